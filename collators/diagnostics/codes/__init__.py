@@ -1,0 +1,37 @@
+"""The catalogue's entries, one module a topic."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One kind of problem. In `headline`, `{field}` stands for the user's column."""
+
+    code: str
+    severity: Severity
+    headline: str
+    cause: str
+    fix: str
+    stock_errors: tuple[str, ...] = ()
+
+
+def error(code: str, headline: str, cause: str, fix: str, *stock_errors: str) -> Entry:
+    return Entry(code, "error", headline, cause, fix, stock_errors)
+
+
+def warning(code: str, headline: str, cause: str, fix: str, *stock_errors: str) -> Entry:
+    return Entry(code, "warning", headline, cause, fix, stock_errors)
+
+
+# Stock messages that several causes share.
+NO_TENSOR = "Unable to create tensor, you should probably activate truncation and/or padding"
+NO_OUTPUT_TENSOR = "Unable to convert output"
+UNEQUAL_STACK = "stack expects each tensor to be equal size"
+UNEQUAL_SEQUENCE = "expected sequence of length"
+INHOMOGENEOUS = "inhomogeneous shape"
+NONE_DTYPE = "Could not infer dtype of NoneType"

@@ -1,0 +1,140 @@
+"""Problems with audio, and with the transcripts that go with it."""
+
+from collators.diagnostics.codes import NO_OUTPUT_TENSOR, error, warning
+
+ENTRIES = (
+    error(
+        "not-audio",
+        "{field} is not audio",
+        "audio is a path, bytes, a file, an (array, rate) pair, a datasets dict or a decoder",
+        "pass one of those, or point audio_column= at the column that holds the audio",
+    ),
+    error(
+        "audio-undecodable",
+        "{field} cannot be decoded",
+        "the file is not audio, or it is damaged",
+        'fetch or convert the file again, or leave it out with on_error="skip"',
+        "Format not recognised",
+        "Invalid data found when processing input",
+    ),
+    error(
+        "audio-cut-short",
+        "{field} is cut short",
+        "a copy or download stopped early; decoders return the part that is there without a word",
+        'fetch the file again, or leave it out with on_error="skip"',
+    ),
+    error(
+        "audio-over-limit",
+        "{field} is longer than the limit on decoded audio",
+        "decoding it could exhaust memory",
+        "take segments with offset and duration, or raise max_seconds",
+    ),
+    error(
+        "bad-segment",
+        "{field} does not contain the segment asked for",
+        "offset and duration are seconds within the recording; seeking past its end gives nothing",
+        "correct the offset or duration",
+    ),
+    error(
+        "audio-too-short",
+        "{field} is too short for the model",
+        "it gives no frame to learn from",
+        'check that these clips are whole, or leave them out with on_error="skip"',
+        "Kernel size can't be greater than actual input size",
+        "`mask_length` has to be smaller than `sequence_length`",
+    ),
+    error(
+        "unknown-sampling-rate",
+        "{field} has no usable sampling rate",
+        "samples alone do not tell their rate, and a wrong rate changes pitch and speed",
+        'pass (array, rate) pairs, add a "sampling_rate" column, or set source_rate=',
+    ),
+    error(
+        "unknown-sample-scale",
+        "{field} has samples of unknown scale",
+        "they are not in [-1, 1], and their dtype does not tell what full scale is",
+        "say how wide the PCM was, as in pcm_bits=16, or scale to floats in [-1, 1]",
+    ),
+    error(
+        "not-a-waveform",
+        "{field} is not a waveform that the model can take",
+        "it is stereo, a spectrogram or integer PCM where one channel of float samples belongs",
+        'put the raw audio and its rate in an "audio" column, where it is mixed down and scaled',
+        NO_OUTPUT_TENSOR,
+        "Only mono-channel audio is supported",
+        "Expected 2D (unbatched) or 3D (batched) input to conv1d",
+    ),
+    error(
+        "unsupported-extractor",
+        "the feature extractor cannot be used",
+        "run on a test clip, it failed or gave nothing that can be padded",
+        "extract the features yourself, and batch them with Collator and Field",
+    ),
+    warning(
+        "loud-audio",
+        "{field} has samples far outside [-1, 1]",
+        "it was normalised or amplified already, or the file is damaged",
+        "pass the audio as it was recorded, scaled to [-1, 1]",
+    ),
+    warning(
+        "channels-cancel",
+        "{field} has channels that cancel when mixed",
+        "one channel is inverted, so their mean is close to silence",
+        "pick one with channel=0",
+    ),
+    warning(
+        "silent-audio",
+        "{field} is silent",
+        "the model would learn to produce its label from nothing",
+        "check how these clips were cut or converted, or filter them out",
+    ),
+    warning(
+        "extreme-padding",
+        "{field} is over 80% padding",
+        "this model takes no attention mask, so it hears the padding",
+        "batch clips of similar length with BudgetBatchSampler, and pad to the longest",
+    ),
+    error(
+        "ctc-target-too-long",
+        "{field} cannot be aligned to its audio",
+        "the CTC loss would be infinite, and one such row turns the weights to NaN",
+        'check that these clips are whole, or leave them out with on_error="skip"',
+    ),
+    error(
+        "ctc-blank-in-target",
+        "{field} contains the CTC blank",
+        "the pad token is the blank, which no target may hold; the labels were probably padded",
+        "pass the labels unpadded",
+    ),
+    error(
+        "ctc-blank-mismatch",
+        "the model and the tokenizer disagree on the CTC blank",
+        "the model would learn to emit a real character as its blank",
+        "load the model with pad_token_id=tokenizer.pad_token_id",
+    ),
+    warning(
+        "unknown-characters",
+        "{field} has characters outside the vocabulary",
+        "the model is taught to write the unknown token for them",
+        "remove or spell out these characters, or add them with build_ctc_tokenizer",
+    ),
+    error(
+        "unknown-language",
+        "{field} is not a language or task that the model knows",
+        "the tokenizer has no token for it",
+        'use one of the model\'s codes or names, such as "en" or "english"',
+        "Unsupported language",
+    ),
+    warning(
+        "prefix-missing",
+        "{field} has no language and task tokens",
+        "a multilingual model was trained with them; without, its loss starts five times higher",
+        'pass language= or a "language" column with raw text, or tokenise with the language set',
+    ),
+    warning(
+        "transcript-mismatch",
+        "{field} does not seem to belong to its audio",
+        "the model finds it far less likely than the other transcripts of the corpus",
+        "listen to these clips, and correct or remove the rows",
+    ),
+)

@@ -1,0 +1,86 @@
+"""The exception and the warning that carry diagnostics."""
+
+from __future__ import annotations
+
+import importlib
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.diagnostic import Diagnostic, render
+from collators.diagnostics.wording import brief, describe_error, listing
+
+
+class CollationError(ValueError):
+    """No correct batch can be made. `.diagnostics` lists every problem.
+
+    A DataLoader rebuilds a worker's exception from its text, so there `.diagnostics` is empty
+    and the text says it all.
+    """
+
+    # torch rebuilds it as cls(text): keep that constructor, and add no `message` attribute.
+    diagnostics: Sequence[Diagnostic] = ()
+
+
+class CollationWarning(UserWarning):
+    """A batch was made, but training on it is probably harmed. `.diagnostics` says why."""
+
+    diagnostics: Sequence[Diagnostic] = ()
+
+
+def error_from(diagnostics: Sequence[Diagnostic], place: str | None = None) -> CollationError:
+    error = CollationError(render(diagnostics, place))
+    error.diagnostics = list(diagnostics)
+    return error
+
+
+def warn(diagnostics: Sequence[Diagnostic], place: str | None = None) -> None:
+    warning = CollationWarning(render(diagnostics, place))
+    warning.diagnostics = list(diagnostics)
+    # Without a registry Python does not drop repeats: "row 3" is another row in each batch.
+    warnings.warn_explicit(warning, CollationWarning, "collators", 0, module="collators")
+
+
+def problem(code: str, detail: str, *, field: str | None = None, fix: str = "") -> Diagnostic:
+    """A diagnostic about one value, file or option, which belongs to no row yet."""
+    entry = CATALOGUE[code]
+    message = headline(code, field)
+    return Diagnostic(
+        code, entry.severity, field, (), message, fix or entry.fix, entry.cause, (detail,)
+    )
+
+
+def refusal(code: str, detail: str, *, field: str | None = None, fix: str = "") -> CollationError:
+    """An error to raise. Within a batch, `Findings.absorb` attributes it to its row."""
+    return error_from([problem(code, detail, field=field, fix=fix)])
+
+
+def headline(code: str, field: str | None) -> str:
+    return CATALOGUE[code].headline.format(field="the input" if field is None else f'"{field}"')
+
+
+def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
+    choices = tuple(choices)
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise refusal("bad-option", f"{name} is {brief(value)}; it takes {listing(choices, 20)}")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    """Accept None or a whole number of at least `least`."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and value >= least):
+        raise refusal("bad-option", f"{name} is {brief(value)}; it takes a whole number >= {least}")
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional package, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except (ImportError, OSError, RuntimeError) as error:  # The last two: a wheel for another torch.
+        raise refusal(
+            "missing-extra",
+            f"{purpose} needs {module} ({describe_error(error)})",
+            fix=f'pip install "collators[{extra}]" (from a clone: pip install ".[{extra}]")',
+        ) from None

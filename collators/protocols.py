@@ -1,0 +1,44 @@
+"""What we rely on in Hugging Face objects, so that nothing has to import their classes."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+
+class Tokenizer(Protocol):
+    """A transformers tokenizer. Special-token attributes vary by class, hence `__getattr__`."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __len__(self) -> int: ...
+    def __getattr__(self, name: str) -> Any: ...
+
+
+class Extractor(Protocol):
+    """A transformers feature extractor for audio."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __getattr__(self, name: str) -> Any: ...
+
+
+class Config(Protocol):
+    """A transformers model configuration. Every setting is optional: read it with `setting`."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def setting(config: Config | None, name: str, default: Any = None) -> Any:
+    """Read a setting that the config may lack, or hold as None."""
+    value = getattr(config, name, None)
+    return default if value is None else value
+
+
+def tokenizer_of(processor: Any) -> Any:
+    """The tokenizer in a processor, the tokenizer itself, or None."""
+    tokenizer = getattr(processor, "tokenizer", processor)
+    return tokenizer if hasattr(tokenizer, "convert_tokens_to_ids") else None
+
+
+def extractor_of(processor: Any) -> Any:
+    """The audio feature extractor in a processor, the extractor itself, or None."""
+    extractor = getattr(processor, "feature_extractor", processor)
+    return extractor if callable(extractor) and hasattr(extractor, "sampling_rate") else None
