@@ -1,0 +1,72 @@
+"""The fast way to read a column of integer sequences, such as token ids.
+
+It answers only for input that is plainly healthy. For anything else it returns None, and
+`columns.read_plainly` finds out what is there.
+"""
+
+from __future__ import annotations
+
+import struct
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from collators.padding.arrays import Array
+
+INT64 = np.dtype(np.int64)
+_MOST_CELLS = 2**24  # Past this, joining rows costs more than it saves.
+
+
+@lru_cache(maxsize=8192)
+def _packer(length: int) -> Any:
+    return struct.Struct(f"={length}q").pack
+
+
+def join_integers(values: Sequence[Any]) -> tuple[Array, Array] | None:
+    """The rows end to end, and their lengths."""
+    kinds = set(map(type, values))
+    try:
+        if kinds == {list}:
+            joined = _join_lists(values)
+        elif kinds == {np.ndarray}:
+            joined = _join_arrays(values)
+        elif "torch" in sys.modules and kinds == {sys.modules["torch"].Tensor}:
+            joined = _join_tensors(values)
+        else:
+            return None
+    except (struct.error, TypeError, ValueError, RuntimeError, IndexError):
+        return None
+    return joined and (joined[0], np.array(joined[1], INT64))
+
+
+def _join_lists(rows: Sequence[list[Any]]) -> tuple[Array, list[int]] | None:
+    # struct would also take bools and one-element tensors as integers.
+    if {type(row[0]) for row in rows if row} != {int}:
+        return None
+    lengths = list(map(len, rows))
+    if sum(lengths) > _MOST_CELLS:
+        return None
+    return np.frombuffer(b"".join([_packer(len(row))(*row) for row in rows]), INT64), lengths
+
+
+def _join_arrays(rows: Sequence[Array]) -> tuple[Array, list[int]] | None:
+    first, lengths = rows[0], list(map(len, rows))
+    if first.ndim != 1 or first.dtype.kind not in "iu" or sum(lengths) > _MOST_CELLS:
+        return None
+    if not first.dtype.isnative:
+        return None
+    # Raises if any row differs from the first in rank or dtype.
+    return np.concatenate(rows, casting="no"), lengths
+
+
+def _join_tensors(rows: Sequence[Any]) -> tuple[Array, list[int]] | None:
+    torch = sys.modules["torch"]
+    if rows[0].ndim != 1 or rows[0].is_floating_point() or not rows[0].is_cpu:
+        return None
+    lengths = list(map(torch.numel, rows))
+    if len({row.dtype for row in rows}) != 1 or not 0 < min(lengths) <= sum(lengths) <= _MOST_CELLS:
+        return None
+    return torch.cat(tuple(rows)).numpy(), lengths

@@ -1,0 +1,129 @@
+"""Copies checked rows into one padded array. All padding in the package happens here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.wording import brief
+from collators.padding.arrays import Array, cast, has_holes, is_tensor, to_array, to_tensor
+from collators.padding.limits import check_size
+from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis
+
+Copy = Callable[[Array, Array], Any]
+_WIDEST_TABLE = 2**13
+
+
+class Layout:
+    """Where each row's real cells lie in the batch. Aligned columns share one.
+
+    Args:
+        column: Any of those columns.
+        axes: How to pad each ragged axis of a row, by its position.
+        ceiling: A width that rounding up must not pass, such as a model's last position.
+    """
+
+    def __init__(self, column: Ragged, axes: Mapping[int, Axis], ceiling: int | None = None):
+        self.name = column.name
+        self.rows = len(column)
+        self.sizes = {along: column.sizes(along) for along in sorted(axes)}
+        self.widths = {along: axes[along].width(max(self.sizes[along])) for along in self.sizes}
+        if ceiling is not None:
+            self.widths = {along: min(width, ceiling) for along, width in self.widths.items()}
+        self.left = {along for along, axis in axes.items() if axis.side == "left"}
+        self._column = column
+        self._cells: Array | None = None
+
+    def lengths(self) -> Array:
+        """Each row's length; with several ragged axes, one column for each."""
+        sizes = np.array(list(self.sizes.values()), np.int64)
+        return sizes[0] if len(sizes) == 1 else sizes.T
+
+    def mask(self, dtype: Any = bool) -> Array:
+        """True or 1 at real cells, with one axis for the batch and one for each ragged axis."""
+        shape = (self.rows, *self.widths.values())
+        check_size(shape, np.dtype(dtype).itemsize, self.name)
+        if len(shape) == 2 and shape[1] <= _WIDEST_TABLE:
+            return self._real_cells().astype(dtype)
+        mask = np.zeros(shape, dtype)
+        for index in range(self.rows):
+            row = self._column.rows[index]
+            mask[(index, *self._region(index).values())] = ~row.mask if has_holes(row) else 1
+        return mask
+
+    def pad(self, column: Ragged, value: Any = 0, copy: Copy = np.copyto) -> Any:
+        """The padded batch. `copy(target, row)` may transform each row on its way in."""
+        value = _pad_value(value, column.dtype, column.name)
+        if column.rank == 1 and column.is_flat and self.widths.get(0, np.inf) <= _WIDEST_TABLE:
+            shape = (self.rows, self.widths[0])
+            check_size(shape, column.dtype.itemsize, column.name)
+            batch = np.empty(shape, column.dtype)
+            batch.fill(value)
+            batch[self._real_cells()] = column.flat
+            return batch
+        return self._pad_row_by_row(column, value, copy)
+
+    def _pad_row_by_row(self, column: Ragged, value: Any, copy: Copy) -> Any:
+        first = column.rows[0]
+        axes = range(first.ndim)
+        shape = (self.rows, *(self.widths.get(along, first.shape[along]) for along in axes))
+        check_size(shape, first.dtype.itemsize, column.name)
+        tensors = is_tensor(first)
+        batch = first.new_full(shape, value) if tensors else np.empty(shape, first.dtype)
+        for index, row in enumerate(column.rows):
+            region = self._region(index)
+            real = (index, *(region.get(along, slice(None)) for along in axes), ...)
+            if tensors:
+                batch[real] = row
+                continue
+            # Only the margins are filled, so that no cell is written twice.
+            for along, cells in region.items():
+                margin = slice(cells.start) if along in self.left else slice(cells.stop, None)
+                batch[(index, *[slice(None)] * along, margin)] = value
+            copy(batch[real], row.filled(value) if has_holes(row) else row)
+        return batch
+
+    def _region(self, index: int) -> dict[int, slice]:
+        region = {}
+        for along, sizes in self.sizes.items():
+            start = self.widths[along] - sizes[index] if along in self.left else 0
+            region[along] = slice(start, start + sizes[index])
+        return region
+
+    def _real_cells(self) -> Array:
+        if self._cells is None:
+            ((along, width),) = self.widths.items()
+            self._cells = _mask_table(width, along in self.left)[self.sizes[along]]
+        return self._cells
+
+
+@lru_cache(maxsize=1024)
+def _mask_table(width: int, left: bool) -> Array:
+    """Row n is the mask for length n. The rows overlap in memory, so it takes 2 * width bytes."""
+    step = np.arange(2 * width + 1) >= width
+    if left:
+        return np.ndarray((width + 1, width), bool, step, 0, (1, 1))
+    return np.ndarray((width + 1, width), bool, ~step, width, (-1, 1))
+
+
+def _pad_value(value: Any, dtype: Any, field: str | None) -> Any:
+    if type(value) is int and (value == 0 or (dtype == np.int64 and abs(value) < 2**63)):
+        return value
+    try:
+        array = to_array(value)
+        if array.ndim == 0:
+            return cast(array, dtype).item()
+    except CollationError:
+        pass
+    detail = f"the pad value {brief(value)} does not fit {dtype}"
+    raise refusal("lossy-cast", detail, field=field, fix="choose another pad value or dtype")
+
+
+def like(array: Any, model: Any) -> Any:
+    """`array` as a tensor on the device of `model`, if that is a tensor."""
+    return to_tensor(array).to(model.device) if is_tensor(model) else array
