@@ -1,0 +1,178 @@
+"""A batch in the making: the user's rows, the columns read from them, and what was found."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.diagnostic import Diagnostic
+from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief, listing
+from collators.padding.arrays import Array, is_tensor
+from collators.padding.pad import as_rows
+from collators.padding.ragged import Ragged
+
+ID_COLUMNS = ("id", "utt_id", "utterance_id", "uid", "guid", "idx", "example_id")
+PATH_COLUMNS = ("audio", "path", "file", "file_name", "audio_filepath", "audio_path", "wav")
+
+# Called with the function that turns an array into the kind of tensor that was asked for.
+Build = Callable[[Callable[[Any], Any]], Any]
+
+
+def rows_of(batch: Any) -> list[Any]:
+    """The rows of a batch, which may be given as a dict of columns."""
+    if not isinstance(batch, Mapping):
+        return as_rows(batch)
+    sizes = {name: _column_size(column) for name, column in batch.items()}
+    if None in sizes.values() or len(set(sizes.values())) > 1:
+        seen = ", ".join(f"{name}: {'no list' if n is None else n}" for name, n in sizes.items())
+        raise refusal("not-a-batch", f"found a dict whose columns differ in length ({seen})")
+    return as_rows(dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
+
+
+def _column_size(column: Any) -> int | None:
+    if isinstance(column, (str, bytes, Mapping)) or getattr(column, "ndim", 1) == 0:
+        return None
+    return len(column) if hasattr(column, "__len__") and np.iterable(column) else None
+
+
+def as_mapping(row: Any) -> Mapping[Any, Any] | None:
+    """A dict, dataclass or named tuple as a mapping. An unset attribute is no column."""
+    if isinstance(row, Mapping):
+        return row
+    if dataclasses.is_dataclass(row) and not isinstance(row, type):
+        items = {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
+    elif isinstance(row, tuple) and hasattr(row, "_fields"):
+        items = dict(zip(row._fields, row, strict=True))
+    else:
+        return None
+    return {name: value for name, value in items.items() if value is not None}
+
+
+class Draft:
+    """What a collator has made of some rows, short of padding them.
+
+    Attributes:
+        columns: Checked, unpadded values, by their key in the batch.
+        extras: Builders for further keys, which are collated without a schema.
+        lengths, target_lengths: Each row's length, for reports and samplers.
+        unknown: How often each character outside the vocabulary was seen.
+        forms: What each column looks like, so that batches can be compared with each other.
+    """
+
+    def __init__(self, rows: list[Any], id_column: str | None = None) -> None:
+        self.rows = rows
+        self.findings = Findings()
+        self.keys: dict[Any, None] = {}
+        self.columns: dict[str, Ragged] = {}
+        self.extras: dict[Any, Build] = {}
+        self.lengths: Array | None = None
+        self.target_lengths: Array | None = None
+        self.unknown: Counter[str] = Counter()
+        self.forms: dict[str, str] = {}
+        self._id_column = id_column
+        self._used: set[Any] = set()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def require_mappings(self) -> None:
+        """View every row as a mapping, and learn the keys of all of them."""
+        if set(map(type, self.rows)) != {dict}:
+            mappings = list(map(as_mapping, self.rows))
+            for index, row in enumerate(self.rows):
+                if mappings[index] is None:
+                    batched = isinstance(row, list) and row and isinstance(row[0], Mapping)
+                    code = "row-is-batch" if batched else "bad-row"
+                    self.findings.add(code, None, index, f"found {brief(row)}; expected a dict")
+            self.rows = [mapping or {} for mapping in mappings]
+        self.keys = dict.fromkeys(key for row in self.rows for key in row)
+
+    def values(self, name: Any) -> list[Any]:
+        """A column. Rows that lack it are reported, and give None."""
+        self._used.add(name)
+        return gather(self.rows, name, str(name), self.findings)
+
+    def find(self, option: str, named: str | None, usual: Iterable[str]) -> str | None:
+        """The column that the user named, or the only one that has a usual name."""
+        if named is not None:
+            if named not in self.keys:
+                raise self.missing(named, [named])
+            return named
+        found = [name for name in usual if name in self.keys]
+        if len(found) > 1:
+            detail = f"the rows have {listing(found)}"
+            raise refusal("ambiguous-column", detail, fix=f'choose one, as in {option}="{found[0]}"')
+        return found[0] if found else None
+
+    def first(self, *names: str) -> str | None:
+        """The first of these columns that the rows have."""
+        return next((name for name in names if name in self.keys), None)
+
+    def missing(self, field: str, usual: Iterable[str]) -> Exception:
+        detail = f"looked for {listing(usual)}; the rows have {listing(self.keys)}"
+        return refusal("missing-column", detail, field=field)
+
+    def is_blank(self, name: Any) -> bool:
+        """Whether a column is None in every row, as the labels of a test split are."""
+        blank = all(row.get(name) is None for row in self.rows)
+        if blank:
+            self._used.add(name)
+        return blank
+
+    def unused(self) -> list[Any]:
+        return [key for key in self.keys if key not in self._used]
+
+    def measure(self, column: Ragged) -> Array:
+        """Each batch row's length; its longest part, if it has several."""
+        if column.owners is None:
+            return column.lengths
+        lengths = np.zeros(len(self), np.int64)
+        np.maximum.at(lengths, np.asarray(column.owners), column.lengths)
+        return lengths
+
+    def name_of(self, index: int) -> str | None:
+        """What identifies a row to a person: its id, or else the path of its audio."""
+        row = as_mapping(self.rows[index]) or {}
+        if self._id_column is not None and (name := _label(row.get(self._id_column))):
+            return name
+        paths = (_path(row.get(key)) for key in PATH_COLUMNS)
+        ids = (_label(row.get(key)) for key in ID_COLUMNS)
+        return next(filter(None, (*paths, *ids)), None)
+
+    def diagnostics(self, positions: Sequence[int] | None = None) -> list[Diagnostic]:
+        return self.findings.diagnostics(positions, self.name_of)
+
+
+def gather(rows: Sequence[Mapping[Any, Any]], key: Any, name: str, findings: Findings) -> list[Any]:
+    # Asked with `in`, since indexing a defaultdict would add the key to the user's row.
+    values = [row[key] for row in rows if key in row]
+    if len(values) == len(rows):
+        return values
+    for index, row in enumerate(rows):
+        if key not in row:
+            findings.add("missing-key", name, index, f"the row has {listing(row)}")
+    return [row.get(key) for row in rows]
+
+
+def _label(value: Any) -> str | None:
+    if (is_tensor(value) or isinstance(value, (np.ndarray, np.generic))) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, int):
+        return brief(value)
+    return _path(value)
+
+
+def _path(value: Any) -> str | None:
+    if isinstance(value, Mapping):
+        value = value.get("path")
+    if not isinstance(value, (str, os.PathLike)):
+        return None
+    text = str(value)
+    return text if len(text) <= 120 else f"...{text[-117:]}"

@@ -1,0 +1,194 @@
+"""Collation without a schema: the rows' own structure decides, by majority."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import os
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.errors import refusal
+from collators.diagnostics.wording import brief
+from collators.engine.draft import Build, Draft, gather
+from collators.engine.fields import check_aligned
+from collators.padding.arrays import SCALARS, cast, has_holes, is_tensor
+from collators.padding.columns import commonest, fix_sizes, read_column, varying_axes
+from collators.padding.fast import INT64
+from collators.padding.fill import Layout
+from collators.padding.limits import MAX_DEPTH
+from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis, fit
+
+IGNORE_INDEX = -100
+LABEL_KEYS = ("labels", "label", "label_ids")
+_FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
+_TEXT = (str, bytes, os.PathLike)
+_MOST_LEAVES = 10_000
+
+
+class Planner:
+    """Checks a column of any structure, and returns the function that builds its batch."""
+
+    def __init__(self, draft: Draft, axis: Axis) -> None:
+        self._draft = draft
+        self._findings = draft.findings
+        self._axis = axis
+        self._leaves: dict[str | None, Ragged] = {}
+        self._visited = 0
+
+    def plan(self, values: Sequence[Any], name: str | None = None, depth: int = 0) -> Build:
+        self._visited += 1
+        if depth > MAX_DEPTH or self._visited > _MOST_LEAVES:
+            limits = f"{MAX_DEPTH} levels or {_MOST_LEAVES:,} fields"
+            raise refusal("too-deep", f"it has more than {limits}", field=name)
+        kinds = _kinds(values, top=depth == 0)
+        kind = commonest([each for each in kinds if each is not None] or ["numbers"])
+        # An empty list passes for numbers or for words, but not for a record.
+        alike = (kind, None) if kind in ("numbers", "text") else (kind,)
+        odd = {row for row, each in enumerate(kinds) if each not in alike}
+        if kind != "numbers" or depth == 0:
+            self._report_odd_ones(values, name, kind, odd)
+        if kind == "numbers":
+            return self._plan_numbers(values, name)
+        if kind == "text":
+            return lambda convert: list(values)
+        sound = [None if row in odd else value for row, value in enumerate(values)]
+        model = values[kinds.index(kind)]
+        parts = self._plan_parts([_parts(value) for value in sound], sound, name, depth)
+        return lambda convert: _rebuild(model, {key: part(convert) for key, part in parts.items()})
+
+    def _report_odd_ones(
+        self, values: Sequence[Any], name: str | None, kind: Hashable, odd: set[int]
+    ) -> None:
+        for row, value in enumerate(values):
+            if value is None:
+                self._findings.add("missing-value" if name else "bad-row", name, row, "found None")
+            elif row in odd:
+                batched = isinstance(value, list) and value and _kind(value[0], True) == kind
+                detail = f"found {brief(value)}; most rows hold {kind}"
+                self._findings.add("row-is-batch" if batched else "bad-row", name, row, detail)
+
+    def _plan_parts(
+        self, rows: list[Mapping[Any, Any]], sound: list[Any], name: str | None, depth: int
+    ) -> dict[Any, Build]:
+        absent = [row for row, value in enumerate(sound) if value is None]
+        keys = dict.fromkeys(key for row in rows for key in row)
+        if not keys and name is None:
+            raise refusal("missing-column", "the rows are empty")
+        parts = {}
+        for key in keys:
+            path = str(key) if name is None else f"{name}.{key}"
+            for row in absent:
+                self._findings.excuse(path, row)
+            values = gather(rows, key, path, self._findings)
+            if any(value is not None for value in values):
+                parts[key] = self.plan(values, path, depth + 1)
+            elif not isinstance(next(each for each in sound if each is not None), Mapping):
+                parts[key] = lambda convert: None
+            elif key not in LABEL_KEYS:
+                parts[key] = self.plan(values, path, depth + 1)
+        if lead := self._leaves.get("input_ids") if name is None else None:
+            for key in _FOLLOW_INPUT_IDS:
+                if key in self._leaves and self._leaves[key].rank == lead.rank == 1:
+                    check_aligned(self._leaves[key], lead, self._findings)
+        return parts
+
+    def _plan_numbers(self, values: Sequence[Any], name: str | None) -> Build:
+        findings = self._findings
+        column = self._leaves[name] = read_column(name, values, findings, holes=True)
+        ragged = self._ragged_axes(column)
+        fixed = dict.fromkeys(along for along in range(column.rank) if along not in ragged)
+        column = fix_sizes(column, fixed, findings)
+        self._draft.forms[str(name)] = f"numbers of rank {column.rank}"
+        axes = dict.fromkeys(ragged, self._axis)
+        for along in ragged:
+            column = fit(column, along, self._axis, findings)
+            if self._draft.lengths is None:
+                self._draft.lengths = np.array(column.sizes(along))
+        value = 0
+        if name in LABEL_KEYS and column.rank and getattr(column.dtype, "kind", "") in ("i", "u"):
+            value = IGNORE_INDEX
+            if column.dtype.kind == "u":
+                column = Ragged.of(name, [cast(row, INT64) for row in column.rows])
+        return lambda convert: convert(Layout(column, axes).pad(column, value))
+
+    def _ragged_axes(self, column: Ragged) -> tuple[int, ...]:
+        """Of several axes that differ, one on which most rows agree is a feature size."""
+        varying = varying_axes(column, self._findings)
+        if len(varying) < 2 or any(map(has_holes, column.rows)):
+            return varying
+        shapes = [row.shape for row in column.rows if any(row.shape)]
+        sizes = {along: [shape[along] for shape in shapes] for along in varying}
+        agreeing = {along: each.count(commonest(each)) for along, each in sizes.items()}
+        time = min(varying, key=agreeing.__getitem__)
+        ragged = tuple(a for a in varying if a == time or 2 * agreeing[a] <= len(shapes))
+        if len(ragged) > 1:
+            detail = f"the rows differ on axes {ragged}, as in {tuple(shapes[0])}"
+            self._findings.add("several-ragged-axes", column.name, None, detail)
+        return ragged
+
+
+def _kinds(values: Sequence[Any], top: bool) -> list[str | None]:
+    types = set(map(type, values))
+    if len(types) == 1 and not issubclass(types.pop(), (list, tuple)):
+        return [_kind(values[0], top)] * len(values)
+    return [_kind(value, top) for value in values]
+
+
+def _kind(value: Any, top: bool) -> str | None:
+    """What a value is, in the words that messages use; None if it could be anything."""
+    if value is None:
+        return None
+    if isinstance(value, (list, tuple)):
+        return _sequence_kind(value, top)
+    if isinstance(value, _TEXT):
+        return "text"
+    if isinstance(value, Mapping):
+        return "a dict"
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return f"a {type(value).__name__}"
+    return "numbers"
+
+
+def _sequence_kind(items: Sequence[Any], top: bool) -> str | None:
+    if hasattr(items, "_fields"):
+        return f"a {type(items).__name__}"
+    if not items:
+        return None
+    # A whole row such as (x, y) is a record, as it is for default_collate. Inside a row, a
+    # sequence of numbers is data.
+    is_record = isinstance(items, tuple) and (top or not isinstance(items[0], SCALARS))
+    if top and not is_record and not isinstance(items[0], Mapping):
+        nested = [isinstance(item, (list, tuple)) or _is_array(item) for item in items[:8]]
+        is_record = any(nested) and (not all(nested) or _is_array(items[0]))
+    if isinstance(items[0], (*_TEXT, Mapping)) and all(isinstance(i, (*_TEXT, Mapping)) for i in items):
+        return "text" if not (top and is_record) else f"{len(items)} items"
+    return f"{len(items)} items" if is_record else "numbers"
+
+
+def _is_array(value: Any) -> bool:
+    return (isinstance(value, np.ndarray) or is_tensor(value)) and value.ndim > 0
+
+
+def _parts(value: Any) -> Mapping[Any, Any]:
+    if value is None or isinstance(value, Mapping):
+        return value or {}
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+
+
+def _rebuild(model: Any, parts: dict[Any, Any]) -> Any:
+    if isinstance(model, Mapping):
+        return parts
+    if dataclasses.is_dataclass(model):
+        # A copy, because __post_init__ was written for one row and not for a batch.
+        batch = copy.copy(model)
+        for key, part in parts.items():
+            object.__setattr__(batch, key, part)
+        return batch
+    rebuild: Callable[[Any], Any] = getattr(model, "_make", tuple if isinstance(model, tuple) else list)
+    return rebuild(parts.values())
