@@ -1,0 +1,68 @@
+"""How many frames a model makes of its input, read from its config."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from collators.padding.arrays import Array
+from collators.protocols import Config, setting
+
+
+class Convolution(NamedTuple):
+    kernel: int
+    stride: int
+    padding: int = 0
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The layers that shorten the time axis.
+
+    Attributes:
+        encoder: The layers before SpecAugment's masking.
+        adapter: The layers after it.
+        least_frames: The fewest frames that a batch needs between the two.
+    """
+
+    encoder: tuple[Convolution, ...] = ()
+    adapter: tuple[Convolution, ...] = ()
+    least_frames: int = 1
+
+    @classmethod
+    def of(cls, config: Config | None) -> Geometry:
+        masks_time = setting(config, "apply_spec_augment", True) and setting(config, "mask_time_prob")
+        span = setting(config, "mask_time_length", 1) if masks_time else 1
+        layers = setting(config, "num_adapter_layers", 0) if setting(config, "add_adapter") else 0
+        adapter = (Convolution(1, setting(config, "adapter_stride", 1)),) * layers
+        return cls(_encoder_layers(config), adapter, max(span, setting(config, "squeeze_factor", 1)))
+
+    def frames(self, lengths: Array) -> Array:
+        return _through(self.encoder + self.adapter, lengths)
+
+    def shortest_input(self, frames: int) -> int:
+        """The fewest input positions that give this many frames."""
+        return bisect_left(range(2**31), frames, key=lambda n: int(_through(self.encoder, n)))
+
+
+def _through(layers: tuple[Convolution, ...], lengths: Array | int) -> Array:
+    frames = np.asarray(lengths)
+    for kernel, stride, padding in layers:
+        frames = (frames + (2 * padding - kernel + stride)) // stride
+    return np.asarray(np.maximum(frames, 0))
+
+
+def _encoder_layers(config: Config | None) -> tuple[Convolution, ...]:
+    config = setting(config, "encoder_config", setting(config, "audio_config", config))
+    if kernels := setting(config, "conv_kernel"):
+        return tuple(map(Convolution, kernels, setting(config, "conv_stride")))
+    if kernel := setting(config, "subsampling_conv_kernel_size"):
+        stride = setting(config, "subsampling_conv_stride")
+        if factor := setting(config, "subsampling_factor"):
+            return (Convolution(kernel, stride, (kernel - 1) // 2),) * int(math.log2(factor))
+        return (Convolution(kernel, stride),) * 2
+    return (Convolution(2, 2),) * len(setting(config, "subsample_layers", ()))

@@ -1,0 +1,134 @@
+"""`load`: any source of audio to mono float32 at one rate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collators.audio.decoding import AudioFile, check_limit
+from collators.audio.samples import check_level, frames_by_channels, pcm_width, resample, to_mono
+from collators.audio.sources import Segment, Source, checked_rate, identify
+from collators.diagnostics.diagnostic import Diagnostic
+from collators.diagnostics.errors import CollationError, check_count, error_from, refusal, warn
+from collators.diagnostics.wording import brief, describe_error
+from collators.padding.arrays import Array
+
+MAX_SECONDS = 2 * 60 * 60.0
+
+
+class Clip(NamedTuple):
+    samples: Array
+    notes: list[Diagnostic]
+
+
+@dataclass(frozen=True)
+class Loader:
+    """The settings of `load`, for use on many sources."""
+
+    sampling_rate: int = 16_000
+    source_rate: int | None = None
+    pcm_bits: int | None = None
+    channel: int | None = None
+    max_seconds: float = MAX_SECONDS
+    any_scale: bool = False
+
+    def __post_init__(self) -> None:
+        checked_rate(self.sampling_rate)
+        check_count("channel", self.channel, least=0)
+        if self.pcm_bits not in (None, *range(8, 33)):
+            raise refusal("bad-option", f"pcm_bits is {brief(self.pcm_bits)}; it takes 8 to 32")
+        if not (isinstance(self.max_seconds, Real) and float(self.max_seconds) > 0):
+            raise refusal("bad-option", f"max_seconds is {brief(self.max_seconds)}; it must be > 0")
+
+    def read(self, source: Source) -> Clip:
+        if source.samples is None and source.decoder is None:
+            array, rate = AudioFile(source, self.max_seconds).decode()
+            bits = pcm_width(array, None)
+        else:
+            array, rate = self._in_memory(source)
+            bits = pcm_width(array, self.pcm_bits)
+        notes: list[Diagnostic] = []
+        mono = to_mono(array, bits, self.channel, notes)
+        check_level(mono, notes, self.any_scale)
+        samples = resample(mono, rate, self.sampling_rate)
+        if not len(samples):
+            raise refusal("audio-too-short", "it is shorter than one sample at the model's rate")
+        return Clip(samples, notes)
+
+    def seconds(self, source: Source) -> float:
+        if source.samples is None and source.decoder is None:
+            return AudioFile(source, self.max_seconds).seconds()
+        array, rate = self._in_memory(source)
+        return len(array) / rate
+
+    def _in_memory(self, source: Source) -> tuple[Array, int]:
+        samples, rate = source.samples, source.rate
+        if source.decoder is not None:
+            stated = getattr(getattr(source.decoder, "metadata", None), "duration_seconds", None)
+            check_limit(source.name, int(stated or 0), 1, self.max_seconds)
+            try:
+                decoded = source.decoder.get_all_samples()
+            except (RuntimeError, ValueError) as error:
+                raise refusal("audio-undecodable", describe_error(error)) from None
+            # The metadata's rate is the file's, before the decoder resamples.
+            samples, rate = decoded.data, decoded.sample_rate
+        array = frames_by_channels(samples)
+        rate = checked_rate(self.source_rate if rate is None else rate)
+        array = array[slice(*source.segment.span(rate, len(array)))]
+        check_limit(source.name, len(array), rate, self.max_seconds)
+        return array, rate
+
+
+def with_segment(source: Source, offset: Any, length: Any) -> Source:
+    if offset is None and length is None:
+        return source
+    return replace(source, segment=Segment.of(offset, length))
+
+
+def load(
+    source: Any,
+    sampling_rate: int = 16_000,
+    *,
+    offset: float | None = None,
+    duration: float | None = None,
+    channel: int | None = None,
+    source_rate: int | None = None,
+    pcm_bits: int | None = None,
+    max_seconds: float = MAX_SECONDS,
+) -> Array:
+    """Decode, scale, mix down and resample audio, whole or not at all.
+
+    >>> stereo = np.tile(np.int16([[8192], [-8192]]), (4000, 2))
+    >>> load((stereo, 8000), sampling_rate=16000).shape
+    (16000,)
+
+    Args:
+        source: A local path, bytes, a binary file, an `(array, rate)` pair, a dict from
+            `datasets`, a torchcodec decoder, or an array if `source_rate` is given.
+        sampling_rate: The rate of the result.
+        offset: Where a segment starts, in seconds.
+        duration: How long the segment is, in seconds.
+        channel: The channel to take. By default, the mean of all.
+        source_rate: The rate of samples that come without one.
+        pcm_bits: The width of integer samples whose dtype does not tell it.
+        max_seconds: The longest audio to decode.
+    """
+    loader = Loader(sampling_rate, source_rate, pcm_bits, channel, max_seconds)
+    found = with_segment(identify(source), offset, duration)
+    place = None if found.name == Source.name else found.name
+    try:
+        samples, notes = loader.read(found)
+    except CollationError as error:
+        raise error_from(error.diagnostics, place) from None
+    if notes:
+        warn(notes, place)
+    # Never a view of the caller's array, nor of a mapped file.
+    return samples if samples.flags.owndata and found.samples is None else np.array(samples)
+
+
+def duration(source: Any, *, source_rate: int | None = None) -> float:
+    """The length in seconds. A file is decoded only if its headers cannot be trusted."""
+    return Loader(source_rate=source_rate).seconds(identify(source))

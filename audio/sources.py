@@ -1,0 +1,158 @@
+"""The many things that people call audio, told apart without decoding them."""
+
+from __future__ import annotations
+
+import math
+import mmap
+import os
+import re
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.errors import refusal
+from collators.diagnostics.wording import brief, listing
+from collators.padding.arrays import is_tensor
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_RATES = (1_000, 1_000_000)
+_SEGMENT_SLACK = 0.05  # Seconds. Manifests round their durations.
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A part of a recording, in seconds."""
+
+    offset: float = 0.0
+    duration: float | None = None
+
+    @classmethod
+    def of(cls, offset: Any, duration: Any) -> Segment:
+        start = 0.0 if offset is None else _number(offset)
+        length = None if duration is None else _number(duration)
+        if not (0 <= start < 1e9 and (length is None or 0 < length < 1e9)):
+            raise refusal("bad-segment", f"offset is {brief(offset)}, duration {brief(duration)}")
+        return cls(start, length)
+
+    def span(self, rate: int, frames: int | None) -> tuple[int, int | None]:
+        """The first frame and the one past the last, in a recording of `frames`, if known."""
+        start = round(self.offset * rate)
+        stop = None if self.duration is None else start + round(self.duration * rate)
+        if frames is None:
+            return start, stop
+        if (start and start >= frames) or (stop or 0) > frames + _SEGMENT_SLACK * rate:
+            end = "its end" if stop is None else f"{stop / rate:.2f} s"
+            detail = f"asked for {self.offset:.2f} s to {end}; it lasts {frames / rate:.2f} s"
+            raise refusal("bad-segment", detail)
+        return start, frames if stop is None else min(stop, frames)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Exactly one of `path`, `encoded`, `samples` and `decoder` is set."""
+
+    path: str | None = None
+    encoded: bytes | None = None
+    samples: Any = None
+    decoder: Any = None
+    rate: Any = None
+    segment: Segment = Segment()
+    name: str = "the audio"
+
+
+def identify(value: Any) -> Source:
+    if isinstance(value, (str, os.PathLike)):
+        path = os.fsdecode(value)
+        if _URL.match(path) or path.rstrip().endswith("|"):
+            raise refusal("not-local", f"{path[:200]} is a URL or a command")
+        if "\0" in path or not path.strip():
+            raise refusal("not-audio", f"{brief(path)} is no path")
+        return Source(path=path, name=path)
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return Source(encoded=bytes(value))
+    # Before any test for a mapping: datasets' decoders can be indexed, but raise on `in`.
+    if hasattr(value, "get_all_samples"):
+        return Source(decoder=value)
+    if isinstance(value, Mapping):
+        return _from_mapping(value)
+    if hasattr(value, "read"):
+        return Source(encoded=_contents(value), name=str(getattr(value, "name", "the audio")))
+    if isinstance(value, (tuple, list)) and len(value) == 2:
+        for samples, rate in (value, value[::-1]):  # SciPy puts the rate first.
+            if _is_samples(samples) and not _is_samples(rate):
+                return Source(samples=samples, rate=rate)
+    if _is_samples(value):
+        return Source(samples=value)
+    raise refusal("missing-value" if value is None else "not-audio", f"found {brief(value)}")
+
+
+def _from_mapping(value: Mapping[Any, Any]) -> Source:
+    # Samples, then bytes, then the path: datasets' paths often exist only inside an archive.
+    key = next((key for key in ("array", "bytes", "path") if value.get(key) is not None), None)
+    if key is None or isinstance(value[key], Mapping):
+        detail = f"found a dict with {listing(value)}, and no array, bytes or path in it"
+        raise refusal("not-audio", detail)
+    if key == "array":
+        source = Source(samples=value[key], rate=value.get("sampling_rate"))
+    else:
+        source = identify(value[key])
+    if isinstance(value.get("path"), (str, os.PathLike)):
+        source = replace(source, name=os.fsdecode(value["path"]))
+    if value.get("offset") is not None:
+        source = replace(source, segment=Segment.of(value["offset"], value.get("duration")))
+    return source
+
+
+def _is_samples(value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray) or is_tensor(value)
+    return value.ndim > 0 if is_array else isinstance(value, (list, tuple))
+
+
+def _contents(file: Any) -> bytes:
+    """The whole file, left where it was so that the next epoch can read it too."""
+    try:
+        position = file.tell() if getattr(file, "seekable", bool)() else None
+        if position is not None:
+            file.seek(0)
+        contents = file.read()
+        if position is not None:
+            file.seek(position)
+    except (OSError, ValueError) as error:
+        raise refusal("not-audio", f"the file object cannot be read as bytes: {error}") from None
+    if not isinstance(contents, bytes):
+        raise refusal("not-audio", "the file is open as text", fix='open it with mode "rb"')
+    return contents
+
+
+def _number(value: Any) -> float:
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    usable = isinstance(value, Real) and not isinstance(value, bool) and -1e18 < float(value) < 1e18
+    return float(value) if usable else math.nan
+
+
+def checked_rate(rate: Any) -> int:
+    number = _number(rate)
+    if not (_RATES[0] <= number <= _RATES[1] and number.is_integer()):
+        detail = "none is stated" if rate is None else f"{brief(rate)} is no rate in hertz"
+        raise refusal("unknown-sampling-rate", detail)
+    return int(number)
+
+
+def map_file(path: str) -> bytes | mmap.mmap:
+    """A file's bytes. Mapped, so that reading a header or a segment reads little else."""
+    try:
+        # Opening a named pipe would wait for ever.
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise refusal("file-unreadable", f"{path} is a folder or a device, not a file")
+        with open(path, "rb", buffering=0) as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b""
+    except FileNotFoundError:
+        raise refusal("file-unreadable", f"{path} is missing") from None
+    except (OSError, UnicodeError) as error:
+        raise refusal("file-unreadable", f"{path}: {getattr(error, 'strerror', error)}") from None

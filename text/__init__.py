@@ -1,0 +1,5 @@
+"""Text to token ids, and the rules that token ids obey."""
+
+from collators.text.ctc import build_ctc_tokenizer
+
+__all__ = ["build_ctc_tokenizer"]

@@ -1,0 +1,132 @@
+"""Rules for token ids. Each looks at a whole column at once, and words only what fails."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import count, listing
+from collators.padding.arrays import Array
+from collators.padding.ragged import Ragged
+from collators.text.vocabulary import Vocabulary
+
+IGNORE = -100
+_PADDED_LABELS = "pass labels unpadded, or mark their padding with -100"
+
+
+def check_range(ids: Ragged, size: int, findings: Findings, ignore: int | None = None) -> None:
+    """Every id is in the vocabulary, or is the value that the loss ignores."""
+    flat = ids.flat
+    # As unsigned numbers, negative ids are huge too, so one pass finds both faults.
+    if not len(flat) or np.maximum.reduce(flat.view(np.uint64)) < size:
+        return
+    negative = (flat < 0) & (flat != ignore)
+    for code, cells, limit in (
+        ("negative-id", negative, ""),
+        ("id-out-of-range", flat >= size, f"; ids run from 0 to {size - 1:,}"),
+    ):
+        for index in np.flatnonzero(ids.count(cells)).tolist() if cells.any() else ():
+            seen = ids.rows[index][cells[ids.offsets[index] : ids.offsets[index + 1]]]
+            detail = f"found {listing(np.unique(seen).tolist(), 5)}{limit}"
+            findings.add(code, ids.name, ids.owner(index), detail)
+
+
+def check_not_empty(ids: Ragged, findings: Findings) -> None:
+    if not ids.lengths.all():
+        for index in ids.sound(findings, ids.lengths == 0):
+            findings.add("no-tokens", ids.name, ids.owner(index), "its length is 0")
+
+
+def check_unpadded(
+    ids: Ragged, vocabulary: Vocabulary, findings: Findings, *, labels: bool = False
+) -> None:
+    """No pad ids among the positions that count."""
+    pad = vocabulary.pad
+    if vocabulary.pad_is_token:
+        # One end token, or two around a turn of chat, are text; a longer run is padding.
+        if not (suspect := ids.at(-2) == pad).any() and not (ids.at(2) == pad).any():
+            return
+        suspect &= ids.at(-1) == pad
+        suspect |= (ids.at(0) == pad) & (ids.at(1) == pad) & (ids.at(2) == pad)
+    elif (cells := ids.flat == pad).any():
+        suspect = ids.count(cells)
+    else:
+        return
+
+    def seen(index: int) -> str:
+        times = count(int((ids.rows[index] == pad).sum()), "time")
+        return f"the pad id {pad} occurs {times}, {'as a target' if labels else 'unmasked'}"
+
+    ids.flag(findings, "padded-in-advance", suspect, seen, _PADDED_LABELS if labels else "")
+
+
+def check_not_doubled(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> None:
+    ends = [(vocabulary.start, 1, 0, "starts")]
+    if vocabulary.closing and not vocabulary.pad_is_token:
+        ends.append((vocabulary.closing[-1], -2, -1, "ends"))
+    for token, inner, outer, verb in ends:
+        if token is not None and (doubled := ids.at(inner) == token).any():
+            doubled &= ids.at(outer) == token
+            if token == vocabulary.pad:
+                doubled &= ids.at(2) != token  # A longer run is padding, and reported as that.
+            ids.flag(findings, "doubled-special-token", doubled, f"it {verb} with {token}, {token}")
+
+
+def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> None:
+    """Rows open and close with special tokens, if the tokenizer's own output does."""
+    for usual, position, verb in ((vocabulary.opening, 0, "start"), (vocabulary.closing, -1, "end")):
+        if usual and (other := (found := ids.at(position)) != usual[position]).any():
+            # Any special token will do, since language codes differ from row to row.
+            other &= ~np.isin(found, vocabulary.special) & (ids.lengths > 0)
+            detail = f"it does not {verb} with {usual[position]}"
+            ids.flag(findings, "special-token-missing", other, detail)
+
+
+def check_known(ids: Ragged, unknown: int | None, added: int, findings: Findings) -> None:
+    """Unknown tokens are not the majority. `added` is the number of special tokens in a row."""
+    if unknown is not None and (cells := ids.flat == unknown).any():
+        found, content = ids.count(cells), ids.lengths - added
+        ids.flag(
+            findings,
+            "mostly-unknown",
+            (found > 1) & (2 * found > content),
+            lambda index: f"{found[index]} of {ids.lengths[index]} tokens are unknown",
+        )
+
+
+def check_has_targets(labels: Ragged, findings: Findings, *, shifts: bool = False) -> None:
+    """Each row has a label that counts. A model that `shifts` never predicts the first token."""
+    targets = labels.flat != IGNORE
+    if labels.lengths.min() > shifts and targets.all():
+        return
+    found = labels.count(targets)
+    if shifts:
+        found -= (labels.at(0) != IGNORE) & (labels.lengths > 0)
+    labels.flag(findings, "nothing-to-learn", found == 0, "none of its positions counts in the loss")
+
+
+def check_not_shifted(ids: Ragged, labels: Ragged, findings: Findings) -> None:
+    """Labels of a causal model equal the ids at the same position, and not at the next."""
+    differ = (labels.flat != ids.flat) & (labels.flat != IGNORE)
+    if not differ.any():
+        return
+    inner = ids.positions() < np.repeat(ids.lengths - 1, ids.lengths)
+    ahead = labels.flat == np.roll(ids.flat, -1)
+    contrary = labels.count(inner & ~ahead & (labels.flat != IGNORE))
+    shifted = (labels.count(differ & inner) > 0) & (contrary == 0)
+    labels.flag(findings, "labels-already-shifted", shifted, "each label equals the next input id")
+
+
+def check_decoder_inputs(inputs: Ragged, labels: Ragged, findings: Findings) -> None:
+    """Decoder inputs, aligned with the labels, are not the labels themselves."""
+    targets = labels.flat != IGNORE
+    same = labels.count(targets & (labels.flat == inputs.flat))
+    unshifted = (same == labels.count(targets)) & (same > 1)
+    inputs.flag(findings, "decoder-inputs-unshifted", unshifted, "each input is its own label")
+
+
+def binary(mask: Ragged, findings: Findings) -> Array:
+    """A mask's cells as booleans."""
+    if (odd := mask.flat.view(np.uint64) > 1).any():
+        mask.flag(findings, "bad-mask", mask.count(odd), "it holds values other than 0 and 1")
+    return np.asarray(mask.flat != 0)

@@ -1,0 +1,91 @@
+"""What a tokenizer and a config say about token ids."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from collators.protocols import Config, Tokenizer, setting
+from collators.text.encoding import Encoder
+
+_NO_LIMIT = 10**9  # Tokenizers say "no limit" with a huge number.
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Facts that rules need, read once.
+
+    Attributes:
+        size: The number of valid ids.
+        pad: The id to pad with; the end token if there is no pad token.
+        pad_is_token: Whether that id also occurs in healthy text.
+        opening, closing: The ids that the tokenizer puts around one text.
+        positions: The longest row that the model takes, if its config says.
+        usual_length: The tokenizer's own idea of that limit.
+    """
+
+    size: int
+    pad: int
+    pad_is_token: bool
+    start: int | None
+    end: int | None
+    unknown: int | None
+    opening: tuple[int, ...]
+    closing: tuple[int, ...]
+    special: tuple[int, ...]
+    positions: int | None
+    usual_length: int | None
+
+    @classmethod
+    def of(cls, encoder: Encoder, config: Config | None, target: bool = False) -> Vocabulary:
+        tokenizer = encoder.tokenizer
+        config = setting(config, "text_config", config)
+        opening, closing = _wrapping(encoder, target)
+        start = _first(opening[0] if opening else None, tokenizer.bos_token_id)
+        end = _first(tokenizer.eos_token_id, tokenizer.sep_token_id)
+        pad = _first(tokenizer.pad_token_id, setting(config, "pad_token_id"), end, 0)
+        size = setting(config, "vocab_size", len(tokenizer))
+        if target:
+            size = setting(config, "decoder_vocab_size", setting(config, "tgt_vocab_size", size))
+        unknown = tokenizer.unk_token_id
+        in_text = (start, end, unknown, setting(config, "bos_token_id"), setting(config, "eos_token_id"))
+        usual = tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else None
+        return cls(
+            size=size,
+            # A pad token that was added without resizing the model would crash the embedding.
+            pad=pad if 0 <= pad < size else _first(end, 0),
+            pad_is_token=pad in in_text or not 0 <= pad < size or tokenizer.pad_token_id is None,
+            start=start,
+            end=end,
+            unknown=None if unknown in (start, end, pad) else unknown,
+            opening=opening,
+            closing=closing,
+            special=tuple(sorted(tokenizer.all_special_ids)),
+            positions=_positions(config, tokenizer, target),
+            usual_length=usual,
+        )
+
+
+def _first(*candidates: Any) -> Any:
+    return next((each for each in candidates if each is not None), None)
+
+
+def _wrapping(encoder: Encoder, target: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    text = {"text_target" if target else "text": "a"}
+    encoding = encoder(**text, return_special_tokens_mask=True)
+    ids, added = encoding["input_ids"], encoding["special_tokens_mask"]
+    if 0 not in added:
+        return (), tuple(ids)
+    return tuple(ids[: added.index(0)]), tuple(ids[len(ids) - added[::-1].index(0) :])
+
+
+def _positions(config: Config | None, tokenizer: Tokenizer, target: bool) -> int | None:
+    side = "decoder" if target else "encoder"
+    positions = setting(config, f"max_{side}_position_embeddings")
+    positions = positions or setting(config, "max_position_embeddings", 0)
+    if target:
+        positions = setting(config, "max_target_positions", positions)
+    if positions <= 0:
+        return None
+    # RoBERTa and its kin number positions from 2, which shows as 514 against 512.
+    return int(positions - 2 if positions - 2 == tokenizer.model_max_length else positions)
