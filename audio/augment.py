@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,3 +83,13 @@ class SpecAugment:
                 start = rng.integers(0, len(view) - width + 1)
                 view[start : start + width] = mean
         return masked
+
+
+def on_real_frames(step: Callable[[Array], Array], features: Array, time: int | None) -> None:
+    """Apply a step, in place, to the frames of one padded clip that are not padding."""
+    if time is None:
+        time = int(np.argmax(features.shape))
+    frames = np.moveaxis(features, time, 0)
+    # Padding is the same in every bin, whatever its value; real frames never are.
+    if len(real := np.flatnonzero(np.ptp(frames, axis=1))):
+        frames[real[0] : real[-1] + 1] = step(frames[real[0] : real[-1] + 1])

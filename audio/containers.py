@@ -81,7 +81,9 @@ def _wav(data: Bytes, name: str) -> Container:
         if not _CHUNK_NAME.match(tag):
             return Container()  # Irregular framing, which the decoders may still get through.
         if tag == b"fmt ":
-            codec, channels, rate, _, block, bits = struct.unpack_from(f"{order}HHIIHH", data, position)
+            codec, channels, rate, _, block, bits = struct.unpack_from(
+                f"{order}HHIIHH", data, position
+            )
         elif tag == b"ds64":
             (long_size,) = struct.unpack_from("<Q", data, position + 8)
         position += size + size % 2
@@ -89,7 +91,9 @@ def _wav(data: Bytes, name: str) -> Container:
     present = len(data) - position
     size = size if long_size is None else long_size
     unsized = None
-    if (size in _UNKNOWN_SIZES and size > present) or (size == 0 and _is_sound(data, position, order)):
+    if (size in _UNKNOWN_SIZES and size > present) or (
+        size == 0 and _is_sound(data, position, order)
+    ):
         size, unsized = present, position - 4
     elif size > present:
         raise cut_short(name, f"its header promises {size:,} bytes of audio; {present:,} are there")
@@ -170,7 +174,9 @@ def _mp3_frame(data: Bytes, position: int) -> tuple[int, int, int] | None:
 def _after_id3(data: Bytes, position: int) -> int:
     while data[position : position + 3] == b"ID3" and position + 10 <= len(data):
         digits = data[position + 6 : position + 10]
-        position += 10 + sum((digit & 127) << shift for digit, shift in zip(digits, (21, 14, 7, 0), strict=True))
+        position += 10 + sum(
+            (digit & 127) << shift for digit, shift in zip(digits, (21, 14, 7, 0), strict=True)
+        )
     return position
 
 

@@ -48,7 +48,11 @@ class AudioFile:
     def seconds(self) -> float:
         """The length of the segment, from headers where they can be trusted."""
         frames, rate = self._container.frames, self._container.rate
-        if frames is None or rate is None or (self._container.slack and not self._container.needs_av):
+        if (
+            frames is None
+            or rate is None
+            or (self._container.slack and not self._container.needs_av)
+        ):
             try:
                 with self._open() as file:
                     frames, rate = self._frames_in(file), file.samplerate
@@ -111,7 +115,9 @@ class AudioFile:
             for stated, present in _CUT_IN_LOG.findall(file.extra_info):
                 if int(present) + 8 < int(stated) < 2**31 - 2**12:
                     raise cut_short(self._name, f"its header promises {int(stated):,} bytes")
-            count = re.search(rb"\ANIST_1A.*?sample_count -i (\d{1,18})", self._data[:1024], re.DOTALL)
+            count = re.search(
+                rb"\ANIST_1A.*?sample_count -i (\d{1,18})", self._data[:1024], re.DOTALL
+            )
             # Some writers count the samples of all channels.
             if count and file.frames < int(count[1]) != file.frames * file.channels:
                 raise cut_short(self._name, f"its header promises {int(count[1]):,} samples")
@@ -140,7 +146,9 @@ class AudioFile:
         return samples, rate
 
     def _with_av(self, reason: str) -> tuple[Array, int]:
-        unknown = refusal("audio-undecodable", f"{self._name} is no audio that can be read ({reason})")
+        unknown = refusal(
+            "audio-undecodable", f"{self._name} is no audio that can be read ({reason})"
+        )
         try:
             av = require("av", "av", f"{self._name} ({reason})")
         except CollationError:
@@ -164,7 +172,9 @@ class AudioFile:
                     check_size((position - start, block.shape[1]), 4)
         except av.FFmpegError:
             if position:
-                raise cut_short(self._name, f"it is damaged after {position / rate:.2f} s") from None
+                raise cut_short(
+                    self._name, f"it is damaged after {position / rate:.2f} s"
+                ) from None
             raise unknown from None
         if not position:
             raise unknown
@@ -196,7 +206,9 @@ class AudioFile:
             elif "matroska" in container.format.name and len(container.streams) == 1:
                 stated = (container.duration or 0) / av.time_base - 0.15
             if stated and decoded and decoded / rate < stated:
-                raise cut_short(self._name, f"{decoded / rate:.2f} s of {stated:.2f} s or more decode")
+                raise cut_short(
+                    self._name, f"{decoded / rate:.2f} s of {stated:.2f} s or more decode"
+                )
 
     def _av_frames(self, av: Any, packets: Any) -> Iterator[Any]:
         for packet in packets:

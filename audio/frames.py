@@ -35,11 +35,15 @@ class Geometry:
 
     @classmethod
     def of(cls, config: Config | None) -> Geometry:
-        masks_time = setting(config, "apply_spec_augment", True) and setting(config, "mask_time_prob")
+        masks_time = setting(config, "apply_spec_augment", True) and setting(
+            config, "mask_time_prob"
+        )
         span = setting(config, "mask_time_length", 1) if masks_time else 1
         layers = setting(config, "num_adapter_layers", 0) if setting(config, "add_adapter") else 0
         adapter = (Convolution(1, setting(config, "adapter_stride", 1)),) * layers
-        return cls(_encoder_layers(config), adapter, max(span, setting(config, "squeeze_factor", 1)))
+        return cls(
+            _encoder_layers(config), adapter, max(span, setting(config, "squeeze_factor", 1))
+        )
 
     def frames(self, lengths: Array) -> Array:
         return _through(self.encoder + self.adapter, lengths)

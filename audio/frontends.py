@@ -48,7 +48,9 @@ class Frontend:
     def capacity(self, longest: int) -> int | None:
         """The samples after which the extractor silently stops, if `longest` is beyond them."""
         # In powers of two, so that few lengths are ever tried.
-        return _capacity(self._probe, self.rate * 2 ** math.ceil(math.log2(longest / self.rate + 2)))
+        return _capacity(
+            self._probe, self.rate * 2 ** math.ceil(math.log2(longest / self.rate + 2))
+        )
 
     def extract(self, clips: Ragged, findings: Findings) -> dict[str, Ragged]:
         """The columns for these clips. A tuned path may defer the work, under `CLIPS`."""
@@ -82,6 +84,12 @@ class Frontend:
     def features(self, columns: Columns) -> dict[str, Ragged]:
         """The columns with no work deferred, and no padding between rows."""
         return {output.key: columns[output.key] for output in self.outputs if output.key in columns}
+
+    def samples_in(self, lengths: Array) -> Array:
+        """About how many samples gave features of these lengths. 1 s was the probe's clip."""
+        if self.main.time is None:
+            return np.full(len(lengths), self.capacity(30 * self.rate) or self.rate)
+        return np.asarray(lengths * self.rate // self.main.shape[self.main.time])
 
     def follows_main(self, output: Output) -> bool:
         """Whether an output has one position for each of the main output's."""
@@ -168,7 +176,9 @@ class WaveformFrontend(Frontend):
 
 def _one_channel(array: Any) -> Any:
     values = on_host(array)
-    if values.size and (values.size not in values.shape or (values.dtype.kind != "f" and values.any())):
+    if values.size and (
+        values.size not in values.shape or (values.dtype.kind != "f" and values.any())
+    ):
         raise refusal("not-a-waveform", f"found {values.dtype} of shape {values.shape}")
     return array.reshape(-1)
 
@@ -192,7 +202,9 @@ def _without_padding(clips: Ragged, masks: Sequence[Any], findings: Findings) ->
     for row in clips.sound(findings, clips.lengths):
         real = on_host(mask.rows[row])
         if len(real) != len(rows[row]):
-            detail = f'its length is {len(real):,}, and that of "{clips.name}" is {len(rows[row]):,}'
+            detail = (
+                f'its length is {len(real):,}, and that of "{clips.name}" is {len(rows[row]):,}'
+            )
             findings.add("misaligned", name, row, detail)
         elif not real.all():
             rows[row] = rows[row][real]

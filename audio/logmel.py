@@ -31,7 +31,9 @@ class LogMel:
 
         frames = min(-(-(len(clip) + self.window // 2) // self.hop), self.shape[1])
         signal = torch.from_numpy(self._centred(clip, frames))
-        spectrum = torch.fft.rfft(signal.unfold(0, self.window, self.hop) * torch.hann_window(self.window))
+        spectrum = torch.fft.rfft(
+            signal.unfold(0, self.window, self.hop) * torch.hann_window(self.window)
+        )
         parts = torch.view_as_real(spectrum).square_().numpy()
         power = torch.from_numpy(parts[..., 0] + parts[..., 1])
         mel = (torch.from_numpy(self.filters) @ power.T).clamp_(min=10**_FLOOR).log10_()

@@ -29,7 +29,11 @@ def frames_by_channels(samples: Any) -> Array:
     shape = [size for size in array.shape if size != 1] or [1]
     if len(shape) == 1 and array.dtype.kind in "iuf":
         return array.reshape(-1, 1)
-    if len(shape) != 2 or array.dtype.kind not in "iuf" or not min(shape) <= MOST_CHANNELS < max(shape):
+    if (
+        len(shape) != 2
+        or array.dtype.kind not in "iuf"
+        or not min(shape) <= MOST_CHANNELS < max(shape)
+    ):
         detail = f"found {array.dtype} of shape {array.shape}, which is not time by channels"
         raise refusal("not-a-waveform", detail, fix="pass the samples, and not features of them")
     array = array.reshape(shape)
@@ -59,7 +63,9 @@ def to_mono(array: Array, bits: int | None, channel: int | None, notes: list[Dia
     channels = array.shape[1]
     if channel is not None and channels > 1:
         if channel >= channels:
-            raise refusal("bad-option", f"channel is {channel}; it has {count(channels, 'channel')}")
+            raise refusal(
+                "bad-option", f"channel is {channel}; it has {count(channels, 'channel')}"
+            )
         array, channels = array[:, channel : channel + 1], 1
     with np.errstate(over="ignore", invalid="ignore"):
         floats = array.astype(np.float32, copy=bits is not None)

@@ -42,3 +42,8 @@ def extractor_of(processor: Any) -> Any:
     """The audio feature extractor in a processor, the extractor itself, or None."""
     extractor = getattr(processor, "feature_extractor", processor)
     return extractor if callable(extractor) and hasattr(extractor, "sampling_rate") else None
+
+
+def config_of(given: Any) -> Any:
+    """A config, or the config of a model."""
+    return getattr(given, "config", None) if hasattr(given, "forward") else given

@@ -78,7 +78,11 @@ def require(module: str, extra: str, purpose: str) -> Any:
     """Import an optional package, or say how to get it."""
     try:
         return importlib.import_module(module)
-    except (ImportError, OSError, RuntimeError) as error:  # The last two: a wheel for another torch.
+    except (
+        ImportError,
+        OSError,
+        RuntimeError,
+    ) as error:  # The last two: a wheel for another torch.
         raise refusal(
             "missing-extra",
             f"{purpose} needs {module} ({describe_error(error)})",

@@ -25,7 +25,9 @@ class Findings:
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def add(self, code: str, field: str | None, row: int | None, detail: str, fix: str = "") -> None:
+    def add(
+        self, code: str, field: str | None, row: int | None, detail: str, fix: str = ""
+    ) -> None:
         """Record a problem. A `row` of None stands for the batch as a whole."""
         if (row, field) in self._failed or (row is not None and (row, None) in self._failed):
             return  # A consequence of what is already reported.
@@ -45,6 +47,12 @@ class Findings:
         """Attribute problems with a single value to the row and field that it came from."""
         for each in found:
             self.add(each.code, field or each.field, row, "; ".join(each.details), each.fix)
+
+    def adopt(self, other: Findings, owners: Sequence[int]) -> None:
+        """Take over what was found in parts of rows. `owners` is the row of each part."""
+        for (code, field, fix), seen in other._groups.items():
+            for part, detail in seen.items():
+                self.add(code, field, None if part is None else owners[part], detail, fix)
 
     def blame(self, error: Exception, field: str | None, row: int | None) -> None:
         """Record whatever went wrong while one value was processed."""

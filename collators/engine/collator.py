@@ -138,12 +138,11 @@ class Collator:
         """A draft that has no errors, as rows."""
         if _WHOLE_ROW in draft.extras:
             return draft.rows
-        lead = next(iter(draft.columns.values()))
-        passed = [key for key in (*self._keep, self._id_column) if key in draft.keys]
+        passed = [key for key in (*draft.extras, self._id_column) if key in draft.keys]
         return [
-            {key: draft.rows[lead.owner(index)].get(key) for key in passed}
+            {key: row.get(key) for key in passed}
             | {key: column.rows[index] for key, column in draft.columns.items()}
-            for index in range(len(lead))
+            for index, row in enumerate(draft.state.get("parts", draft.rows))
         ]
 
     def _keep_columns(self, draft: Draft, columns: Sequence[str]) -> None:
@@ -155,7 +154,7 @@ class Collator:
     def _accept(
         self, rows: list[Any], least: int = 1
     ) -> tuple[Draft, Sequence[int], list[Diagnostic]]:
-        """A draft without errors, its rows' positions in the batch, and why others were left out."""
+        """A draft without errors, its rows' positions, and why others were left out."""
         positions: Sequence[int] = range(len(rows))
         skipped: list[Diagnostic] = []
         draft = examine(self, rows)
@@ -226,5 +225,7 @@ def _checked(given: Mapping[str, Any] | None, kind: type, option: str) -> dict[s
     if given is None:
         return {}
     if not isinstance(given, Mapping) or not all(isinstance(v, kind) for v in given.values()):
-        raise refusal("bad-option", f"{option} is {brief(given)}; it takes a dict of {kind.__name__}")
+        raise refusal(
+            "bad-option", f"{option} is {brief(given)}; it takes a dict of {kind.__name__}"
+        )
     return dict(given)

@@ -61,6 +61,7 @@ class Draft:
     Attributes:
         columns: Checked, unpadded values, by their key in the batch.
         extras: Builders for further keys, which are collated without a schema.
+        state: Whatever else a task hands from its checks to its padding.
         lengths, target_lengths: Each row's length, for reports and samplers.
         unknown: How often each character outside the vocabulary was seen.
         forms: What each column looks like, so that batches can be compared with each other.
@@ -72,6 +73,7 @@ class Draft:
         self.keys: dict[Any, None] = {}
         self.columns: dict[str, Ragged] = {}
         self.extras: dict[Any, Build] = {}
+        self.state: dict[str, Any] = {}
         self.lengths: Array | None = None
         self.target_lengths: Array | None = None
         self.unknown: Counter[str] = Counter()
@@ -108,12 +110,14 @@ class Draft:
         found = [name for name in usual if name in self.keys]
         if len(found) > 1:
             detail = f"the rows have {listing(found)}"
-            raise refusal("ambiguous-column", detail, fix=f'choose one, as in {option}="{found[0]}"')
+            raise refusal(
+                "ambiguous-column", detail, fix=f'choose one, as in {option}="{found[0]}"'
+            )
         return found[0] if found else None
 
-    def first(self, *names: str) -> str | None:
+    def first(self, *names: str | None) -> str | None:
         """The first of these columns that the rows have."""
-        return next((name for name in names if name in self.keys), None)
+        return next((name for name in names if name is not None and name in self.keys), None)
 
     def missing(self, field: str, usual: Iterable[str]) -> Exception:
         detail = f"looked for {listing(usual)}; the rows have {listing(self.keys)}"
@@ -126,16 +130,32 @@ class Draft:
             self._used.add(name)
         return blank
 
-    def unused(self) -> list[Any]:
-        return [key for key in self.keys if key not in self._used]
+    def expect_labels(self, usual: Iterable[str], harmless: Iterable[str | None] = ()) -> None:
+        """Warn that no labels were found, if a column that went unused could have held them."""
+        known = {*ID_COLUMNS, *PATH_COLUMNS, *harmless, *self._used, self._id_column}
+        if unused := [key for key in self.keys if key not in known]:
+            detail = f"looked for {listing(usual)}; the rows also have {listing(unused)}"
+            self.findings.add("labels-not-found", None, None, detail)
 
-    def measure(self, column: Ragged) -> Array:
-        """Each batch row's length; its longest part, if it has several."""
-        if column.owners is None:
-            return column.lengths
-        lengths = np.zeros(len(self), np.int64)
-        np.maximum.at(lengths, np.asarray(column.owners), column.lengths)
-        return lengths
+    def in_parts(
+        self, parts: list[dict[str, Any]], owners: list[int], process: Callable[[Draft], None]
+    ) -> None:
+        """Process rows that each give several, such as choices, and answer for them.
+
+        `owners` is the row that each part came from.
+        """
+        self.lengths = np.zeros(len(self), np.int64)
+        if not parts:
+            return
+        inner = Draft(parts)
+        inner.require_mappings()
+        process(inner)
+        self.findings.adopt(inner.findings, owners)
+        self.columns, self.extras, self.state = inner.columns, inner.extras, inner.state
+        self.state["parts"] = parts
+        self._used |= inner._used
+        if inner.lengths is not None:
+            np.maximum.at(self.lengths, owners, inner.lengths)
 
     def name_of(self, index: int) -> str | None:
         """What identifies a row to a person: its id, or else the path of its audio."""

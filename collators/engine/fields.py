@@ -14,7 +14,7 @@ from collators.diagnostics.wording import brief
 from collators.engine.draft import Draft
 from collators.engine.randomness import Randomness, bind, steps_of
 from collators.padding.arrays import to_dtype
-from collators.padding.columns import fix_sizes, read_column
+from collators.padding.columns import check_aligned, fix_sizes, read_column
 from collators.padding.fill import Layout, like
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
@@ -93,19 +93,6 @@ def each_value(
     return results
 
 
-def check_aligned(
-    column: Ragged, lead: Ragged, findings: Findings, axes: tuple[int, int] = (0, 0), fix: str = ""
-) -> bool:
-    """Report the rows in which `column` is not as long as `lead`, and say whether all are."""
-    mine, theirs = column.sizes(axes[0]), lead.sizes(axes[1])
-    if mine == theirs:
-        return True
-    for index in column.sound(findings, np.not_equal(mine, theirs)):
-        detail = f'its length is {mine[index]:,}, and that of "{lead.name}" is {theirs[index]:,}'
-        findings.add("misaligned", column.name, column.owner(index), detail, fix)
-    return False
-
-
 def read_fields(
     draft: Draft,
     fields: Mapping[str, Field],
@@ -134,7 +121,9 @@ def read_fields(
         draft.columns[key] = column
 
 
-def pad_fields(draft: Draft, fields: Mapping[str, Field], axes: Mapping[str, Axis]) -> dict[str, Any]:
+def pad_fields(
+    draft: Draft, fields: Mapping[str, Field], axes: Mapping[str, Axis]
+) -> dict[str, Any]:
     batch = {}
     for key, field in fields.items():
         column = draft.columns[key]

@@ -58,6 +58,7 @@ def label_axis(options: Options, max_length: int | None, multiple_of: int | None
     return Axis(
         length=max_length if options.get("padding") == "max_length" else None,
         max_length=max_length,
+        min_length=1,  # Models fail on labels of no width.
         multiple_of=multiple_of,
         truncate=bool(options.get("truncation")),
     )

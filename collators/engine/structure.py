@@ -13,16 +13,15 @@ import numpy as np
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
 from collators.engine.draft import Build, Draft, gather
-from collators.engine.fields import check_aligned
 from collators.padding.arrays import SCALARS, cast, has_holes, is_tensor
-from collators.padding.columns import commonest, fix_sizes, read_column, varying_axes
+from collators.padding.columns import check_aligned, commonest, fix_sizes, read_column, varying_axes
 from collators.padding.fast import INT64
 from collators.padding.fill import Layout
 from collators.padding.limits import MAX_DEPTH
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
+from collators.text.rules import IGNORE
 
-IGNORE_INDEX = -100
 LABEL_KEYS = ("labels", "label", "label_ids")
 _FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
 _TEXT = (str, bytes, os.PathLike)
@@ -110,7 +109,7 @@ class Planner:
                 self._draft.lengths = np.array(column.sizes(along))
         value = 0
         if name in LABEL_KEYS and column.rank and getattr(column.dtype, "kind", "") in ("i", "u"):
-            value = IGNORE_INDEX
+            value = IGNORE
             if column.dtype.kind == "u":
                 column = Ragged.of(name, [cast(row, INT64) for row in column.rows])
         return lambda convert: convert(Layout(column, axes).pad(column, value))
@@ -164,7 +163,9 @@ def _sequence_kind(items: Sequence[Any], top: bool) -> str | None:
     if top and not is_record and not isinstance(items[0], Mapping):
         nested = [isinstance(item, (list, tuple)) or _is_array(item) for item in items[:8]]
         is_record = any(nested) and (not all(nested) or _is_array(items[0]))
-    if isinstance(items[0], (*_TEXT, Mapping)) and all(isinstance(i, (*_TEXT, Mapping)) for i in items):
+    if isinstance(items[0], (*_TEXT, Mapping)) and all(
+        isinstance(i, (*_TEXT, Mapping)) for i in items
+    ):
         return "text" if not (top and is_record) else f"{len(items)} items"
     return f"{len(items)} items" if is_record else "numbers"
 
@@ -190,5 +191,7 @@ def _rebuild(model: Any, parts: dict[Any, Any]) -> Any:
         for key, part in parts.items():
             object.__setattr__(batch, key, part)
         return batch
-    rebuild: Callable[[Any], Any] = getattr(model, "_make", tuple if isinstance(model, tuple) else list)
+    rebuild: Callable[[Any], Any] = getattr(
+        model, "_make", tuple if isinstance(model, tuple) else list
+    )
     return rebuild(parts.values())

@@ -163,7 +163,9 @@ def _common_dtype(arrays: dict[int, Any], values: Sequence[Any]) -> Any:
     return reduce(sys.modules["torch"].promote_types, map(torch_dtype, dtypes))
 
 
-def _agree_on_device(name: str | None, arrays: dict[int, Any], findings: Findings) -> dict[int, Any]:
+def _agree_on_device(
+    name: str | None, arrays: dict[int, Any], findings: Findings
+) -> dict[int, Any]:
     tensors = {}
     for row, array in arrays.items():
         if has_holes(array):
@@ -181,7 +183,9 @@ def varying_axes(column: Ragged, findings: Findings) -> tuple[int, ...]:
     """The axes on which the rows differ; the first axis if they differ on none."""
     if column.rank <= 1:
         return (0,)[: column.rank]
-    rows = [row for i, row in enumerate(column.rows) if i not in findings.refused and any(row.shape)]
+    rows = [
+        row for i, row in enumerate(column.rows) if i not in findings.refused and any(row.shape)
+    ]
     if any(map(has_holes, rows)):
         return tuple(range(column.rank))
     axes = [axis for axis in range(column.rank) if len({row.shape[axis] for row in rows}) > 1]
@@ -206,6 +210,19 @@ def fix_sizes(column: Ragged, sizes: dict[int, int | None], findings: Findings) 
             else:
                 pattern = ", ".join(str(wanted.get(axis, "any")) for axis in range(row.ndim))
                 detail = f"found shape {tuple(row.shape)}; expected ({pattern})"
-                findings.add("wrong-size", column.name, column.owner(index), detail)
+                findings.add("wrong-size", column.name, index, detail)
         rows.append(row)
-    return Ragged.of(column.name, rows, column.owners)
+    return Ragged.of(column.name, rows)
+
+
+def check_aligned(
+    column: Ragged, lead: Ragged, findings: Findings, axes: tuple[int, int] = (0, 0), fix: str = ""
+) -> bool:
+    """Report the rows in which `column` is not as long as `lead`, and say whether all are."""
+    mine, theirs = column.sizes(axes[0]), lead.sizes(axes[1])
+    if mine == theirs:
+        return True
+    for index in column.sound(findings, np.not_equal(mine, theirs)):
+        detail = f'its length is {mine[index]:,}, and that of "{lead.name}" is {theirs[index]:,}'
+        findings.add("misaligned", column.name, index, detail, fix)
+    return False

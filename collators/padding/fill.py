@@ -127,3 +127,10 @@ def _pad_value(value: Any, dtype: Any, field: str | None) -> Any:
 def like(array: Any, model: Any) -> Any:
     """`array` as a tensor on the device of `model`, if that is a tensor."""
     return to_tensor(array).to(model.device) if is_tensor(model) else array
+
+
+def stack(column: Ragged) -> Any:
+    """The batch of a column whose rows all have one shape."""
+    if is_tensor(column.rows[0]):
+        return Layout(column, {}).pad(column)
+    return np.array(column.rows)

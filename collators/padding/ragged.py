@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -22,10 +22,9 @@ class Ragged:
     Attributes:
         name: The column's name in the user's row.
         lengths: Each row's size along its first axis.
-        owners: The batch row that each row came from, where one gives several (choices, windows).
     """
 
-    __slots__ = ("_flat", "_offsets", "_rows", "lengths", "name", "owners")
+    __slots__ = ("_flat", "_offsets", "_rows", "lengths", "name")
 
     def __init__(
         self,
@@ -34,19 +33,17 @@ class Ragged:
         *,
         flat: Array | None = None,
         rows: list[Any] | None = None,
-        owners: Sequence[int] | None = None,
     ) -> None:
         self.name = name
         self.lengths = lengths
-        self.owners = owners
         self._flat = flat
         self._rows = rows
         self._offsets: Array | None = None
 
     @classmethod
-    def of(cls, name: str | None, rows: list[Any], owners: Sequence[int] | None = None) -> Ragged:
+    def of(cls, name: str | None, rows: list[Any]) -> Ragged:
         lengths = np.array([len(row) if row.ndim else 1 for row in rows], np.int64)
-        return cls(name, lengths, rows=rows, owners=owners)
+        return cls(name, lengths, rows=rows)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -89,7 +86,7 @@ class Ragged:
 
     def with_flat(self, flat: Array, name: str | None = None) -> Ragged:
         """Other values in the same layout."""
-        other = Ragged(name or self.name, self.lengths, flat=flat, owners=self.owners)
+        other = Ragged(name or self.name, self.lengths, flat=flat)
         other._offsets = self._offsets
         return other
 
@@ -113,17 +110,14 @@ class Ragged:
     def compress(self, cells: Array) -> Ragged:
         """Only the positions that are true in a mask over the rows' first axes."""
         if self.rank == 1 and isinstance(self.dtype, np.dtype):
-            return Ragged(self.name, self.count(cells), flat=self.flat[cells], owners=self.owners)
+            return Ragged(self.name, self.count(cells), flat=self.flat[cells])
         kept = np.split(cells, self.offsets[1:-1])
         rows = [row[keep] for row, keep in zip(self.rows, kept, strict=True)]
-        return Ragged.of(self.name, rows, self.owners)
-
-    def owner(self, index: int) -> int:
-        return int(index if self.owners is None else self.owners[index])
+        return Ragged.of(self.name, rows)
 
     def sound(self, findings: Findings, where: Array) -> Iterator[int]:
-        """The rows where `where` holds, except those of a batch row that is already refused."""
-        return (i for i in where.nonzero()[0].tolist() if self.owner(i) not in findings.refused)
+        """The rows where `where` holds, except those that are already refused."""
+        return (i for i in where.nonzero()[0].tolist() if i not in findings.refused)
 
     def flag(
         self,
@@ -136,4 +130,4 @@ class Ragged:
         """Report the rows where `where` is non-zero. Wording is made only for those."""
         for index in where.nonzero()[0].tolist():
             seen = detail if isinstance(detail, str) else detail(index)
-            findings.add(code, self.name, self.owner(index), seen, fix)
+            findings.add(code, self.name, index, seen, fix)

@@ -85,7 +85,7 @@ def fit(column: Ragged, along: int, axis: Axis, findings: Findings, fix: str = "
     for row, size in zip(column.rows, sizes, strict=True):
         start = max(size - limit, 0) if axis.truncate == "left" else 0
         rows.append(row[(*[slice(None)] * along, slice(start, start + limit))])
-    return Ragged.of(column.name, rows, column.owners)
+    return Ragged.of(column.name, rows)
 
 
 def too_long(size: int, limit: int) -> str:

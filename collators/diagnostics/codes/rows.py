@@ -154,8 +154,7 @@ ENTRIES = (
         "too-long",
         "{field} is longer than allowed",
         "nothing is cut unless you ask",
-        "raise max_length, cut with truncation=True, or leave these rows out with "
-        'on_error="skip"',
+        'raise max_length, cut with truncation=True, or leave these rows out with on_error="skip"',
         NO_TENSOR,
         NO_OUTPUT_TENSOR,
         UNEQUAL_STACK,
