@@ -11,13 +11,69 @@ if TYPE_CHECKING:
     from collators.engine.fields import Field
     from collators.padding import Padded, lengths_to_mask, mask_to_lengths, pad, trim, unpad
     from collators.padding.widths import Axis
+    from collators.tasks.audio_classification import AudioClassificationCollator
+    from collators.tasks.auto import AutoCollator
+    from collators.tasks.causal_lm import CausalLMCollator
+    from collators.tasks.classification import ClassificationCollator
+    from collators.tasks.ctc import CTCCollator
+    from collators.tasks.masked_lm import MaskedLMCollator, SpanCorruptionCollator
+    from collators.tasks.multiple_choice import MultipleChoiceCollator
+    from collators.tasks.preference import PreferenceCollator
+    from collators.tasks.question_answering import QuestionAnsweringCollator
+    from collators.tasks.seq2seq import Seq2SeqCollator
+    from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
+    from collators.tasks.token_classification import TokenClassificationCollator
 
 __version__ = "0.1.0"
 
-__all__ = ['Axis', 'CollationError', 'CollationWarning', 'Collator', 'Diagnostic', 'Field', 'Padded', 'lengths_to_mask', 'mask_to_lengths', 'pad', 'trim', 'unpad']
+__all__ = [
+    "AudioClassificationCollator",
+    "AutoCollator",
+    "Axis",
+    "CTCCollator",
+    "CausalLMCollator",
+    "ClassificationCollator",
+    "CollationError",
+    "CollationWarning",
+    "Collator",
+    "Diagnostic",
+    "Field",
+    "MaskedLMCollator",
+    "MultipleChoiceCollator",
+    "Padded",
+    "PreferenceCollator",
+    "QuestionAnsweringCollator",
+    "Seq2SeqCollator",
+    "SpanCorruptionCollator",
+    "SpeechSeq2SeqCollator",
+    "TokenClassificationCollator",
+    "lengths_to_mask",
+    "mask_to_lengths",
+    "pad",
+    "trim",
+    "unpad",
+]
 
 # Each name is imported when it is first used, so that `import collators` costs next to nothing.
-_HOMES = {'diagnostics': ('CollationError', 'CollationWarning', 'Diagnostic'), 'engine.collator': ('Collator',), 'engine.fields': ('Field',), 'padding': ('Padded', 'lengths_to_mask', 'mask_to_lengths', 'pad', 'trim', 'unpad'), 'padding.widths': ('Axis',)}
+_HOMES = {
+    "diagnostics": ("CollationError", "CollationWarning", "Diagnostic"),
+    "engine.collator": ("Collator",),
+    "engine.fields": ("Field",),
+    "padding": ("Padded", "lengths_to_mask", "mask_to_lengths", "pad", "trim", "unpad"),
+    "padding.widths": ("Axis",),
+    "tasks.audio_classification": ("AudioClassificationCollator",),
+    "tasks.auto": ("AutoCollator",),
+    "tasks.causal_lm": ("CausalLMCollator",),
+    "tasks.classification": ("ClassificationCollator",),
+    "tasks.ctc": ("CTCCollator",),
+    "tasks.masked_lm": ("MaskedLMCollator", "SpanCorruptionCollator"),
+    "tasks.multiple_choice": ("MultipleChoiceCollator",),
+    "tasks.preference": ("PreferenceCollator",),
+    "tasks.question_answering": ("QuestionAnsweringCollator",),
+    "tasks.seq2seq": ("Seq2SeqCollator",),
+    "tasks.speech_seq2seq": ("SpeechSeq2SeqCollator",),
+    "tasks.token_classification": ("TokenClassificationCollator",),
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -25,7 +81,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             value = globals()[name] = getattr(import_module(f"collators.{home}"), name)
             return value
-    if name in ("audio", "compat", "data", "sampling", "training"):
+    if name in ("audio", "compat", "data", "sampling", "text", "training"):
         return import_module(f"collators.{name}")
     raise AttributeError(f"module 'collators' has no attribute {name!r}")
 

@@ -89,7 +89,9 @@ class TranscriptEncoder:
             forms = (unicodedata.normalize("NFC", text), text, unicodedata.normalize("NFD", text))
             text = min(map(self._folded, forms), key=lambda form: len(self._missing(form)))
         if self._unknown is None and self._missing(text):
-            raise refusal("not-text", f"the vocabulary has no token for {brief(self._missing(text))}")
+            raise refusal(
+                "not-text", f"the vocabulary has no token for {brief(self._missing(text))}"
+            )
         return [self._characters.get(each, self._unknown) for each in text], self._missing(text)
 
     def _by_tokenizer(self, text: str) -> tuple[list[int], list[str]]:
@@ -115,7 +117,11 @@ class TranscriptEncoder:
 
         def fold(character: str) -> str:
             other = str(getattr(character, self._fold or "")())
-            return other if character not in self._characters and not self._missing(other) else character
+            return (
+                other
+                if character not in self._characters and not self._missing(other)
+                else character
+            )
 
         return "".join(map(fold, text))
 

@@ -11,6 +11,7 @@ from collators.padding.ragged import Ragged
 from collators.text.vocabulary import Vocabulary
 
 IGNORE = -100
+LONG_LABELS = 'raise max_length_labels, cut with truncation=True, or use on_error="skip"'
 _PADDED_LABELS = "pass labels unpadded, or mark their padding with -100"
 
 
@@ -28,13 +29,13 @@ def check_range(ids: Ragged, size: int, findings: Findings, ignore: int | None =
         for index in np.flatnonzero(ids.count(cells)).tolist() if cells.any() else ():
             seen = ids.rows[index][cells[ids.offsets[index] : ids.offsets[index + 1]]]
             detail = f"found {listing(np.unique(seen).tolist(), 5)}{limit}"
-            findings.add(code, ids.name, ids.owner(index), detail)
+            findings.add(code, ids.name, index, detail)
 
 
 def check_not_empty(ids: Ragged, findings: Findings) -> None:
     if not ids.lengths.all():
         for index in ids.sound(findings, ids.lengths == 0):
-            findings.add("no-tokens", ids.name, ids.owner(index), "its length is 0")
+            findings.add("no-tokens", ids.name, index, "its length is 0")
 
 
 def check_unpadded(
@@ -74,7 +75,10 @@ def check_not_doubled(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -
 
 def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> None:
     """Rows open and close with special tokens, if the tokenizer's own output does."""
-    for usual, position, verb in ((vocabulary.opening, 0, "start"), (vocabulary.closing, -1, "end")):
+    for usual, position, verb in (
+        (vocabulary.opening, 0, "start"),
+        (vocabulary.closing, -1, "end"),
+    ):
         if usual and (other := (found := ids.at(position)) != usual[position]).any():
             # Any special token will do, since language codes differ from row to row.
             other &= ~np.isin(found, vocabulary.special) & (ids.lengths > 0)
@@ -102,7 +106,9 @@ def check_has_targets(labels: Ragged, findings: Findings, *, shifts: bool = Fals
     found = labels.count(targets)
     if shifts:
         found -= (labels.at(0) != IGNORE) & (labels.lengths > 0)
-    labels.flag(findings, "nothing-to-learn", found == 0, "none of its positions counts in the loss")
+    labels.flag(
+        findings, "nothing-to-learn", found == 0, "none of its positions counts in the loss"
+    )
 
 
 def check_not_shifted(ids: Ragged, labels: Ragged, findings: Findings) -> None:
@@ -130,3 +136,17 @@ def binary(mask: Ragged, findings: Findings) -> Array:
     if (odd := mask.flat.view(np.uint64) > 1).any():
         mask.flag(findings, "bad-mask", mask.count(odd), "it holds values other than 0 and 1")
     return np.asarray(mask.flat != 0)
+
+
+def with_usual_ignore(labels: Ragged, ignored: int) -> Ragged:
+    """Labels with -100 in place of the user's own negative mark for what the loss ignores."""
+    if ignored == IGNORE or ignored >= 0:
+        return labels
+    return labels.with_flat(np.where(labels.flat == ignored, IGNORE, labels.flat))
+
+
+def with_ignore(batch: dict[str, Array], ignored: int) -> dict[str, Array]:
+    """The batch with the user's own mark in place of -100."""
+    if ignored != IGNORE and "labels" in batch:
+        batch["labels"][batch["labels"] == IGNORE] = ignored
+    return batch

@@ -48,7 +48,13 @@ class Vocabulary:
         if target:
             size = setting(config, "decoder_vocab_size", setting(config, "tgt_vocab_size", size))
         unknown = tokenizer.unk_token_id
-        in_text = (start, end, unknown, setting(config, "bos_token_id"), setting(config, "eos_token_id"))
+        in_text = (
+            start,
+            end,
+            unknown,
+            setting(config, "bos_token_id"),
+            setting(config, "eos_token_id"),
+        )
         usual = tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else None
         return cls(
             size=size,

@@ -1,0 +1,1 @@
+"""One collator a task. Each joins audio or text steps to the engine."""

@@ -1,0 +1,164 @@
+"""Labels of whole rows or of words: class ids or names, scores, and sets of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.errors import check_choice, check_count, refusal
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief, count, listing
+from collators.engine.draft import Draft
+from collators.engine.fields import each_value
+from collators.padding.arrays import Array, on_host, to_array
+from collators.padding.columns import commonest, fix_sizes, read_column
+from collators.padding.fast import INT64
+from collators.padding.ragged import Ragged
+from collators.protocols import Config, setting
+from collators.text.rules import IGNORE
+
+USUAL = ("labels", "label", "label_id", "label_ids")
+SINGLE, MULTIPLE = "single_label_classification", "multi_label_classification"
+_REGRESSION = "regression"
+_FLOAT32 = np.dtype(np.float32)
+_SPARSE = "if each label is a list of class ids, pass sparse_labels=True and num_labels="
+
+
+class Classes:
+    """What is known of the classes, from the user or from a real classification head."""
+
+    def __init__(
+        self,
+        config: Config | None,
+        names: Sequence[str] | Mapping[str, int] | None = None,
+        size: int | None = None,
+        problem_type: str | None = None,
+        sparse: bool = False,
+    ) -> None:
+        check_count("num_labels", size)
+        self.problem_type = problem_type or (
+            MULTIPLE if sparse else setting(config, "problem_type")
+        )
+        check_choice("problem_type", self.problem_type, (None, SINGLE, MULTIPLE, _REGRESSION))
+        known = {name: int(id_) for id_, name in setting(config, "id2label", {}).items()}
+        # A base checkpoint says LABEL_0 and LABEL_1, which is no fact about the user's labels.
+        has_head = any("Classification" in name for name in setting(config, "architectures", ()))
+        if not has_head and list(known) == ["LABEL_0", "LABEL_1"]:
+            known = {}
+        if isinstance(names, str) or len(set(names or ())) != len(names or ()):
+            raise refusal("bad-option", f"label_names is {brief(names)}; it takes distinct names")
+        if names is not None and not isinstance(names, Mapping):
+            names = {name: id_ for id_, name in enumerate(names)}
+        self.ids = dict(known if names is None else names)
+        self.size = size or (max(self.ids.values()) + 1 if self.ids else None)
+        self._sparse = sparse
+        if sparse and self.size is None:
+            raise refusal("bad-option", "sparse_labels needs num_labels or label_names")
+
+    def id_of(self, label: Any) -> Any:
+        """The id of a class name. Anything else is returned as it is."""
+        if not isinstance(label, str):
+            return label
+        if label not in self.ids:
+            known = (
+                f"the classes are {listing(self.ids)}" if self.ids else "no class names are known"
+            )
+            raise refusal("bad-label", f"found {brief(label)}; {known}")
+        return self.ids[label]
+
+    def check_range(self, labels: Ragged, findings: Findings) -> None:
+        flat = labels.flat
+        outside = ((flat < 0) & (flat != IGNORE)) | (flat >= (self.size or 2**62))
+        if outside.any():
+            limit = f"; classes run from 0 to {self.size - 1}" if self.size else ""
+            seen = np.split(np.where(outside, flat, 0), labels.offsets[1:-1])
+            labels.flag(
+                findings,
+                "label-out-of-range",
+                labels.count(outside),
+                lambda row: (
+                    f"found {listing(np.unique(seen[row][seen[row] != 0]).tolist(), 5)}{limit}"
+                ),
+            )
+
+    def read_into(self, draft: Draft, named: str | None) -> bool:
+        """Put each row's label in the draft, and say whether the rows have a label column."""
+        name = draft.first(named, "labels") or draft.find("label_column", named, USUAL)
+        if name is not None and not draft.is_blank(name):
+            labels = draft.columns["labels"] = self._read(name, draft.values(name), draft.findings)
+            draft.forms[name] = f"{labels.dtype} of shape {labels.rows[0].shape}"
+        return name is not None
+
+    def _read(self, name: str, values: list[Any], findings: Findings) -> Ragged:
+        if set(map(type, values)) != {int}:
+            values = each_value(self._as_numbers, name, values, findings)
+        arrays = [np.asarray(value) for value in values if value is not None]
+        problem_type = self.problem_type or self._guess(arrays)
+        if problem_type == SINGLE:
+            if not self.problem_type and not self.size:
+                _flag_fractions(name, values, findings)
+            labels = read_column(name, values, findings, dtype=INT64, rank=0)
+            self.check_range(labels, findings)
+            return labels
+        rank = (
+            1 if problem_type == MULTIPLE else commonest(a.ndim for a in arrays or [np.zeros(())])
+        )
+        labels = read_column(name, values, findings, dtype=_FLOAT32, rank=min(rank, 1))
+        if problem_type == MULTIPLE:
+            self._check_multi_hot(labels, findings)
+        return fix_sizes(labels, {0: self.size}, findings) if labels.rank else labels
+
+    def _as_numbers(self, value: Any) -> Array:
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+            value = value.tolist()
+        if isinstance(value, str):
+            if self.problem_type != MULTIPLE:
+                return np.asarray(self.id_of(value))
+            value = [value]
+        is_list = isinstance(value, (list, tuple))
+        if self._sparse or (is_list and self.ids and all(isinstance(each, str) for each in value)):
+            return self._multi_hot([self.id_of(each) for each in value] if is_list else value)
+        if is_list and value and isinstance(value[0], str):
+            self.id_of(value[0])
+        array = on_host(to_array(value))
+        return array.reshape(()) if array.size == 1 and self.problem_type != MULTIPLE else array
+
+    def _multi_hot(self, classes: Any) -> Array:
+        hot, ids = np.zeros(self.size or 0, _FLOAT32), on_host(to_array(classes)).ravel()
+        if not np.isin(ids, np.arange(len(hot))).all():
+            detail = f"found {ids.tolist()}; classes run from 0 to {len(hot) - 1}"
+            raise refusal("label-out-of-range", detail)
+        hot[ids.astype(INT64)] = 1
+        return hot
+
+    def _guess(self, arrays: list[Array]) -> str:
+        """The kind of problem, as the model would read it from the labels."""
+        if self.size == 1:
+            return _REGRESSION
+        if not arrays:
+            return SINGLE
+        floats = 2 * sum(array.dtype.kind == "f" for array in arrays) >= len(arrays)
+        if commonest(array.ndim for array in arrays):
+            return _REGRESSION if floats and not self.size else MULTIPLE
+        return _REGRESSION if floats and not self.size else SINGLE
+
+    def _check_multi_hot(self, labels: Ragged, findings: Findings) -> None:
+        sound = list(labels.sound(findings, labels.lengths >= 0))
+        width = self.size or commonest([len(labels.rows[row]) for row in sound] or [0])
+        for row in sound:
+            values = on_host(labels.rows[row])
+            if len(values) != width:
+                detail = f"it has {count(len(values), 'value')}; expected one for each of {width}"
+                findings.add("bad-label", labels.name, row, detail, _SPARSE)
+            elif ((values < 0) | (values > 1)).any():
+                detail = f"found {brief(values.tolist())}; expected values from 0 to 1"
+                findings.add("bad-label", labels.name, row, detail, _SPARSE)
+
+
+def _flag_fractions(name: str, values: list[Any], findings: Findings) -> None:
+    for row, value in enumerate(values):
+        if isinstance(value, np.ndarray) and not value.ndim and np.isfinite(value) and value % 1:
+            fix = 'correct the label, or pass problem_type="regression" if the labels are scores'
+            findings.add("bad-label", name, row, f"found {value}; most rows hold a class id", fix)

@@ -1,0 +1,106 @@
+"""Columns that come with token ids: masks, and whatever else has a value for each token."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+from typing import Any
+
+from collators.diagnostics.wording import count
+from collators.engine.draft import Draft
+from collators.padding.columns import fix_sizes, read_column, read_ids
+from collators.padding.ragged import Ragged
+from collators.text import rules
+from collators.text.tokens import Tokens
+
+_ALWAYS_ALIGNED = ("token_type_ids", "position_ids", "special_tokens_mask", "global_attention_mask")
+
+
+def pad_value(key: str) -> int:
+    if key.endswith(("labels", "tags")):
+        return rules.IGNORE
+    return {"special_tokens_mask": 1, "word_ids": -1}.get(key, 0)
+
+
+def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
+    """Add a column to the tokens if it has a number for each of them in most rows."""
+    if key in tokens.columns:
+        return True
+    if key not in draft.keys:
+        return False
+    if key in _ALWAYS_ALIGNED:
+        column = read_ids(key, draft.values(key), draft.findings)
+    elif key == "word_ids":
+        column = read_word_ids(draft)
+    else:
+        sizes = [_numbers_in(row.get(key)) for row in draft.rows]
+        if 2 * sum(map(int.__eq__, sizes, tokens.ids.sizes(0))) <= len(sizes):
+            return False
+        column = read_column(key, draft.values(key), draft.findings)
+        column = fix_sizes(column, dict.fromkeys(range(1, column.rank)), draft.findings)
+    tokens.add(key, column, draft.findings)
+    return True
+
+
+def _numbers_in(value: Any) -> int:
+    if isinstance(value, (list, tuple)):
+        return -1 if value and isinstance(value[0], (str, dict)) else len(value)
+    is_text = getattr(getattr(value, "dtype", None), "kind", "") in ("U", "S")
+    return (
+        len(value) if isinstance(value, Sized) and getattr(value, "ndim", 0) and not is_text else -1
+    )
+
+
+def read_word_ids(draft: Draft) -> Ragged:
+    """A tokenizer gives None for a token that belongs to no word. Here that is -1."""
+    values = [
+        [-1 if word is None else word for word in row] if isinstance(row, list) else row
+        for row in draft.values("word_ids")
+    ]
+    return read_ids("word_ids", values, draft.findings)
+
+
+def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = True) -> None:
+    """Honour the mask that the rows came with. It is kept only if it hides more than padding."""
+    if key not in draft.keys:
+        return
+    values, ids, findings = draft.values(key), tokens.ids, draft.findings
+    if _are_lists_of_ones(values, ids.sizes(0)):
+        return
+    mask = tokens.add(key, read_ids(key, values, findings), findings)
+    if not (mask.flat == 1).all():
+        real = rules.binary(mask, findings)
+        found = mask.count(real)
+        for row in mask.sound(findings, found == 0):
+            findings.add("bad-mask", key, row, "it is all zeros")
+        real = tokens.strip_padding(real, strip_leading)
+        removed = ids.lengths - tokens.ids.lengths
+        ids.flag(
+            findings,
+            "padded-in-advance",
+            removed,
+            lambda row: f"its mask hides {count(removed[row], 'position')}",
+        )
+        if not real.all():
+            return
+    del tokens.columns[key]
+
+
+def _are_lists_of_ones(masks: list[Any], lengths: list[int]) -> bool:
+    try:
+        return list(map(list.__len__, masks)) == lengths == [mask.count(1) for mask in masks]
+    except (TypeError, ValueError, RuntimeError):
+        return False
+
+
+def as_named_rows(rows: list[Any]) -> list[Any]:
+    """For language modelling a row may be a bare string, or a bare sequence of ids."""
+    if set(map(type, rows)) == {dict}:
+        return rows
+
+    def named(row: Any) -> Any:
+        if isinstance(row, str):
+            return {"text": row}
+        is_list = isinstance(row, list) and not (row and isinstance(row[0], dict))
+        return {"input_ids": row} if is_list or getattr(row, "ndim", 0) else row
+
+    return list(map(named, rows))

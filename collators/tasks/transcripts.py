@@ -1,0 +1,27 @@
+"""Finds the transcripts of a speech task, which may be text or token ids."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from collators.engine.draft import Draft
+from collators.padding.columns import commonest
+
+USUAL = ("text", "sentence", "transcript", "transcription", "target_text")
+
+
+class Transcripts(NamedTuple):
+    name: str
+    values: list[Any]
+    are_text: bool
+
+
+def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Transcripts | None:
+    """The named column, or else prepared labels, or else the text. None for unlabelled rows."""
+    name = draft.first(label, text, "labels")
+    name = name or draft.find("text_column", text or label, USUAL) or draft.first("label")
+    if name is None or draft.is_blank(name):
+        return None
+    values = draft.values(name)
+    strings = commonest(isinstance(value, str) for value in values if value is not None)
+    return Transcripts(name, values, strings or name == text or name in USUAL)
