@@ -1,7 +1,10 @@
-"""What we rely on in Hugging Face objects, so that nothing has to import their classes."""
+"""What we rely on in other libraries' objects, so that nothing has to import their classes."""
 
 from __future__ import annotations
 
+import dataclasses
+import sys
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 
@@ -47,3 +50,22 @@ def extractor_of(processor: Any) -> Any:
 def config_of(given: Any) -> Any:
     """A config, or the config of a model."""
     return getattr(given, "config", None) if hasattr(given, "forward") else given
+
+
+def as_mapping(row: Any, keep_unset: bool = False) -> Mapping[Any, Any] | None:
+    """A dict, dataclass or named tuple as a mapping. An attribute that is None is no column."""
+    if isinstance(row, Mapping):
+        return row
+    if dataclasses.is_dataclass(row) and not isinstance(row, type):
+        items = {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
+    elif isinstance(row, tuple) and hasattr(row, "_fields"):
+        items = dict(zip(row._fields, row, strict=True))
+    else:
+        return None
+    return {name: value for name, value in items.items() if keep_unset or value is not None}
+
+
+def worker_info() -> Any:
+    """torch's description of this DataLoader worker, or None outside one."""
+    data = sys.modules.get("torch.utils.data")
+    return data and data.get_worker_info()

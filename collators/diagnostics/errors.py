@@ -74,6 +74,13 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
         raise refusal("bad-option", f"{name} is {brief(value)}; it takes a whole number >= {least}")
 
 
+def check_shard(shard: Any) -> None:
+    """Accept `(index, count)`."""
+    pair = isinstance(shard, (tuple, list)) and len(shard) == 2
+    if not (pair and all(isinstance(n, Integral) for n in shard) and 0 <= shard[0] < shard[1] < 1e5):
+        raise refusal("bad-option", f"shard is {brief(shard)}; it takes (index, count), from 0")
+
+
 def require(module: str, extra: str, purpose: str) -> Any:
     """Import an optional package, or say how to get it."""
     try:

@@ -16,16 +16,18 @@ from collators.diagnostics.wording import brief, count, listing
 from collators.engine.draft import Draft, rows_of
 from collators.engine.fields import Field, pad_fields, read_fields
 from collators.engine.options import Options, axis_from, names, warning_codes
-from collators.engine.randomness import Randomness, worker_info
+from collators.engine.randomness import KeyedRows, Randomness
 from collators.engine.structure import Planner
 from collators.engine.transport import Parcel
-from collators.padding.arrays import is_tensor, on_host, to_tensor
+from collators.padding.arrays import Array, is_tensor, on_host, to_tensor
 from collators.padding.widths import Axis
+from collators.protocols import worker_info
+from collators.provenance import PreparedRow, differences, provenance_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-_WHOLE_ROW = None  # The key in `Draft.extras` of a batch that has no schema.
+_WHOLE_ROW: Any = None  # The key in `Draft.extras` of a batch that has no schema.
 
 
 class Collator:
@@ -59,6 +61,16 @@ class Collator:
     #: Samples a second, if lengths are counted in samples.
     sampling_rate: int | None = None
 
+    _given: dict[str, Any]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        # Noted here, where the options of every task pass, for `repr` and a store's record.
+        collator = super().__new__(cls)
+        plain = (str, int, float, list, tuple, dict)
+        given = {name: value for name, value in options.items() if isinstance(value, plain)}
+        collator._given = {n: v for n, v in given.items() if n not in ("augment", "fields", "axes")}
+        return collator
+
     def __init__(
         self,
         fields: Mapping[str, Field] | None = None,
@@ -83,13 +95,19 @@ class Collator:
         if unused := [name for name in self._axes if name not in named]:
             raise refusal("bad-option", f"axes has {listing(unused)}, which no field names")
         self._warned: set[tuple[str, str | None]] = set()
+        self._record: dict[str, Any] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # Use must not change a collator's hash, or datasets.map would miss its cache.
-        return {**self.__dict__, "_warned": set()}
+        return {**self.__dict__, "_warned": set(), "_record": None}
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={brief(value)}" for name, value in self._given.items())
+        return f"{type(self).__name__}({options})"
 
     def __call__(self, batch: Any) -> Any:
         """Collate a list of rows, or a dict of columns."""
+        self._randomness.batch_key = batch.key if isinstance(batch, KeyedRows) else ()
         draft, positions, skipped = self._accept(rows_of(batch))
         convert = to_tensor if self._return_tensors == "pt" else on_host
         if _WHOLE_ROW in draft.extras:
@@ -115,9 +133,16 @@ class Collator:
 
         Collating the result gives the batch that the raw rows give, without augmentation.
         """
-        draft, positions, skipped = self.for_evaluation()._accept(rows_of(batch), least=0)
-        self._issue_warnings(draft, positions, skipped)
-        return self._prepared(draft) if positions else []
+        return self._prepare(rows_of(batch))
+
+    def measure(self, batch: Any) -> Array:
+        """Each row's length for a sampler: seconds of audio, or else positions.
+
+        Audio is measured by its headers. A row that cannot be read counts as 0.
+        """
+        rows = rows_of(batch)
+        lengths = examine(self.for_evaluation(), rows).lengths
+        return np.zeros(len(rows), np.int64) if lengths is None else lengths
 
     # A task overrides the three methods below.
 
@@ -145,6 +170,17 @@ class Collator:
             for index, row in enumerate(draft.state.get("parts", draft.rows))
         ]
 
+    def _prepare(self, rows: list[Any], numbers: Sequence[int] | None = None) -> list[Any]:
+        draft, positions, skipped = self.for_evaluation()._accept(rows, numbers, least=0)
+        self._issue_warnings(draft, positions, skipped)
+        return self._prepared(draft) if positions else []
+
+    def _provenance(self) -> dict[str, Any]:
+        if self._record is None:
+            record = provenance_of(self.tokenizer, self._given)
+            self._record = {"collator": type(self).__name__, **record}
+        return self._record
+
     def _keep_columns(self, draft: Draft, columns: Sequence[str]) -> None:
         for name in columns:
             if name not in draft.keys:
@@ -152,22 +188,22 @@ class Collator:
             draft.extras[name] = Planner(draft, Axis()).plan(draft.values(name), name, depth=1)
 
     def _accept(
-        self, rows: list[Any], least: int = 1
+        self, rows: list[Any], numbers: Sequence[int] | None = None, least: int = 1
     ) -> tuple[Draft, Sequence[int], list[Diagnostic]]:
-        """A draft without errors, its rows' positions, and why others were left out."""
-        positions: Sequence[int] = range(len(rows))
+        """A draft without errors, the numbers of its rows, and why others were left out."""
+        positions, total = numbers or range(len(rows)), len(rows)
         skipped: list[Diagnostic] = []
         draft = examine(self, rows)
         while draft.findings.has_errors:
             skipped += [each for each in draft.diagnostics(positions) if each.severity == "error"]
-            refused = draft.findings.refused
-            positions = [at for index, at in enumerate(positions) if index not in refused]
-            if self._on_error == "raise" or not refused or len(positions) < least:
+            kept = [index for index in range(len(rows)) if index not in draft.findings.refused]
+            if self._on_error == "raise" or not least <= len(kept) < len(rows):
                 none_left = ", which leaves no row to keep" if self._on_error == "skip" else ""
-                raise error_from(skipped, f"a batch of {count(len(rows), 'row')}{none_left}")
-            if not positions:
+                raise error_from(skipped, f"a batch of {count(total, 'row')}{none_left}")
+            rows, positions = [rows[at] for at in kept], [positions[at] for at in kept]
+            if not rows:
                 break
-            draft = examine(self, [rows[at] for at in positions])
+            draft = examine(self, rows)
         return draft, positions, skipped
 
     def _issue_warnings(
@@ -208,7 +244,12 @@ def _attempt(
 ) -> tuple[Draft, Exception | None]:
     if culprits:
         rows = [None if index in culprits else row for index, row in enumerate(rows)]
+    if isinstance(first := rows[0], PreparedRow):
+        rows = [row.data if isinstance(row, PreparedRow) else row for row in rows]
     draft = Draft(rows, collator._id_column)
+    if isinstance(first, PreparedRow) and first.prepared_by:
+        if found := differences(first.prepared_by, collator._provenance()):
+            draft.findings.add("prepared-differently", None, None, "; ".join(found))
     for index, culprit in (culprits or {}).items():
         draft.findings.blame(culprit, None, index)
     try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
@@ -17,9 +17,12 @@ from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import Array, is_tensor
 from collators.padding.pad import as_rows
 from collators.padding.ragged import Ragged
+from collators.protocols import as_mapping
 
 ID_COLUMNS = ("id", "utt_id", "utterance_id", "uid", "guid", "idx", "example_id")
-PATH_COLUMNS = ("audio", "path", "file", "file_name", "audio_filepath", "audio_path", "wav")
+_NAMING_PATHS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
+
+BLANK = "None"  # The form of a column that is None in every row.
 
 # Called with the function that turns an array into the kind of tensor that was asked for.
 Build = Callable[[Callable[[Any], Any]], Any]
@@ -40,19 +43,6 @@ def _column_size(column: Any) -> int | None:
     if isinstance(column, (str, bytes, Mapping)) or getattr(column, "ndim", 1) == 0:
         return None
     return len(column) if hasattr(column, "__len__") and np.iterable(column) else None
-
-
-def as_mapping(row: Any) -> Mapping[Any, Any] | None:
-    """A dict, dataclass or named tuple as a mapping. An unset attribute is no column."""
-    if isinstance(row, Mapping):
-        return row
-    if dataclasses.is_dataclass(row) and not isinstance(row, type):
-        items = {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
-    elif isinstance(row, tuple) and hasattr(row, "_fields"):
-        items = dict(zip(row._fields, row, strict=True))
-    else:
-        return None
-    return {name: value for name, value in items.items() if value is not None}
 
 
 class Draft:
@@ -99,6 +89,7 @@ class Draft:
     def values(self, name: Any) -> list[Any]:
         """A column. Rows that lack it are reported, and give None."""
         self._used.add(name)
+        self.forms.setdefault(str(name), "values")
         return gather(self.rows, name, str(name), self.findings)
 
     def find(self, option: str, named: str | None, usual: Iterable[str]) -> str | None:
@@ -128,11 +119,12 @@ class Draft:
         blank = all(row.get(name) is None for row in self.rows)
         if blank:
             self._used.add(name)
+            self.forms[str(name)] = BLANK
         return blank
 
     def expect_labels(self, usual: Iterable[str], harmless: Iterable[str | None] = ()) -> None:
         """Warn that no labels were found, if a column that went unused could have held them."""
-        known = {*ID_COLUMNS, *PATH_COLUMNS, *harmless, *self._used, self._id_column}
+        known = {*ID_COLUMNS, *_NAMING_PATHS, *harmless, *self._used, self._id_column}
         if unused := [key for key in self.keys if key not in known]:
             detail = f"looked for {listing(usual)}; the rows also have {listing(unused)}"
             self.findings.add("labels-not-found", None, None, detail)
@@ -162,7 +154,7 @@ class Draft:
         row = as_mapping(self.rows[index]) or {}
         if self._id_column is not None and (name := _label(row.get(self._id_column))):
             return name
-        paths = (_path(row.get(key)) for key in PATH_COLUMNS)
+        paths = (_path(row.get(key)) for key in _NAMING_PATHS)
         ids = (_label(row.get(key)) for key in ID_COLUMNS)
         return next(filter(None, (*paths, *ids)), None)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -13,12 +12,13 @@ import numpy as np
 
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief
+from collators.protocols import worker_info
 
 
-def worker_info() -> Any:
-    """torch's description of this DataLoader worker, or None outside one."""
-    data = sys.modules.get("torch.utils.data")
-    return data and data.get_worker_info()
+class KeyedRows(list[Any]):
+    """A batch whose random draws follow from `key` alone, so that a resumed run repeats them."""
+
+    key: Sequence[int]
 
 
 class Randomness:
@@ -31,6 +31,7 @@ class Randomness:
     def __init__(self, seed: int | None) -> None:
         check_count("seed", seed, least=0)
         self.seed = seed
+        self.batch_key: Sequence[int] = ()
         self._key: list[int] = []
         self._generator: np.random.Generator | None = None
 
@@ -41,8 +42,9 @@ class Randomness:
         import torch
 
         worker = worker_info()
-        seed = torch.initial_seed() if self.seed is None else self.seed
-        key = [seed, worker.seed if worker else 0, int(os.environ.get("RANK", "0"))]
+        seed = self.seed if self.seed is not None else 0 if self.batch_key else torch.initial_seed()
+        place = self.batch_key or (worker.seed if worker else 0, int(os.environ.get("RANK", "0")))
+        key = [seed, *place]
         if self._generator is None or key != self._key:
             self._key, self._generator = key, np.random.default_rng(key)
         return self._generator

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any, TypeVar
@@ -192,7 +192,7 @@ def varying_axes(column: Ragged, findings: Findings) -> tuple[int, ...]:
     return tuple(axes or [0])
 
 
-def fix_sizes(column: Ragged, sizes: dict[int, int | None], findings: Findings) -> Ragged:
+def fix_sizes(column: Ragged, sizes: Mapping[int, int | None], findings: Findings) -> Ragged:
     """Require a size on each axis that is not padded; None stands for that of most rows."""
     if not sizes:
         return column

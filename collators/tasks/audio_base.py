@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +13,14 @@ from collators.audio.augment import SpecAugment, on_real_frames
 from collators.audio.batches import NO_SAMPLES, load_column
 from collators.audio.frames import Geometry
 from collators.audio.frontends import CLIPS, WaveformFrontend, frontend_for
-from collators.audio.loading import MAX_SECONDS, Loader, with_segment
-from collators.audio.sources import Source, identify
-from collators.diagnostics.errors import refusal
+from collators.audio.loading import MAX_SECONDS, Loader
+from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, source_in
+from collators.audio.sources import Source
+from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.engine.collator import Collator
-from collators.engine.draft import Draft
+from collators.engine.draft import Draft, rows_of
 from collators.engine.options import Options
 from collators.engine.randomness import bind, steps_of
 from collators.padding.arrays import Array, on_host
@@ -30,9 +32,6 @@ from collators.protocols import Config, config_of, extractor_of
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# Datasets often have a path beside the audio itself, so paths are only a second choice.
-_AUDIO = ("audio", "speech", "waveform", "wav", "array")
-_PATHS = ("path", "file", "file_name", "audio_filepath", "audio_path")
 _ABOUT_AUDIO = ("sampling_rate", "offset", "duration", "length", "input_length", "attention_mask")
 _MOST_PADDING = 0.8
 _CUT_INTO_SEGMENTS = "split the recording and its labels into segments, or cut with truncation=True"
@@ -105,6 +104,27 @@ class AudioCollator(Collator):
             self._axis, min_length=self._geometry.shortest_input(self._geometry.least_frames)
         )
 
+    def measure(self, batch: Any) -> Array:
+        draft, rate = Draft(rows_of(batch)), self._frontend.rate
+        draft.require_mappings()
+        name = self._find_raw_audio(draft)
+        if name is None and not self._takes_samples:
+            return super().measure(draft.rows) / rate
+        seconds = np.zeros(len(draft))
+        for index, row in enumerate(draft.rows):
+            with suppress(CollationError, KeyError, TypeError):
+                if name is None:
+                    clip = row[self._frontend.main.key]
+                    seconds[index] = max(len(clip), np.size(clip[:1])) / rate
+                else:
+                    seconds[index] = self._loader.seconds(source_in(row, row[name]))
+        return np.minimum(seconds, self._longest_kept() / rate)
+
+    def _longest_kept(self) -> float:
+        """The samples that are left of a clip of any length."""
+        cuts = self._axis.truncate and (self._fixed_size or self._takes_samples)
+        return (self._axis.limit or np.inf) if cuts else np.inf
+
     def _read_audio(self, draft: Draft) -> Array:
         """Put the model's inputs in the draft, and return their lengths."""
         frontend, findings = self._frontend, draft.findings
@@ -137,10 +157,10 @@ class AudioCollator(Collator):
         key = self._frontend.main.key
         if key in draft.keys and self._audio_column not in draft.keys:
             return None
-        name = draft.find("audio_column", self._audio_column, _AUDIO)
-        if name := name or draft.find("audio_column", None, _PATHS):
+        name = draft.find("audio_column", self._audio_column, AUDIO_COLUMNS)
+        if name := name or draft.find("audio_column", None, PATH_COLUMNS):
             return name
-        raise draft.missing(self._audio_column or "audio", (key, *_AUDIO, *_PATHS))
+        raise draft.missing(self._audio_column or "audio", (key, *AUDIO_COLUMNS, *PATH_COLUMNS))
 
     def _sources(self, draft: Draft, name: str) -> dict[int, Source]:
         sources = {}
@@ -234,7 +254,7 @@ class AudioCollator(Collator):
     def _expect_labels(
         self, draft: Draft, usual: Sequence[str], harmless: Sequence[str] = ()
     ) -> None:
-        draft.expect_labels(usual, (*_ABOUT_AUDIO, *_AUDIO, *harmless))
+        draft.expect_labels(usual, (*_ABOUT_AUDIO, *harmless))
 
     def _pad_audio(self, draft: Draft) -> dict[str, Any]:
         frontend = self._frontend
@@ -250,13 +270,3 @@ class AudioCollator(Collator):
         draft.columns.pop(CLIPS, None)
         return super()._prepared(draft)
 
-
-def source_in(row: Mapping[str, Any], value: Any) -> Source:
-    """A row's audio, with the rate and segment that its other columns state."""
-    source = identify(value)
-    if source.rate is None and source.samples is not None and "sampling_rate" in row:
-        source = replace(source, rate=row["sampling_rate"])
-    # A duration alone describes the file, often roughly, and must not cut it.
-    if row.get("offset") is not None:
-        source = with_segment(source, row["offset"], row.get("duration"))
-    return source

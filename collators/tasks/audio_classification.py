@@ -64,6 +64,9 @@ class AudioClassificationCollator(AudioCollator):
         if not self._classes.read_into(draft, self._label_column):
             self._expect_labels(draft, USUAL)
 
+    def _longest_kept(self) -> float:
+        return min(super()._longest_kept(), self._crop or np.inf)
+
     def _cropped(self, clips: Ragged) -> Ragged:
         if self._crop is None:
             return clips

@@ -43,9 +43,15 @@ ENTRIES = (
     ),
     warning(
         "prepared-differently",
-        "the rows were prepared for another tokenizer or extractor",
+        "the rows were prepared with another tokenizer, extractor or option",
         "their ids or features may mean something else to this model",
         "prepare the store again with this model",
+    ),
+    error(
+        "bad-length",
+        "{field} holds a number that is no length",
+        "it is negative, NaN or infinite, as when measuring a row failed",
+        "measure the rows with collators.sampling.lengths_of",
     ),
     error(
         "over-budget",

@@ -1,0 +1,106 @@
+"""`ArrowRows`: a Hugging Face dataset whose rows are views of its Arrow buffers."""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from collators.data.arrow_columns import Reader, lengths_in, reader_for
+from collators.data.fetching import RowSequence
+from collators.diagnostics.errors import refusal
+from collators.diagnostics.wording import brief, listing
+from collators.padding.arrays import Array
+
+
+class ArrowRows(RowSequence):
+    """A map-style view of a `datasets.Dataset` or a `pyarrow.Table`.
+
+    Lists of numbers come as read-only NumPy views in the dtype they are stored in, audio as its
+    undecoded `{"bytes", "path"}`, and a null as None.
+    """
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self._order: Array | None = None
+        self._features: dict[str, Any] = {}
+        table = self._unwrap(dataset) if _is_dataset(dataset) else dataset
+        if not hasattr(table, "to_batches"):
+            detail = f"{brief(dataset)} is neither a datasets.Dataset nor a pyarrow.Table"
+            raise refusal("bad-option", detail, fix='pass one split, as in dataset["train"]')
+        self._table = table
+        self._chunks = [chunk for chunk in table.to_batches() if chunk.num_rows]
+        self._starts = [0, *accumulate(chunk.num_rows for chunk in self._chunks)]
+        self._readers: dict[int, list[tuple[str, Reader]]] = {}
+
+    def _unwrap(self, dataset: Any) -> Any:
+        if dataset.format["type"] == "custom":
+            detail = "the dataset has a transform, which a view of its buffers would bypass"
+            raise refusal("bad-option", detail, fix="pass dataset.with_format(None)")
+        shown = dataset.format["columns"]
+        names = [n for n in dataset.column_names if n in shown or dataset.format["output_all_columns"]]
+        # datasets has no public name for the order that shuffle, select and filter leave.
+        if dataset._indices is not None:
+            self._order = dataset._indices.column(0).to_numpy().astype(np.int64)
+        self._features = {n: dataset.features[n] for n in names if _is_encoded(dataset.features[n])}
+        return dataset.data.table.select(names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A dataset on disk pickles as its file names, so each worker maps them anew.
+        return ArrowRows, (self._dataset,)
+
+    def __len__(self) -> int:
+        return self._starts[-1] if self._order is None else len(self._order)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
+        positions = self._positions(indices)
+        starts, rows = self._starts, []
+        for position in positions if self._order is None else self._order[positions].tolist():
+            chunk = bisect_right(starts, position) - 1
+            readers = self._readers.get(chunk) or self._open(chunk)
+            row = position - starts[chunk]
+            rows.append({name: read(row) for name, read in readers})
+        return rows
+
+    def _open(self, chunk: int) -> list[tuple[str, Reader]]:
+        columns = zip(self._table.column_names, self._chunks[chunk].columns, strict=True)
+        self._readers[chunk] = [(name, self._reader(name, array)) for name, array in columns]
+        return self._readers[chunk]
+
+    def _reader(self, name: str, array: Any) -> Reader:
+        if name not in self._features:
+            return reader_for(array)
+        features = sys.modules["datasets"].Features({name: self._features[name]})
+        return lambda row: features.decode_example({name: array[row].as_py()})[name]
+
+    def lengths(self, column: str) -> Array | None:
+        """A column's numbers, or the sizes of its lists. None if it has neither, or has nulls."""
+        if column not in self._table.column_names:
+            detail = f"the rows have {listing(self._table.column_names)}"
+            raise refusal("missing-column", detail, field=column, fix="name one of those")
+        parts = [lengths_in(chunk.column(column)) for chunk in self._chunks]
+        if any(part is None for part in parts):
+            return None
+        lengths = np.concatenate([p for p in parts if p is not None] or [np.zeros(0, np.int64)])
+        return lengths if self._order is None else lengths[self._order]
+
+
+def fastest_view(dataset: Any) -> Any:
+    """`ArrowRows` where it gives the same rows, and otherwise the dataset itself."""
+    plain = _is_dataset(dataset) and dataset.format["type"] != "custom"
+    # A subclass may compute its rows.
+    return ArrowRows(dataset) if plain and type(dataset).__name__ == "Dataset" else dataset
+
+
+def _is_dataset(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("datasets"), "Dataset", ()))
+
+
+def _is_encoded(feature: Any) -> bool:
+    """Whether datasets would decode the column, as it does images. Audio is ours to decode."""
+    requires = sys.modules["datasets.features.features"].require_decoding
+    return type(feature).__name__ != "Audio" and bool(requires(feature))

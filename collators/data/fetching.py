@@ -1,0 +1,55 @@
+"""Rows by number, from any dataset, a batch at a time where it can do that."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def has_rows_by_number(data: Any) -> bool:
+    """Whether it is a map-style dataset. torch's iterable ones inherit a `__getitem__` that fails."""
+    is_stream = any(kind.__name__ == "IterableDataset" for kind in type(data).__mro__)
+    return hasattr(data, "__len__") and hasattr(data, "__getitem__") and not is_stream
+
+
+def fetch(dataset: Any, indices: Sequence[int]) -> list[Any]:
+    if getattr(dataset, "__getitems__", None):
+        return list(dataset.__getitems__(list(indices)))
+    return [dataset[index] for index in indices]
+
+
+def chunks_of(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """
+    >>> list(chunks_of(range(3), 2))
+    [[0, 1], [2]]
+    """
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+class RowSequence(Sequence[Any]):
+    """A map-style dataset that reads a batch at a time. It slices and iterates as a list does."""
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        raise NotImplementedError
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self.__getitems__(range(len(self))[index])
+        return self.__getitems__([operator.index(index)])[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        for chunk in chunks_of(range(len(self)), 32):
+            yield from self.__getitems__(chunk)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self):,} rows>"
+
+    def _positions(self, indices: Sequence[int]) -> list[int]:
+        """Indices as plain positions from the front. One out of range is an IndexError."""
+        return list(map(range(len(self)).__getitem__, indices))

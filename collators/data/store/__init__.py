@@ -1,0 +1,1 @@
+"""The feature store: `layout` is its format, which `writing` writes and `reading` reads."""

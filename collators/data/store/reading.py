@@ -1,0 +1,107 @@
+"""One file of a store, mapped into memory. A record batch is checked when it is first read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from collators.audio.sources import map_file
+from collators.data.arrow_columns import Reader, is_list, lengths_in, offsets_of, reader_for
+from collators.data.store.layout import CHECKSUM_KEY, MAGIC, checksum, damaged, decode_header
+from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.wording import describe_error
+from collators.padding.arrays import Array
+
+
+class StoreFile:
+    def __init__(self, path: Path) -> None:
+        import pyarrow as pa
+
+        self.path = path
+        data = map_file(str(path))
+        if data[: len(MAGIC)] != MAGIC:
+            fix = "give the path that FeatureStore.write or `collators prepare` wrote"
+            raise refusal("bad-file", f"{path} is no feature store", fix=fix)
+        if len(data) < 2 * len(MAGIC) or data[-len(MAGIC) :] != MAGIC:
+            raise damaged(path, f"is cut short, at {len(data):,} bytes")
+        with self._guard():
+            self._file = pa.ipc.open_file(pa.py_buffer(data))
+            header = decode_header(self._file.schema.metadata, path)
+            self.sizes = [int(size) for size in header["rows"]]
+            self.columns: dict[str, Any] = dict(header["columns"])
+            self.prepared_by = header["prepared_by"]
+            self.identity = header["id"]
+            if len(self.sizes) != self._file.num_record_batches:
+                raise damaged(path, "has lost record batches")
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except CollationError:
+            raise
+        except Exception as error:  # Arrow answers damage with nearly any type of exception.
+            raise damaged(self.path, f"is damaged ({describe_error(error)})") from None
+
+    def _batch(self, number: int) -> Any:
+        batch = self._file.get_batch(number)
+        batch.validate(full=True)  # Offsets that point outside their values would be followed.
+        if batch.num_rows != self.sizes[number]:
+            raise damaged(self.path, f"has lost rows in record batch {number}")
+        return batch
+
+    def readers(self, number: int) -> list[tuple[str, Reader]]:
+        with self._guard():
+            batch = self._batch(number)
+            return [
+                (name, _restoring(batch[about.get("ones_like", name)], about))
+                for name, about in self.columns.items()
+            ]
+
+    def lengths(self, column: str) -> list[Array | None]:
+        with self._guard():
+            name = self.columns[column].get("ones_like", column) if self.sizes else column
+            return [lengths_in(self._batch(number)[name]) for number in range(len(self.sizes))]
+
+    def verify(self) -> None:
+        with self._guard():
+            for number in range(len(self.sizes)):
+                stated = self._file.get_batch_with_custom_metadata(number).custom_metadata
+                if stated[CHECKSUM_KEY] != checksum(self._batch(number)):
+                    start = sum(self.sizes[:number])
+                    rows = f"{start:,} to {start + self.sizes[number] - 1:,}"
+                    raise damaged(self.path, f"fails its checksum in its rows {rows}")
+
+
+def _restoring(array: Any, about: Mapping[str, Any]) -> Reader:
+    """A reader that undoes the narrowing."""
+    if "parts" in about:
+        parts = {name: _restoring(array.field(name), a) for name, a in about["parts"].items()}
+        valid = array.is_valid().to_numpy(zero_copy_only=False)
+        return lambda row: {name: read(row) for name, read in parts.items()} if valid[row] else None
+    read = reader_for(array)
+    if "dtype" not in about:
+        return read
+    dtype = np.dtype(about["dtype"])
+    if "ones_like" in about:
+        offsets = offsets_of(array).data
+        ones = np.broadcast_to(np.ones((), dtype), np.diff(offsets).max())
+        return lambda row: ones[: offsets[row + 1] - offsets[row]].copy()
+    if is_list(array.type) and "shape" not in about and not array.null_count:
+        return lambda row: read(row).astype(dtype, copy=False)
+    return lambda row: _restored(read(row), dtype, about.get("shape"))
+
+
+def _restored(value: Any, dtype: Any, shape: list[int | None] | None) -> Any:
+    if isinstance(value, list):
+        return [_restored(part, dtype, None) for part in value]
+    if not isinstance(value, np.ndarray):
+        return None if value is None else dtype.type(value)
+    if shape and not value.size:  # Lists cannot tell the sizes within an empty array.
+        sizes = [own if size is None else size for own, size in zip(value.shape, shape, strict=True)]
+        value = value.reshape(sizes) if 0 in sizes else value
+    return value.astype(dtype, copy=False)

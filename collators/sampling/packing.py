@@ -1,0 +1,169 @@
+"""Packing: whole rows in bins of one length, so that next to nothing is padding."""
+
+from __future__ import annotations
+
+import operator
+from bisect import bisect_left, insort
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from collators.data.arrow_rows import fastest_view
+from collators.data.fetching import fetch
+from collators.diagnostics.errors import check_choice, check_count
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import count
+from collators.padding.arrays import Array, cast
+from collators.padding.columns import check_aligned, read_column
+from collators.padding.fast import INT64
+from collators.padding.ragged import Ragged
+from collators.protocols import as_mapping
+from collators.sampling.budget import fit_to_budget, refuse_or_skip
+from collators.sampling.epochs import Batches
+from collators.sampling.lengths import checked_lengths, lengths_of
+
+_PER_TOKEN = (
+    "input_ids",
+    "labels",
+    "attention_mask",
+    "token_type_ids",
+    "completion_mask",
+    "assistant_masks",
+    "loss_mask",
+)
+_TOO_LONG = 'raise max_length, or pass overflow="split", "truncate" or "skip"'
+
+
+def pack(lengths: Any, max_length: int, *, seed: int = 0) -> list[list[int]]:
+    """The rows of each bin, by best fit. As a `batch_sampler`, it fills padding-free batches.
+
+    >>> sorted(map(sorted, pack([6, 3, 4, 7], max_length=10)))
+    [[0, 2], [1, 3]]
+    """
+    check_count("max_length", max_length or 0)
+    lengths, findings = cast(checked_lengths(lengths), INT64), Findings()
+    fit_to_budget(lengths, max_length, "max_length", findings)
+    findings.raise_errors(count(len(lengths), "row"))
+    bins = fill_bins(lengths, max_length, seed)
+    rows = bins.rows.tolist()
+    return [rows[start:stop] for start, stop in pairwise(bins.edges.tolist())]
+
+
+class PackedRows:
+    """A dataset of bins, for `CausalLMCollator(padding_free=True)`.
+
+    A bin holds its rows' `input_ids`, labels and loss masks end to end, and their `seq_lengths`.
+
+    >>> PackedRows([{"input_ids": [5, 6]}, {"input_ids": [7]}], max_length=4)[0]
+    {'input_ids': array([5, 6, 7]), 'seq_lengths': array([2, 1])}
+
+    Args:
+        dataset: Rows with `input_ids`.
+        max_length: The size of a bin.
+        overflow: What to do with a longer row: `"raise"`, `"split"`, `"truncate"` or `"skip"`.
+        keep: Further columns that have a value for each token.
+        seed: Decides between rows of equal length, and the order of the bins.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        max_length: int,
+        *,
+        overflow: Literal["raise", "split", "truncate", "skip"] = "raise",
+        keep: Sequence[str] = (),
+        seed: int = 0,
+    ) -> None:
+        check_count("max_length", max_length or 0)
+        check_choice("overflow", overflow, ("raise", "split", "truncate", "skip"))
+        self._dataset = fastest_view(dataset)
+        self._keep = (keep,) if isinstance(keep, str) else tuple(keep)
+        lengths = lengths_of(self._dataset, "input_ids")
+        pieces = -(-lengths // max_length)
+        if overflow in ("raise", "skip"):
+            findings = Findings()
+            for row in np.flatnonzero(pieces > 1).tolist():
+                detail = f"it has {lengths[row]:,} tokens; a bin holds {max_length:,}"
+                findings.add("over-budget", "input_ids", row, detail, _TOO_LONG)
+            refuse_or_skip(findings, overflow, count(len(lengths), "row"))
+            pieces[pieces > 1] = 0
+        elif overflow == "truncate":
+            pieces = np.minimum(pieces, 1)
+        self._owners = np.repeat(np.arange(len(lengths)), pieces)
+        self._starts = Ragged(None, pieces).positions() * max_length
+        self._sizes = np.minimum(lengths[self._owners] - self._starts, max_length)
+        self._bins = fill_bins(self._sizes, max_length, seed)
+
+    def __len__(self) -> int:
+        return len(self._bins.edges) - 1
+
+    def __getitem__(self, index: int) -> dict[str, Array]:
+        index = range(len(self))[operator.index(index)]
+        pieces = self._bins.rows[self._bins.edges[index] : self._bins.edges[index + 1]]
+        owners = self._owners[pieces].tolist()
+        rows = [as_mapping(row) or {} for row in fetch(self._dataset, owners)]
+        keys = [key for key in _PER_TOKEN if any(key in row for row in rows)] + list(self._keep)
+        found, in_dataset = Findings(), Findings()
+        columns = {key: read_column(key, [row.get(key) for row in rows], found) for key in keys}
+        for column in columns.values():
+            check_aligned(column, columns["input_ids"], found)
+        in_dataset.adopt(found, owners)
+        in_dataset.raise_errors("the rows to pack")
+        spans = list(map(slice, self._starts[pieces], self._starts[pieces] + self._sizes[pieces]))
+        joined = {
+            key: np.concatenate(list(map(operator.getitem, column.rows, spans)))
+            for key, column in columns.items()
+        }
+        return joined | {"seq_lengths": self._sizes[pieces]}
+
+
+def fill_bins(lengths: Array, size: int, seed: int) -> Batches:
+    """Best fit, longest first. Bins with equal room are alike, so they are filled together."""
+    check_count("seed", seed, least=0)
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(lengths))
+    # NumPy sorts 16-bit keys by radix, which is five times faster.
+    keys = (size - lengths[order]).astype(np.min_scalar_type(size))
+    order = order[np.argsort(keys, kind="stable")]
+    homes, bins = [np.zeros(0, np.int64)], _Bins(size)
+    values, counts = np.unique(lengths, return_counts=True)
+    for length, left in zip(values[::-1].tolist(), counts[::-1].tolist(), strict=True):
+        while left:
+            homes.append(bins.place(length, left))
+            left -= len(homes[-1])
+    home = rng.permutation(bins.opened)[np.concatenate(homes)]
+    edges = np.append(0, np.cumsum(np.bincount(home)))
+    return Batches(order[np.argsort(home, kind="stable")], edges)
+
+
+class _Bins:
+    """The open bins, grouped by the room that they have left."""
+
+    def __init__(self, size: int) -> None:
+        self.opened = 0
+        self._size = size
+        self._rooms: list[int] = []
+        self._groups: dict[int, list[Array]] = {}
+
+    def place(self, length: int, rows: int) -> Array:
+        """Put up to `rows` rows of one length in the tightest bins, and say which each is in."""
+        at = bisect_left(self._rooms, length)
+        room = self._rooms[at] if at < len(self._rooms) else self._size
+        each = min(room // length, rows) if length else rows
+        if at == len(self._rooms):
+            chosen = np.arange(self.opened, self.opened + rows // each)
+            self.opened += len(chosen)
+        else:
+            group = self._groups[room]
+            chosen, rest = np.split(group.pop(), [rows // each])
+            if len(rest):
+                group.append(rest)
+            elif not group:
+                del self._groups[room], self._rooms[at]
+        room -= each * length
+        if room not in self._groups:
+            insort(self._rooms, room)
+        self._groups.setdefault(room, []).append(chosen)
+        return np.repeat(chosen, each)

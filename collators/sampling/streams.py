@@ -1,0 +1,118 @@
+"""Budget batches from a stream, whose lengths are not known in advance."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+
+from collators.diagnostics.errors import check_choice, check_count
+from collators.diagnostics.findings import Findings
+from collators.protocols import worker_info
+from collators.sampling.budget import (
+    BudgetBatchSampler,
+    check_budget,
+    fit_to_budget,
+    refuse_or_skip,
+)
+from collators.sampling.epochs import Resumable, check_ranks
+from collators.sampling.lengths import length_of
+
+
+class BucketBatcher(Resumable[Any]):
+    """Reads a buffer of rows at a time, and gives lists of similar rows within a budget.
+
+    It is an iterable dataset: `DataLoader(batcher, batch_size=None, collate_fn=collator)`.
+    Resuming reads the stream again, and passes over the batches that were given before.
+
+    >>> list(BucketBatcher([[1], [1, 2, 3, 4], [2]], len, budget=4))
+    [[[1, 2, 3, 4]], [[1], [2]]]
+
+    Args:
+        rows: Any iterable. One with `set_epoch` is told the epoch.
+        length: A function of a row, or a column as for `lengths_of`.
+        budget, max_rows, seed, on_error: As for `BudgetBatchSampler`.
+        buffer_size: The most rows that are held at once. More of them means less padding.
+        num_replicas, rank: Every rank reads the whole stream, and keeps equally many batches.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[Any],
+        length: Callable[[Any], float] | str,
+        budget: float,
+        *,
+        buffer_size: int = 2_000,
+        max_rows: int | None = None,
+        seed: int = 0,
+        num_replicas: int = 1,
+        rank: int | None = None,
+        on_error: Literal["raise", "skip"] = "raise",
+    ) -> None:
+        from torch.utils.data import IterableDataset
+
+        # Registered and not inherited, so that importing the samplers does not import torch.
+        IterableDataset.register(BucketBatcher)  # type: ignore[attr-defined]
+        check_budget("budget", budget)
+        check_count("buffer_size", buffer_size or 0)
+        check_count("max_rows", max_rows)
+        check_ranks(num_replicas, rank)
+        check_choice("on_error", on_error, ("raise", "skip"))
+        settings = (budget, buffer_size, max_rows, num_replicas)
+        super().__init__(seed, zlib.crc32(repr(settings).encode()))
+        self._rows, self._length, self._budget = rows, length, budget
+        self._buffer_size, self._on_error = buffer_size, on_error
+        self._options: dict[str, Any] = {
+            "max_rows": max_rows,
+            "num_replicas": num_replicas,
+            "rank": rank,
+        }
+        self._splits_itself = isinstance(rows, IterableDataset)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through __init__, so that a spawned worker also knows it for an iterable dataset.
+        return BucketBatcher, ((), self._length, self._budget), self.__dict__
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        if hasattr(self._rows, "set_epoch"):
+            self._rows.set_epoch(epoch)
+
+    def _batches(self, rng: np.random.Generator, skip: int) -> Iterator[list[Any]]:
+        self.set_epoch(self._epoch)
+        worker = worker_info()
+        if worker and not self._splits_itself:
+            # Every worker sees the whole stream, so they take its batches in turn.
+            return islice(self._all_batches(rng), skip + worker.id, None, worker.num_workers)
+        if worker:
+            # The workers' batches were taken in turn, so each passes over its share of them.
+            skip = len(range(worker.id, skip, worker.num_workers))
+        return islice(self._all_batches(rng), skip, None)
+
+    def _all_batches(self, rng: np.random.Generator) -> Iterator[list[Any]]:
+        stream, start = iter(self._rows), 0
+        while buffer := list(islice(stream, self._buffer_size)):
+            lengths, kept = self._measure(buffer, start)
+            seed = int(rng.integers(2**62))
+            for batch in BudgetBatchSampler(
+                lengths[kept], self._budget, seed=seed, costliest_first=not start, **self._options
+            ):
+                yield [buffer[kept[index]] for index in batch]
+            start += len(buffer)
+            buffer.clear()
+
+    def _measure(self, buffer: list[Any], start: int) -> tuple[Any, list[int]]:
+        """The rows' lengths, and which of them are fit for a batch."""
+        found, length = Findings(), self._length
+        lengths = np.zeros(len(buffer))
+        for index, row in enumerate(buffer):
+            with found.blaming(length if isinstance(length, str) else None, index):
+                lengths[index] = length_of(row, length)
+        fit_to_budget(lengths, self._budget, "budget", found)
+        in_stream = Findings()
+        in_stream.adopt(found, range(start, start + len(buffer)))
+        refuse_or_skip(in_stream, self._on_error, "the stream")
+        return lengths, [index for index in range(len(buffer)) if index not in found.refused]
