@@ -6,15 +6,13 @@ in several kinds of whole file. So the framing is walked here, and no audio is d
 
 from __future__ import annotations
 
-import mmap
 import re
 import struct
 from dataclasses import dataclass
-from typing import TypeAlias
 
+from collators.audio.sources import Bytes
 from collators.diagnostics.errors import CollationError, refusal
 
-Bytes: TypeAlias = bytes | mmap.mmap
 
 
 @dataclass(frozen=True)

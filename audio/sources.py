@@ -10,13 +10,15 @@ import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import is_tensor
+
+Bytes: TypeAlias = bytes | mmap.mmap
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _RATES = (1_000, 1_000_000)
@@ -64,10 +66,15 @@ class Source:
     name: str = "the audio"
 
 
+def is_local(path: str) -> bool:
+    """Whether it is neither a URL nor one of Kaldi's shell pipes."""
+    return not (_URL.match(path) or path.rstrip().endswith("|"))
+
+
 def identify(value: Any) -> Source:
     if isinstance(value, (str, os.PathLike)):
         path = os.fsdecode(value)
-        if _URL.match(path) or path.rstrip().endswith("|"):
+        if not is_local(path):
             raise refusal("not-local", f"{path[:200]} is a URL or a command")
         if "\0" in path or not path.strip():
             raise refusal("not-audio", f"{brief(path)} is no path")
@@ -143,7 +150,7 @@ def checked_rate(rate: Any) -> int:
     return int(number)
 
 
-def map_file(path: str) -> bytes | mmap.mmap:
+def map_file(path: str) -> Bytes:
     """A file's bytes. Mapped, so that reading a header or a segment reads little else."""
     try:
         # Opening a named pipe would wait for ever.

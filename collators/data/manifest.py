@@ -1,0 +1,63 @@
+"""What `read` returns: rows that know where in their file they are."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, SUFFIXES
+from collators.audio.sources import is_local
+from collators.data.fetching import RowSequence, fetch
+
+_COLUMNS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
+
+
+class Manifest(RowSequence):
+    """A map-style dataset of dicts. Paths of audio in it are absolute."""
+
+    def __init__(
+        self,
+        rows: Any,
+        source: Path | None = None,
+        places: Sequence[int] | Sequence[str] | None = None,
+        folders: Sequence[Path] = (),
+    ) -> None:
+        # A place is a line of `source`, or else a description of its own.
+        self._rows, self._source, self._places = rows, source, places
+        self._folders = [str(folder) for folder in folders or ([source.parent] if source else [])]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (Manifest, list)) and list(self) == list(other)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        return [self._resolved(row) for row in fetch(self._rows, self._positions(indices))]
+
+    def locate(self, index: int) -> str | None:
+        """Where a row was read from, such as `"train.csv, line 12"`, if that can be told."""
+        if self._places is None:
+            return None
+        place = self._places[index]
+        return f"{self._source.name}, line {place}" if self._source and isinstance(place, int) else str(place)
+
+    def _resolved(self, row: Any) -> Any:
+        if type(row) is not dict:
+            return row
+        return row | {key: self._audio(row[key]) for key in _COLUMNS if key in row and self._folders}
+
+    def _audio(self, value: Any) -> Any:
+        if isinstance(value, Mapping) and value.get("bytes") is None and value.get("array") is None:
+            return {**value, "path": self._audio(value["path"])} if "path" in value else value
+        if not (isinstance(value, str) and value.strip() and is_local(value)):
+            return value
+        # Spreadsheets add spaces, and Windows writes backslashes; a file of the very name wins.
+        names = dict.fromkeys([value, tidy := value.strip().replace("\\", "/")])
+        paths = [os.path.join(folder, name) for folder in self._folders for name in names]
+        if found := next(filter(os.path.isfile, paths), None):
+            return found
+        is_audio = tidy.lower().endswith(SUFFIXES) and tidy[1:3] != ":/"
+        return os.path.join(self._folders[0], tidy) if is_audio else value
