@@ -14,7 +14,6 @@ from collators.audio.sources import Bytes
 from collators.diagnostics.errors import CollationError, refusal
 
 
-
 @dataclass(frozen=True)
 class Container:
     """What is known about a file before it is decoded.

@@ -6,6 +6,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collators.audit.batch import check_batch
+    from collators.audit.report import Report
+    from collators.audit.scan import diagnose
+    from collators.audit.show import show
+    from collators.audit.wrap import explained
     from collators.diagnostics import CollationError, CollationWarning, Diagnostic
     from collators.engine.collator import Collator
     from collators.engine.fields import Field
@@ -43,19 +48,29 @@ __all__ = [
     "Padded",
     "PreferenceCollator",
     "QuestionAnsweringCollator",
+    "Report",
     "Seq2SeqCollator",
     "SpanCorruptionCollator",
     "SpeechSeq2SeqCollator",
     "TokenClassificationCollator",
+    "check_batch",
+    "diagnose",
+    "explained",
     "lengths_to_mask",
     "mask_to_lengths",
     "pad",
+    "show",
     "trim",
     "unpad",
 ]
 
 # Each name is imported when it is first used, so that `import collators` costs next to nothing.
 _HOMES = {
+    "audit.batch": ("check_batch",),
+    "audit.report": ("Report",),
+    "audit.scan": ("diagnose",),
+    "audit.show": ("show",),
+    "audit.wrap": ("explained",),
     "diagnostics": ("CollationError", "CollationWarning", "Diagnostic"),
     "engine.collator": ("Collator",),
     "engine.fields": ("Field",),

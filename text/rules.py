@@ -73,7 +73,7 @@ def check_not_doubled(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -
             ids.flag(findings, "doubled-special-token", doubled, f"it {verb} with {token}, {token}")
 
 
-def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> None:
+def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings, fix: str = "") -> None:
     """Rows open and close with special tokens, if the tokenizer's own output does."""
     for usual, position, verb in (
         (vocabulary.opening, 0, "start"),
@@ -83,7 +83,7 @@ def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> No
             # Any special token will do, since language codes differ from row to row.
             other &= ~np.isin(found, vocabulary.special) & (ids.lengths > 0)
             detail = f"it does not {verb} with {usual[position]}"
-            ids.flag(findings, "special-token-missing", other, detail)
+            ids.flag(findings, "special-token-missing", other, detail, fix)
 
 
 def check_known(ids: Ragged, unknown: int | None, added: int, findings: Findings) -> None:

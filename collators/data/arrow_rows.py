@@ -42,7 +42,9 @@ class ArrowRows(RowSequence):
             detail = "the dataset has a transform, which a view of its buffers would bypass"
             raise refusal("bad-option", detail, fix="pass dataset.with_format(None)")
         shown = dataset.format["columns"]
-        names = [n for n in dataset.column_names if n in shown or dataset.format["output_all_columns"]]
+        names = [
+            n for n in dataset.column_names if n in shown or dataset.format["output_all_columns"]
+        ]
         # datasets has no public name for the order that shuffle, select and filter leave.
         if dataset._indices is not None:
             self._order = dataset._indices.column(0).to_numpy().astype(np.int64)

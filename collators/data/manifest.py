@@ -42,12 +42,18 @@ class Manifest(RowSequence):
         if self._places is None:
             return None
         place = self._places[index]
-        return f"{self._source.name}, line {place}" if self._source and isinstance(place, int) else str(place)
+        return (
+            f"{self._source.name}, line {place}"
+            if self._source and isinstance(place, int)
+            else str(place)
+        )
 
     def _resolved(self, row: Any) -> Any:
         if type(row) is not dict:
             return row
-        return row | {key: self._audio(row[key]) for key in _COLUMNS if key in row and self._folders}
+        return row | {
+            key: self._audio(row[key]) for key in _COLUMNS if key in row and self._folders
+        }
 
     def _audio(self, value: Any) -> Any:
         if isinstance(value, Mapping) and value.get("bytes") is None and value.get("array") is None:

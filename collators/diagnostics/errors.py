@@ -77,7 +77,9 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
 def check_shard(shard: Any) -> None:
     """Accept `(index, count)`."""
     pair = isinstance(shard, (tuple, list)) and len(shard) == 2
-    if not (pair and all(isinstance(n, Integral) for n in shard) and 0 <= shard[0] < shard[1] < 1e5):
+    if not (
+        pair and all(isinstance(n, Integral) for n in shard) and 0 <= shard[0] < shard[1] < 1e5
+    ):
         raise refusal("bad-option", f"shard is {brief(shard)}; it takes (index, count), from 0")
 
 

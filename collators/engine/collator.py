@@ -175,6 +175,10 @@ class Collator:
         self._issue_warnings(draft, positions, skipped)
         return self._prepared(draft) if positions else []
 
+    def _length_axis(self) -> Axis:
+        """How the lengths that `measure` gives are rounded up, in tokens or samples."""
+        return next(iter(self._axes.values()), self._axis)
+
     def _provenance(self) -> dict[str, Any]:
         if self._record is None:
             record = provenance_of(self.tokenizer, self._given)

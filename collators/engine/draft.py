@@ -22,7 +22,8 @@ from collators.protocols import as_mapping
 ID_COLUMNS = ("id", "utt_id", "utterance_id", "uid", "guid", "idx", "example_id")
 _NAMING_PATHS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
 
-BLANK = "None"  # The form of a column that is None in every row.
+# The forms of a column that is None in every row, and of one that no rule has described.
+BLANK, UNSTATED = "None", "values"
 
 # Called with the function that turns an array into the kind of tensor that was asked for.
 Build = Callable[[Callable[[Any], Any]], Any]
@@ -89,7 +90,7 @@ class Draft:
     def values(self, name: Any) -> list[Any]:
         """A column. Rows that lack it are reported, and give None."""
         self._used.add(name)
-        self.forms.setdefault(str(name), "values")
+        self.forms.setdefault(str(name), UNSTATED)
         return gather(self.rows, name, str(name), self.findings)
 
     def find(self, option: str, named: str | None, usual: Iterable[str]) -> str | None:

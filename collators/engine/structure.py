@@ -53,6 +53,7 @@ class Planner:
         if kind == "numbers":
             return self._plan_numbers(values, name)
         if kind == "text":
+            self._draft.forms[str(name)] = "text"
             return lambda convert: list(values)
         sound = [None if row in odd else value for row, value in enumerate(values)]
         model = values[kinds.index(kind)]

@@ -132,10 +132,10 @@ def _drop(shares: Array, first: int, last: int) -> float:
 
 def padded_widths(lengths: Array, axis: Axis) -> Array:
     """`Axis.width` of every length."""
-    widths = lengths
+    widths = np.maximum(lengths, max(axis.min_length, axis.length or 0))
     if axis.buckets:
-        at = np.minimum(np.searchsorted(axis.buckets, lengths), len(axis.buckets) - 1)
-        widths = np.maximum(lengths, np.take(axis.buckets, at))
+        at = np.minimum(np.searchsorted(axis.buckets, widths), len(axis.buckets) - 1)
+        widths = np.maximum(widths, np.take(axis.buckets, at))
     return widths + -widths % axis.multiple_of if axis.multiple_of else widths
 
 

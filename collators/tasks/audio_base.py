@@ -120,6 +120,9 @@ class AudioCollator(Collator):
                     seconds[index] = self._loader.seconds(source_in(row, row[name]))
         return np.minimum(seconds, self._longest_kept() / rate)
 
+    def _length_axis(self) -> Axis:
+        return self._axis if self._takes_samples else Axis()
+
     def _longest_kept(self) -> float:
         """The samples that are left of a clip of any length."""
         cuts = self._axis.truncate and (self._fixed_size or self._takes_samples)
@@ -269,4 +272,3 @@ class AudioCollator(Collator):
         draft.columns.update(self._frontend.features(draft.columns))
         draft.columns.pop(CLIPS, None)
         return super()._prepared(draft)
-

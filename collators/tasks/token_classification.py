@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _WORDS = (("tokens",), ("words",), ("text",))
-_TAGS = ("label", "label_ids", "tags", "ner_tags", "pos_tags", "chunk_tags", "upos")
+TAG_COLUMNS = ("label", "label_ids", "tags", "ner_tags", "pos_tags", "chunk_tags", "upos")
 _PASS_WORDS = 'pass the words as "tokens" with one tag each, and the collator aligns them'
 
 
@@ -78,7 +78,7 @@ class TokenClassificationCollator(TextCollator):
         draft.require_mappings()
         findings = draft.findings
         name = draft.first(self._label_column, "labels")
-        name = name or draft.find("label_column", self._label_column, _TAGS)
+        name = name or draft.find("label_column", self._label_column, TAG_COLUMNS)
         tags = None if name is None or draft.is_blank(name) else self._read_tags(draft, name)
         if self._is_prepared(draft):
             tokens = self._read_ids(draft)
@@ -90,7 +90,7 @@ class TokenClassificationCollator(TextCollator):
         if tags is not None:
             rules.check_has_targets(tokens.columns["labels"], findings)
         elif name is None:
-            self._expect_labels(draft, ("labels", *_TAGS))
+            self._expect_labels(draft, ("labels", *TAG_COLUMNS))
 
     def _read_tags(self, draft: Draft, name: str) -> Ragged:
         values = each_value(self._ids_of, name, draft.values(name), draft.findings)

@@ -31,7 +31,9 @@ def read_audio_folder(request: Request) -> Manifest:
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         clips += [Path(parent, n) for n in names if n.lower().endswith(SUFFIXES) and n[0] != "."]
     if not clips:
-        raise bad_file(folder, None, "it holds neither a manifest nor audio", "give the data's path")
+        raise bad_file(
+            folder, None, "it holds neither a manifest nor audio", "give the data's path"
+        )
     clips.sort(key=natural_order)
     parts = [clip.relative_to(folder).parts for clip in clips]
     has_text = any(clip.with_suffix(".txt").is_file() for clip in clips)

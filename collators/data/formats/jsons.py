@@ -82,7 +82,9 @@ def _parse(text: str, at: int, path: Path) -> tuple[Any, int]:
         start = text.count("\n", 0, at) + 1
         # Where a line is cut off, the parser notices only at the start of the next.
         line = start if (error.lineno, error.colno) == (start + 1, 1) else error.lineno
-        raise bad_file(path, line, f"it is not valid JSON ({error.msg.removesuffix(' at')})") from None
+        raise bad_file(
+            path, line, f"it is not valid JSON ({error.msg.removesuffix(' at')})"
+        ) from None
     except (ValueError, RecursionError) as error:
         detail = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         raise bad_file(path, text.count("\n", 0, at) + 1, detail) from None

@@ -76,7 +76,9 @@ class Pairs(RowSequence):
         return len(self.source)
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, str]]:
-        sides = zip(self.source.__getitems__(indices), self.target.__getitems__(indices), strict=True)
+        sides = zip(
+            self.source.__getitems__(indices), self.target.__getitems__(indices), strict=True
+        )
         return [{"source": source, "target": target} for source, target in sides]
 
     def refuse_blank_lines(self, most: int | None) -> None:

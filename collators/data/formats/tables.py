@@ -173,7 +173,9 @@ def _names(header: Record, path: Path) -> list[str]:
         for name in names:
             if name.endswith(SUFFIXES) or _DECIMAL.fullmatch(name) or name.count("_") > 5:
                 fix = "add a first line that names the columns, such as: path,text"
-                raise bad_file(path, line, f"it has no header; it starts with {listing(cells, 3)}", fix)
+                raise bad_file(
+                    path, line, f"it has no header; it starts with {listing(cells, 3)}", fix
+                )
     if twice := [name for at, name in enumerate(names) if name and name in names[:at]]:
         raise bad_file(path, line, f"two columns are named {brief(twice[0])}", "rename one of them")
     return names

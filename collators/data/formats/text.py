@@ -79,7 +79,9 @@ def _decode(data: bytes, path: Path, encoding: str | None) -> str:
     try:
         return data.decode(known or "utf-8")
     except LookupError:
-        raise refusal("bad-option", f"encoding is {encoding!r}, which Python does not know") from None
+        raise refusal(
+            "bad-option", f"encoding is {encoding!r}, which Python does not know"
+        ) from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
     if known:

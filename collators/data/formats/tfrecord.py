@@ -85,7 +85,9 @@ def records(path: Path) -> Iterator[tuple[int, bytes]]:
             if _masked_crc(header[:8]) != stated:
                 raise _damaged(path, offset, "fails the checksum of its length, or is no TFRecord")
             if length > MAX_RECORD_BYTES:
-                raise _damaged(path, offset, f"claims {length:,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+                raise _damaged(
+                    path, offset, f"claims {length:,} bytes; the limit is {MAX_RECORD_BYTES:,}"
+                )
             body = _read_in_pieces(stream, length + 4)
             if len(body) < length + 4:
                 raise _damaged(path, offset, f"is cut short of its {length:,} bytes")
@@ -94,7 +96,9 @@ def records(path: Path) -> Iterator[tuple[int, bytes]]:
             yield offset, body[:-4]
             offset += _HEADER.size + len(body)
     except (OSError, EOFError, zlib.error) as error:
-        raise _damaged(path, offset, f"is in a gzip stream that is cut or damaged ({error})") from None
+        raise _damaged(
+            path, offset, f"is in a gzip stream that is cut or damaged ({error})"
+        ) from None
 
 
 def _read_in_pieces(stream: Any, size: int) -> bytes:
@@ -160,7 +164,9 @@ def _example_class() -> Any:
         described = file.message_type.add(name=message)
         for number, (name, kind, repeats) in enumerate(fields, 1):
             label = "LABEL_REPEATED" if repeats else "LABEL_OPTIONAL"
-            typed = {"type_name": f".{kind}"} if kind in messages else {"type": f"TYPE_{kind.upper()}"}
+            typed = (
+                {"type_name": f".{kind}"} if kind in messages else {"type": f"TYPE_{kind.upper()}"}
+            )
             described.field.add(name=name, number=number, label=label, **typed)
     pool = pools.DescriptorPool()
     pool.Add(file)

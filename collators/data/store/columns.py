@@ -87,7 +87,9 @@ class Column:
             seen = [pa.schema({"": kind}) for kind in (self._type or array.type, array.type)]
             self._type = pa.unify_schemas(seen, promote_options="permissive").types[0]
         except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
-            findings.add("bad-row", self.name, None, f"Arrow cannot hold it ({describe_error(error)})")
+            findings.add(
+                "bad-row", self.name, None, f"Arrow cannot hold it ({describe_error(error)})"
+            )
             return pa.nulls(len(values))
         return array
 
@@ -180,7 +182,13 @@ def _kind(value: Any) -> str | None:
         return None
     if isinstance(value, (str, os.PathLike)) or getattr(value, "dtype", None) == np.dtype("U"):
         return "text"
-    return "bytes" if isinstance(value, bytes) else "dicts" if isinstance(value, Mapping) else "numbers"
+    return (
+        "bytes"
+        if isinstance(value, bytes)
+        else "dicts"
+        if isinstance(value, Mapping)
+        else "numbers"
+    )
 
 
 def _nulls(values: Sequence[Any]) -> Any:

@@ -102,6 +102,8 @@ def _restored(value: Any, dtype: Any, shape: list[int | None] | None) -> Any:
     if not isinstance(value, np.ndarray):
         return None if value is None else dtype.type(value)
     if shape and not value.size:  # Lists cannot tell the sizes within an empty array.
-        sizes = [own if size is None else size for own, size in zip(value.shape, shape, strict=True)]
+        sizes = [
+            own if size is None else size for own, size in zip(value.shape, shape, strict=True)
+        ]
         value = value.reshape(sizes) if 0 in sizes else value
     return value.astype(dtype, copy=False)

@@ -83,7 +83,9 @@ class FeatureStore(RowSequence):
                     yield from chunk if collator is None else collator._prepare(chunk, positions)
                     bar.update(len(chunk))
 
-        write_file(target, all_rows(), {"id": secrets.token_hex(8), "prepared_by": record}, overwrite)
+        write_file(
+            target, all_rows(), {"id": secrets.token_hex(8), "prepared_by": record}, overwrite
+        )
         return cls(target)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -19,6 +19,10 @@ class Entry:
     fix: str
     stock_errors: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return self.headline.format(field="a column")
+
 
 def error(code: str, headline: str, cause: str, fix: str, *stock_errors: str) -> Entry:
     return Entry(code, "error", headline, cause, fix, stock_errors)

@@ -1,0 +1,160 @@
+"""`Report`: what `diagnose` found in a dataset, and what its lengths mean for batching."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from collators.audit.tally import Tally
+from collators.diagnostics.diagnostic import Diagnostic
+from collators.diagnostics.errors import check_count, error_from, refusal
+from collators.diagnostics.wording import count, printable
+from collators.padding.arrays import Array
+from collators.sampling.waste import Waste, budget_like, strategies
+
+USUAL_BATCH = 16
+
+
+class Report:
+    """Print it for a summary.
+
+    Attributes:
+        diagnostics: Every problem, errors first. Their `rows` are indices of the dataset.
+        lengths: Each row's length by index, in tokens or in samples; 0 where it is not known.
+        sampling_rate: The samples in a second, for audio.
+        unknown_characters: How often each character outside the vocabulary occurs.
+        checked: How many rows were checked.
+        complete: False if the check was interrupted, or a stream broke off.
+    """
+
+    def __init__(
+        self,
+        tally: Tally,
+        sampling_rate: int | None,
+        complete: bool,
+        locate: Callable[[int], str | None] = lambda row: None,
+    ) -> None:
+        self._tally = tally
+        self.diagnostics: list[Diagnostic] = tally.diagnostics(locate)
+        self.lengths: Array = tally.lengths_by_row()
+        self.sampling_rate = sampling_rate
+        self.unknown_characters: Counter[str] = tally.unknown
+        self.checked = len(tally.rows)
+        self.complete = complete
+
+    @classmethod
+    def merge(cls, reports: Iterable[Report]) -> Report:
+        """One report from those of a dataset's shards."""
+        reports, tally = list(reports), Tally()
+        for report in reports:
+            tally.add(report._tally)
+        if not reports or len(np.unique(np.array(tally.rows))) < len(tally.rows):
+            raise refusal("bad-option", "merge takes reports of different shards of one dataset")
+        return cls(tally, reports[0].sampling_rate, all(report.complete for report in reports))
+
+    @property
+    def ok(self) -> bool:
+        """Whether every row was checked and none has an error. There may be warnings."""
+        return self.complete and not self._errors
+
+    @property
+    def _errors(self) -> list[Diagnostic]:
+        return [each for each in self.diagnostics if each.severity == "error"]
+
+    @cached_property
+    def _valid(self) -> Array:
+        valid = np.zeros(len(self.lengths), bool)
+        valid[np.array(self._tally.rows, np.int64)] = True
+        for each in self._errors:
+            valid[list(each.rows) or slice(None)] = False
+        return np.flatnonzero(valid)
+
+    @cached_property
+    def valid_rows(self) -> list[int]:
+        """The indices of the rows without errors, as `dataset.select` takes them."""
+        return list(self._valid.tolist())
+
+    def raise_errors(self) -> None:
+        """Raise a `CollationError` if any row has an error."""
+        if self._errors:
+            raise error_from(self._errors, f"a dataset of {count(self.checked, 'row')}")
+
+    def percentiles(self, points: Sequence[float] = (0, 50, 90, 99, 100)) -> dict[float, int]:
+        """The valid rows' lengths at these percentiles."""
+        if not len(self._valid):
+            return {}
+        found = np.percentile(self.lengths[self._valid], points, method="higher")
+        return dict(zip(points, found.tolist(), strict=True))
+
+    def cut_by(self, max_length: int) -> dict[str, float]:
+        """How many `rows` are longer than this, and what `share` of all positions is past it."""
+        check_count("max_length", max_length or 0)
+        excess = np.maximum(self.lengths - max_length, 0)
+        share = excess.sum() / max(self.lengths.sum(), 1)
+        return {"rows": int(np.count_nonzero(excess)), "share": float(share)}
+
+    def padding(self, batch_size: int = USUAL_BATCH) -> dict[str, float]:
+        """The share of padding in `random` and `sortish` batches, and by a like `budget`."""
+        lengths = self.lengths[self._valid]
+        if not lengths.any():
+            return {}
+        plans = strategies(lengths, batch_size, budget_like(lengths, batch_size))
+        return {
+            name: Waste.of(plan.costs(lengths), lengths).padding for name, plan in plans.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings and figures as JSON can hold them."""
+        return {
+            "ok": self.ok,
+            "complete": self.complete,
+            "checked": self.checked,
+            "valid": len(self._valid),
+            "diagnostics": [asdict(each) for each in self.diagnostics],
+            "sampling_rate": self.sampling_rate,
+            "percentiles": self.percentiles(),
+            "padding": self.padding(),
+            "unknown_characters": dict(self.unknown_characters.most_common()),
+        }
+
+    def _length(self, length: float) -> str:
+        return f"{length / self.sampling_rate:,.2f} s" if self.sampling_rate else f"{length:,.0f}"
+
+    def _verdict(self) -> str:
+        warned = {row for each in self.diagnostics if each.severity != "error" for row in each.rows}
+        refused = self.checked - len(self._valid)
+        seen = [f"{refused:,} with errors"] * bool(refused)
+        seen += [f"{len(warned):,} with warnings"] * bool(warned)
+        found = ", ".join(seen) or (
+            count(len(self.diagnostics), "warning") if self.diagnostics else "no problems"
+        )
+        return f"{'Checked' if self.complete else 'Stopped after'} {count(self.checked, 'row')}: {found}"
+
+    def _figures(self) -> list[tuple[str, str]]:
+        figures = []
+        if padding := self.padding():
+            names = ("shortest", "median", "90%", "99%", "longest")
+            points = zip(names, self.percentiles().values(), strict=True)
+            figures.append(("lengths", ", ".join(f"{n} {self._length(at)}" for n, at in points)))
+            figures.append(
+                (
+                    "padding",
+                    f"{padding['random']:.0%} in random batches of {USUAL_BATCH}, "
+                    f"{padding['budget']:.0%} with BudgetBatchSampler",
+                )
+            )
+        if unknown := self.unknown_characters:
+            seen = ", ".join(f"{char!r} x{times:,}" for char, times in unknown.most_common(20))
+            figures.append(("unknown", printable(seen) + (", ..." if len(unknown) > 20 else "")))
+        return figures
+
+    def __str__(self) -> str:
+        figures = (f"  {name}: {text}" for name, text in self._figures())
+        return "\n\n".join([*map(str, self.diagnostics), "\n".join([self._verdict(), *figures])])
+
+    __repr__ = __str__

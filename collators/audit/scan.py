@@ -1,0 +1,242 @@
+"""`diagnose`: a collator's rules over every row of a dataset."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from collators.audit.foreign import examine_foreign
+from collators.audit.report import Report
+from collators.audit.tally import Tally
+from collators.data.arrow_rows import fastest_view
+from collators.data.fetching import fetch, has_rows_by_number
+from collators.diagnostics.errors import CollationError, check_count, check_shard, problem, refusal
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.progress import progress_bar
+from collators.diagnostics.wording import brief, describe_error, listing
+from collators.engine.collator import Collator, examine
+from collators.engine.draft import Draft
+
+# Row numbers, and the rows themselves if they came from a stream.
+Chunk = tuple[Sequence[int], "list[Any] | None"]
+
+_CHUNK_ROWS = {"audio": 16, "text": 512, "other": 64}
+_STALE_PICKLE = re.compile(
+    r"'((InMemory|MemoryMapped|Concatenation)Table|Dataset)' object has no attribute '_"
+)
+# These depend on which rows share a batch, which a check does not know.
+_ABOUT_ONE_BATCH = ("extreme-padding",)
+
+
+def diagnose(
+    dataset: Any,
+    collator: Any = None,
+    *,
+    workers: int = 0,
+    shard: tuple[int, int] | None = None,
+    distributed: bool = False,
+    progress: bool | None = None,
+) -> Report:
+    """Find every row that a collator would refuse or warn about. Ctrl-C gives a partial report.
+
+    >>> report = diagnose([{"x": [1, 2]}, {"x": [3, None]}, {"x": [4]}])
+    >>> report.ok, report.valid_rows, report.diagnostics[0].code
+    (False, [0, 2], 'missing-value')
+
+    Args:
+        dataset: A list, a torch or Hugging Face dataset, or any iterable of rows.
+        collator: One of ours, or anyone's. By default, `Collator()`.
+        workers: Processes to check in, beside this one.
+        shard: `(index, count)`: check one part. `Report.merge` joins the parts' reports.
+        distributed: Under `torchrun`, check a part on each rank, and give each the whole report.
+        progress: Whether to show a progress bar. By default, in a terminal or notebook.
+    """
+    check_count("workers", workers, least=0)
+    group = _process_group() if distributed else None
+    shard = (group.get_rank(), group.get_world_size()) if group else shard or (0, 1)
+    check_shard(shard)
+    scan = _Scan(dataset, Collator() if collator is None else collator)
+    tally, complete = Tally(), False
+    total = len(scan.part(shard)) if scan.is_indexed else None
+    with suppress(KeyboardInterrupt), progress_bar("checking", total, progress) as bar:
+        chunks = scan.chunks(shard, tally)
+        for part in _in_workers(scan, chunks, workers) if workers else map(scan, chunks):
+            tally.add(part)
+            bar.update(len(part.rows))
+        complete = not scan.broke_off
+    if complete and not tally.rows and shard[1] == 1:
+        tally.note([problem("empty-batch", "the dataset has no rows")])
+    report = Report(tally, scan.sampling_rate, complete, scan.locate)
+    if group is None:
+        return report
+    reports: list[Any] = [None] * group.get_world_size()
+    group.all_gather_object(reports, report)
+    return Report.merge(reports)
+
+
+class _Scan:
+    """Checks one chunk of a dataset at a time."""
+
+    def __init__(self, dataset: Any, collator: Any) -> None:
+        if isinstance(dataset, (str, bytes, os.PathLike)):
+            raise refusal(
+                "not-a-batch", f"found {brief(dataset)}", fix="open it with collators.data.read"
+            )
+        self.is_indexed = has_rows_by_number(dataset)
+        if isinstance(dataset, dict) or not (self.is_indexed or hasattr(dataset, "__iter__")):
+            seen = f"a dict of {listing(dataset)}" if isinstance(dataset, dict) else brief(dataset)
+            raise refusal("not-a-batch", f"found {seen}", fix="pass one split, or a list of rows")
+        self._collator = collator = getattr(collator, "__wrapped__", collator)
+        self._is_ours = isinstance(collator, Collator)
+        self._dataset = dataset
+        self.sampling_rate = collator.sampling_rate if self._is_ours else None
+        self.broke_off = False
+        kind = "other"
+        if self._is_ours:
+            self._collator = collator.for_evaluation()
+            kind = (
+                "audio" if self.sampling_rate else "other" if collator.tokenizer is None else "text"
+            )
+            # A dataset that fails on its own must not pass through a view that happens to work.
+            with suppress(Exception):
+                if (view := fastest_view(dataset)) is not dataset:
+                    dataset.with_format("arrow")[0]
+                    self._dataset = view
+        self._size = _CHUNK_ROWS[kind]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A stream stays in the main process, and may not pickle.
+        return self.__dict__ if self.is_indexed else {**self.__dict__, "_dataset": None}
+
+    def locate(self, row: int) -> str | None:
+        return self._dataset.locate(row) if hasattr(self._dataset, "locate") else None
+
+    def part(self, shard: tuple[int, int]) -> range:
+        (index, total), size = shard, len(self._dataset)
+        return range(size * index // total, size * (index + 1) // total)
+
+    def chunks(self, shard: tuple[int, int], tally: Tally) -> Iterator[Chunk]:
+        if not self.is_indexed:
+            yield from self._stream_chunks(shard, tally)
+            return
+        mine = self.part(shard)
+        # Even chunks: a last one of two rows would have no majority to tell the odd row by.
+        pieces = -(-len(mine) // self._size)
+        for at in range(pieces):
+            yield mine[len(mine) * at // pieces : len(mine) * (at + 1) // pieces], None
+
+    def _stream_chunks(self, shard: tuple[int, int], tally: Tally) -> Iterator[Chunk]:
+        held: dict[int, Any] = {}
+        number = -1
+        try:
+            for number, row in enumerate(self._dataset):
+                if number % shard[1] == shard[0]:
+                    held[number] = row
+                if len(held) == self._size * 3 // 2:  # Half a chunk is held back for the last.
+                    numbers = list(held)[: self._size]
+                    yield numbers, [held.pop(each) for each in numbers]
+        except Exception as error:
+            self.broke_off, findings = True, Findings()
+            _blame_dataset(error, findings, number + 1)
+            if (number + 1) % shard[1] == shard[0]:
+                tally.note(findings.diagnostics())
+                tally.rows.append(number + 1)
+                tally.lengths.append(0)
+        if held:
+            yield list(held), list(held.values())
+
+    def __call__(self, chunk: Chunk) -> Tally:
+        numbers, rows = chunk
+        tally, unread = Tally(), Findings()
+        if rows is None:
+            numbers, rows = self._read(numbers, unread)
+        tally.note(unread.diagnostics(name_of=self.locate))
+        tally.rows.extend([*unread.refused, *numbers])
+        tally.lengths.extend([0] * len(unread.refused))
+        if rows:
+            draft = (examine if self._is_ours else examine_foreign)(self._collator, rows)
+            self._count(draft, numbers, tally)
+        return tally
+
+    def _read(self, numbers: Sequence[int], findings: Findings) -> tuple[Sequence[int], list[Any]]:
+        with suppress(Exception):
+            return numbers, fetch(self._dataset, numbers)
+        rows = {}
+        for number in numbers:
+            try:
+                rows[number] = self._dataset[number]
+            except Exception as error:
+                _blame_dataset(error, findings, number)
+        return list(rows), list(rows.values())
+
+    def _count(self, draft: Draft, numbers: Sequence[int], tally: Tally) -> None:
+        def name_of(index: int) -> str | None:
+            names = (self.locate(numbers[index]), draft.name_of(index))
+            return ", ".join(filter(None, names))
+
+        ignored = (*_ABOUT_ONE_BATCH, *(self._collator._ignore if self._is_ours else ()))
+        found = draft.findings.diagnostics(numbers, name_of)
+        tally.note(each for each in found if each.code not in ignored)
+        tally.lengths.extend(
+            [0] * len(numbers) if draft.lengths is None else draft.lengths.tolist()
+        )
+        tally.unknown.update(draft.unknown)
+        refused = draft.findings.refused
+        if sound := [n for index, n in enumerate(numbers) if index not in refused]:
+            tally.note_form(tuple(sorted(draft.forms.items())), sound)
+
+
+def _blame_dataset(error: Exception, findings: Findings, row: int) -> None:
+    if isinstance(error, CollationError) and error.diagnostics:
+        findings.absorb(error.diagnostics, None, row)
+    else:
+        is_stale = isinstance(error, AttributeError) and _STALE_PICKLE.search(str(error))
+        code = "stale-dataset-pickle" if is_stale else "unreadable-row"
+        findings.add(code, None, row, describe_error(error))
+
+
+def _process_group() -> Any:
+    import torch.distributed
+
+    if not torch.distributed.is_initialized():
+        if "RANK" not in os.environ:
+            return None
+        torch.distributed.init_process_group("gloo")
+    return torch.distributed
+
+
+def _in_workers(scan: _Scan, chunks: Iterator[Chunk], workers: int) -> Iterator[Tally]:
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(scan,))
+    # Only a few chunks are under way, so that a stream is not read into memory.
+    pending: deque[Future[Tally]] = deque()
+    try:
+        for chunk in chunks:
+            pending.append(pool.submit(_work, chunk))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_worker_scans: list[_Scan] = []
+
+
+def _start_worker(scan: _Scan) -> None:
+    import torch
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process decides when to stop.
+    torch.set_num_threads(1)
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    _worker_scans.append(scan)
+
+
+def _work(chunk: Chunk) -> Tally:
+    return _worker_scans[0](chunk)

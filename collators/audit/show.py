@@ -1,0 +1,152 @@
+"""`show`: a batch as aligned tokens, mask and labels."""
+
+from __future__ import annotations
+
+import html
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from collators.audit.batch import arrays_of
+from collators.diagnostics.errors import check_count
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import count, printable
+from collators.padding.arrays import Array
+from collators.protocols import tokenizer_of
+from collators.text.rules import IGNORE
+
+Table = dict[str, list[str]]  # Lines of equally many cells, by their key in the batch.
+
+_GROUPS = (
+    ("input_ids", "attention_mask", "position_ids"),
+    ("decoder_input_ids", "decoder_attention_mask"),
+)
+_WIDTH = 100
+
+
+def show(
+    batch: Mapping[str, Any], processor: Any = None, *, rows: int = 4, positions: int = 48
+) -> object:
+    """A view of a batch to print, or to leave as a notebook cell's value. -100 shows as a dot.
+
+    >>> print(show({"input_ids": [[15, 6, 0]], "labels": [[15, 6, -100]]}))
+    row 0
+      input_ids  15  6  0
+      labels     15  6  .
+
+    Args:
+        batch: A dict of tensors or arrays.
+        processor: With it, ids are shown as tokens.
+        rows: How many rows to show.
+        positions: How many positions to show. Of a longer row, the middle is left out.
+    """
+    check_count("rows", rows)
+    check_count("positions", positions, least=2)
+    findings = Findings()
+    arrays = arrays_of(batch, findings)
+    findings.raise_errors()
+    total = len(next(iter(arrays.values()), ()))
+    tables = [
+        _tables(
+            {key: array[row] for key, array in arrays.items()}, tokenizer_of(processor), positions
+        )
+        for row in range(min(rows, total))
+    ]
+    return _View(tables, total - len(tables))
+
+
+def _tables(row: dict[str, Array], tokenizer: Any, most: int) -> list[Table]:
+    tables: list[Table] = []
+    for key in ("input_values", "input_features"):
+        if key in row:
+            mask = row.pop("attention_mask", None)
+            shown = "no mask" if mask is None else f"the mask shows {mask.sum():,} of {mask.size:,}"
+            tables.append({key: [f"shape {row.pop(key).shape}, {shown}"]})
+    ids = row.get("input_ids")
+    if ids is not None and ids.ndim == 2:  # One line for each choice.
+        tables += [{f"choice {at}": _cells(each, tokenizer, most)} for at, each in enumerate(ids)]
+    inputs, outputs = ([k for k in keys if k in row and row[k].ndim == 1] for keys in _GROUPS)
+    names = {"input_ids", "decoder_input_ids"}
+    if (labels := row.get("labels")) is not None:
+        is_aligned = ids is not None and labels.shape == ids.shape and not outputs
+        (inputs if is_aligned else outputs).append("labels")
+        # Tags and classes are small numbers that are no token ids.
+        is_text = labels.ndim == 1 and labels.dtype.kind == "i"
+        if is_text and (not is_aligned or (labels == ids).any() or labels.max() > 255):
+            names.add("labels")
+    return tables + [
+        {key: _cells(row[key], tokenizer if key in names else None, most) for key in keys}
+        for keys in (inputs, outputs)
+        if keys
+    ]
+
+
+def _cells(values: Array, tokenizer: Any, most: int) -> list[str]:
+    def cell(value: Any) -> str:
+        if value == IGNORE:
+            return "."
+        is_token = tokenizer is not None and 0 <= value < len(tokenizer)
+        return (
+            printable(str(tokenizer.convert_ids_to_tokens(value))) if is_token else f"{value:.8g}"
+        )
+
+    listed = np.ravel(values).tolist()
+    if len(listed) <= most:
+        return list(map(cell, listed))
+    return [*map(cell, listed[: most // 2]), "...", *map(cell, listed[-(most // 2) :])]
+
+
+class _View:
+    def __init__(self, rows: list[list[Table]], hidden: int) -> None:
+        self._rows = rows
+        self._rest = [f"and {count(hidden, 'more row')}"] if hidden else []
+
+    def __repr__(self) -> str:
+        lines = []
+        for number, tables in enumerate(self._rows):
+            margin = max((len(key) for table in tables for key in table), default=0)
+            lines += [f"row {number}", *(line for t in tables for line in _as_text(t, margin))]
+        return "\n".join(lines + self._rest)
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for number, tables in enumerate(self._rows):
+            parts += [f"<b>row {number}</b>", *map(_as_html, tables)]
+        return f'<div style="overflow-x:auto;font-family:monospace">{"".join(parts + self._rest)}</div>'
+
+
+def _as_text(table: Table, margin: int) -> list[str]:
+    blocks: list[list[str]] = []
+    used = _WIDTH
+    for column in zip(*table.values(), strict=False):
+        width = max(map(_columns, column))
+        if used + width + 2 > _WIDTH:
+            blocks.append([f"  {key:<{margin}}" for key in table])
+            used = margin + 2
+        cells = zip(blocks[-1], column, strict=True)
+        blocks[-1] = [f"{line}  {cell}{' ' * (width - _columns(cell))}" for line, cell in cells]
+        used += width + 2
+    gap = [""] * (len(table) > 1)
+    return [line.rstrip() for block in blocks for line in gap + block][len(gap) :]
+
+
+def _columns(cell: str) -> int:
+    """How wide a terminal draws it."""
+    spacing = (char for char in cell if not unicodedata.combining(char))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)
+
+
+def _as_html(table: Table) -> str:
+    mask = next((cells for key, cells in table.items() if key.endswith("mask")), [])
+    hidden = {at for at, cell in enumerate(mask) if cell == "0"}
+    lines = []
+    for key, cells in table.items():
+        line = "".join(
+            f'<td style="padding:1px 5px;white-space:pre{";opacity:.4" * (at in hidden)}">'
+            f"{html.escape(cell)}</td>"
+            for at, cell in enumerate(cells)
+        )
+        lines.append(f'<tr><th style="text-align:left">{key}</th>{line}</tr>')
+    return f"<table>{''.join(lines)}</table>"

@@ -1,0 +1,84 @@
+"""`explained`: anyone's collator, with our diagnosis when it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from collators.audit.batch import check_batch
+from collators.audit.foreign import examine_foreign, processor_in, shielded
+from collators.diagnostics.errors import CollationError, check_count, error_from, refusal, warn
+from collators.diagnostics.wording import brief, count
+from collators.engine.draft import rows_of
+from collators.protocols import config_of
+
+
+def explained(
+    collator: Callable[[Any], Any],
+    processor: Any = None,
+    *,
+    config: Any = None,
+    check_first: int = 0,
+) -> Callable[[Any], Any]:
+    """Wrap a collator. Its batches are unchanged; its errors become a chained `CollationError`.
+
+    Args:
+        collator: A stock collator, a pasted one, or `default_collate`.
+        processor: The tokenizer or processor, if the collator does not hold it as an attribute.
+        config: The model's config, for the rules that need it.
+        check_first: Run `check_batch` on this many batches. Errors raise, and warnings warn.
+    """
+    if not callable(collator):
+        raise refusal("bad-option", f"collator is {brief(collator)}, which cannot be called")
+    check_count("check_first", check_first, least=0)
+    processor = processor_in(collator) if processor is None else processor
+    return _Explained(collator, processor, config_of(config), check_first)
+
+
+class _Explained:
+    def __init__(self, collator: Any, processor: Any, config: Any, unchecked: int) -> None:
+        self.__wrapped__ = collator
+        self._processor, self._config, self._unchecked = processor, config, unchecked
+
+    def __getattr__(self, name: str) -> Any:
+        # Trainer looks for the collator's tokenizer.
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __repr__(self) -> str:
+        return f"explained({self.__wrapped__!r})"
+
+    def __call__(self, rows: Any) -> Any:
+        try:
+            batch = self.__wrapped__(shielded(rows))
+        except CollationError:
+            raise
+        except Exception as error:
+            raise self._diagnosis(rows) from error
+        if self._unchecked:
+            self._unchecked -= 1
+            self._check(batch)
+        return batch
+
+    def _diagnosis(self, batch: Any) -> CollationError:
+        try:
+            rows = rows_of(batch)
+        except CollationError as error:
+            return error
+        draft = examine_foreign(self.__wrapped__, rows, self._processor, self._config)
+        if not draft.findings.has_errors:
+            draft.findings.add(
+                "step-failed", None, None, "it failed once, and not when tried again"
+            )
+        errors = [each for each in draft.diagnostics() if each.severity == "error"]
+        return error_from(errors, f"a batch of {count(len(rows), 'row')}")
+
+    def _check(self, batch: Any) -> None:
+        if not hasattr(batch, "keys"):
+            return
+        found = check_batch(batch, self._processor, config=self._config)
+        if any(each.severity == "error" for each in found):
+            raise error_from(found, "the collator's batch")
+        if found:
+            warn(found, "the collator's batch")

@@ -1,0 +1,78 @@
+"""From a command's arguments to its rows and its collator."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+from collators.cli.terminal import say
+from collators.data import Manifest, read
+from collators.data.formats.tables import column_name
+from collators.diagnostics.wording import count, listing, printable
+from collators.engine.collator import Collator
+from collators.tasks.auto import AutoCollator
+from collators.tasks.classes import USUAL
+from collators.tasks.token_classification import TAG_COLUMNS
+
+_COLUMNS = ("audio_column", "text_column", "label_column", "id_column")
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", "0"))
+
+
+def ranks() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
+
+
+def rows_for(call: Namespace) -> Manifest:
+    return read(call.data, call.format, split=call.split, encoding=call.encoding)
+
+
+def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
+    names = (*_COLUMNS, "language", "max_length", "truncation", "ignore")
+    options |= {name: value for name in names if (value := getattr(call, name)) is not None}
+    first = rows[0] if isinstance(rows[0], Mapping) else {}
+    for name in set(_COLUMNS).intersection(options):
+        if options[name] not in first and column_name(options[name]) in first:
+            options[name] = column_name(options[name])  # As the header was read.
+    options |= dict(call.option)
+    if call.model is None:
+        return Collator(**options)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    collator = AutoCollator.from_pretrained(call.model, call.task, **options)
+    classes = getattr(collator, "_classes", None)
+    if classes is None or classes.ids:
+        return collator
+    # A new head has no names yet, so the data's own are the classes.
+    if found := _class_names(rows, options.get("label_column")):
+        if not rank():
+            say(
+                printable(f"The labels name {count(len(found), 'class')}: {listing(found)}"),
+                sys.stderr,
+            )
+        return AutoCollator.from_pretrained(call.model, call.task, label_names=found, **options)
+    return collator
+
+
+def _class_names(rows: Manifest, named: str | None) -> list[str]:
+    """In sorted order. None if most labels are numbers."""
+    names: set[str] = set()
+    numbers = words = 0
+    for row in rows:
+        columns = (named,) if named else (*USUAL, *TAG_COLUMNS)
+        label = (
+            next((row[c] for c in columns if c in row), None) if isinstance(row, Mapping) else None
+        )
+        for each in label if isinstance(label, list) else [label]:
+            if isinstance(each, str):
+                names.add(each)
+            words += isinstance(each, str)
+            numbers += not isinstance(each, str)
+        if numbers > words + 100:
+            break
+    return sorted(names) if words > numbers else []

@@ -1,0 +1,55 @@
+"""`collators plan`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from collators.audit.scan import diagnose
+from collators.cli.loading import collator_for, rows_for
+from collators.cli.terminal import say
+from collators.diagnostics.wording import count
+from collators.sampling.lengths import lengths_of
+from collators.sampling.waste import Waste, budget_like, packing_waste, strategies
+from collators.tasks.causal_lm import CausalLMCollator
+
+
+def run(call: Namespace) -> int:
+    rows = rows_for(call)
+    collator = collator_for(call, rows)
+    is_audio = collator.sampling_rate is not None
+    if is_audio:
+        lengths = lengths_of(rows, collator=collator)  # Headers will do.
+    else:
+        report = diagnose(rows, collator, workers=call.workers)
+        lengths = report.lengths[report.valid_rows]
+    if not len(lengths := lengths[lengths > 0]):
+        say("No row could be measured. `collators check` says why.")
+        return 1
+    unit, size = "seconds" if is_audio else "tokens", call.batch_size
+    budget = budget_like(lengths, size) if call.budget is None else call.budget
+    plans = strategies(lengths, size, budget)
+    names = (f"random, {size} rows", f"sortish, {size} rows", f"budget, {budget:,.10g} {unit}")
+    wastes = [Waste.of(plan.costs(lengths), lengths) for plan in plans.values()]
+    table = dict(zip(names, wastes, strict=True))
+    if isinstance(collator, CausalLMCollator):
+        table[f"packed, {int(budget):,} {unit}"] = packing_waste(lengths, int(budget))
+
+    say(
+        f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} {unit}, the longest {lengths.max():,.6g}"
+    )
+    if left_out := len(rows) - len(lengths):
+        say(f"{count(left_out, 'row')} could not be used. `collators check` says why.")
+    width = max(map(len, table))
+    say(f"\n{'':<{width}}  padding  batches  largest batch")
+    for name, waste in table.items():
+        say(
+            f"{name:<{width}}  {waste.padding:>7.1%}  {waste.batches:>7,}  {waste.largest:,.0f} {unit}"
+        )
+    random, _, chosen = wastes
+    say(f"\nSuggestion: collators.training.Trainer(..., max_batch_{unit}={budget:.10g})")
+    if is_audio and getattr(collator, "_fixed_size", False):
+        say("But this model pads every clip to one length, so a fixed batch size does as well.")
+    elif random.padding > chosen.padding:
+        saved = 1 - (1 - random.padding) / (1 - chosen.padding)
+        say(f"An epoch then has {saved:.0%} fewer {unit} to compute than with random batches.")
+    return 0

@@ -1,0 +1,47 @@
+"""`collators prepare`."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from argparse import Namespace
+from typing import Any
+
+from collators.cli.loading import collator_for, rank, ranks, rows_for
+from collators.cli.terminal import say
+from collators.data import FeatureStore
+from collators.diagnostics.errors import CollationError, CollationWarning, refusal
+from collators.diagnostics.wording import count
+
+
+def run(call: Namespace) -> int:
+    rows = rows_for(call)
+    if call.out.exists() and call.out.samefile(call.data):
+        raise refusal("file-exists", f"{call.out} is the input")
+    if call.out.is_file() and not call.overwrite:
+        raise refusal("file-exists", f"{call.out} is there already", fix="pass --overwrite")
+    on_error = "skip" if call.skip_bad_rows else "raise"
+    collator = call.model and collator_for(call, rows, on_error=on_error)
+    shard = (rank(), ranks()) if ranks() > 1 else None
+    with warnings.catch_warnings():
+        warnings.showwarning = _show
+        try:
+            store = FeatureStore.write(
+                call.out, rows, collator=collator, overwrite=call.overwrite, shard=shard
+            )
+        except CollationError as error:
+            if collator and any(each.rows for each in error.diagnostics):
+                hint = "`collators check` lists all such rows, and --skip-bad-rows leaves them out"
+                say(f"Nothing was written. {hint}.\n", sys.stderr)
+            raise
+    size = store.path.stat().st_size / 1e6
+    say(
+        f"Wrote {count(len(store), 'row')} of {', '.join(store.columns)} to {store.path} ({size:,.1f} MB)"
+    )
+    return 0
+
+
+def _show(message: Any, *others: Any, **options: Any) -> None:
+    say(
+        str(message) if isinstance(message, CollationWarning) else f"warning: {message}", sys.stderr
+    )

@@ -1,0 +1,1 @@
+"""Familiar names over the rest of the package. See docs/migrating.md for what differs."""

@@ -1,0 +1,93 @@
+"""What stands between a dataset and Trainer's DataLoader."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from collators.data.fetching import RowSequence, fetch
+from collators.diagnostics.errors import refusal
+from collators.engine.collator import Collator
+from collators.engine.randomness import KeyedRows
+from collators.sampling.budget import BudgetBatchSampler, padded_widths
+from collators.sampling.lengths import checked_lengths, lengths_of
+from collators.sampling.streams import BucketBatcher
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """A Trainer's batching options. `lengths` is as the user gave it."""
+
+    size: float
+    max_rows: int | None
+    lengths: Any
+    collator: Collator | None
+
+    def sampler(self, dataset: Any, seed: int, ranks: int) -> BudgetBatchSampler:
+        if self.lengths is None or isinstance(self.lengths, str):
+            lengths = lengths_of(dataset, self.lengths, collator=self.collator)
+        else:
+            lengths = checked_lengths(self.lengths)
+        if len(lengths) != len(dataset):
+            detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
+            raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
+        return BudgetBatchSampler(self._padded(lengths), self.size, **self._options(seed, ranks))
+
+    def batcher(self, stream: Any, seed: int, ranks: int) -> BucketBatcher:
+        if not (isinstance(self.lengths, str) or (self.collator and self.lengths is None)):
+            raise refusal("bad-option", "for a stream, lengths takes the name of a column")
+        length = self.lengths or self._measure
+        return BucketBatcher(stream, length, self.size, **self._options(seed, ranks))
+
+    def _measure(self, row: Any) -> float:
+        return float(self._padded(self.collator.measure([row]))[0]) if self.collator else 0
+
+    def _padded(self, lengths: Any) -> Any:
+        """The lengths as the collator will pad them."""
+        if self.collator is None:
+            return lengths
+        rate, axis = self.collator.sampling_rate, self.collator._length_axis()
+        if rate is None:
+            return padded_widths(lengths, axis)
+        return padded_widths(np.rint(lengths * rate), axis) / rate
+
+    def _options(self, seed: int, ranks: int) -> dict[str, Any]:
+        on_error = self.collator._on_error if self.collator else "raise"
+        return {
+            "seed": seed,
+            "max_rows": self.max_rows,
+            "num_replicas": ranks,
+            "on_error": on_error,
+        }
+
+
+class KeyedDataset(RowSequence):
+    """Keys each batch by its epoch and rows, so that its augmentation is the same after a resume."""
+
+    def __init__(self, rows: Any, seed: int) -> None:
+        import torch
+
+        self._rows, self._seed = rows, seed
+        # Shared, so that persistent workers see it change.
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch.fill_(epoch)
+        if hasattr(self._rows, "set_epoch"):
+            self._rows.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitems__(self, indices: Sequence[int]) -> KeyedRows:
+        rows = KeyedRows(fetch(self._rows, indices))
+        rows.key = (self._seed, int(self._epoch), zlib.crc32(np.array(indices, np.int64).tobytes()))
+        return rows
+
+
+def collate_only_item(collate: Callable[[Any], Any], items: list[Any]) -> Any:
+    return collate(items[0])
