@@ -46,7 +46,8 @@ class Noise:
     def __call__(self, samples: Array, rng: np.random.Generator) -> Array:
         samples = on_host(samples)
         level = np.sqrt(np.mean(np.square(samples))) / 10 ** (rng.uniform(*self.snr) / 20)
-        return samples + np.float32(level) * rng.standard_normal(samples.shape, np.float32)
+        noise = rng.standard_normal(samples.shape, np.float32)
+        return np.asarray(samples + np.float32(level) * noise)
 
 
 @dataclass(frozen=True)

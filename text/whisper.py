@@ -23,7 +23,9 @@ class WhisperPrefix:
         from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
         added = sorted(tokenizer.get_added_vocab().items())
-        self._ids = {token[2:-2]: id_ for token, id_ in added if not _TIMESTAMP.match(token)}
+        self._ids: dict[str, int] = {
+            token[2:-2]: id_ for token, id_ in added if not _TIMESTAMP.match(token)
+        }
         codes = {code: code for code in TO_LANGUAGE_CODE.values()} | TO_LANGUAGE_CODE
         self._languages = {name: self._ids[c] for name, c in codes.items() if c in self._ids}
         self.start = self._ids[START[2:-2]]

@@ -40,7 +40,7 @@ def check_tokens(
         return
     tokenizer = tokenizer_of(processor)
     encoder = None if tokenizer is None else Encoder(tokenizer)
-    vocabulary = encoder and Vocabulary.of(encoder, config)
+    vocabulary = Vocabulary.of(encoder, config) if encoder else None
     if labels is not None and (labels.ndim != 2 or labels.dtype.kind not in "iu"):
         labels = None
     is_aligned = labels is not None and _are_aligned(arrays, config)

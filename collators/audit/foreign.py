@@ -15,6 +15,7 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, describe_error
 from collators.engine.collator import Collator, examine
 from collators.engine.draft import Draft
+from collators.padding.arrays import has_axes
 from collators.padding.columns import commonest, read_column
 from collators.protocols import extractor_of, tokenizer_of
 from collators.tasks.audio_classification import AudioClassificationCollator
@@ -98,7 +99,7 @@ def _counterpart(collator: Any, rows: list[Any], processor: Any, config: Any) ->
 def _by_labels(rows: list[Any]) -> Callable[..., Collator] | None:
     """None where labels are sequences of unknown meaning."""
     labels = [row.get("labels", row.get("label")) for row in rows if isinstance(row, Mapping)]
-    sizes = [len(each) for each in labels if isinstance(each, list) or getattr(each, "ndim", 0)]
+    sizes = [len(each) for each in labels if isinstance(each, list) or has_axes(each)]
     return None if 2 * len(sizes) > len(labels) else ClassificationCollator
 
 

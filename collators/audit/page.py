@@ -22,12 +22,16 @@ h1 { font-size: 1.5rem; margin-bottom: 0 } h2 { font-size: 1.15rem; margin-top: 
 h3 { font-size: 1rem; margin: 0 }
 section { border: 1px solid var(--line); border-left: 4px solid var(--kind); border-radius: 4px;
   padding: .7rem 1rem; margin: .8rem 0 }
-section code { color: var(--kind) } .error { --kind: var(--error) } .warning { --kind: var(--warning) }
-ul { font: 13px/1.5 ui-monospace, monospace; padding-left: 1.2rem; margin: .5rem 0 } p { margin: .3rem 0 }
-.pictures { display: flex; flex-wrap: wrap; gap: 1.5rem } figure { flex: 1 1 14rem; margin: .5rem 0 }
+section code { color: var(--kind) }
+.error { --kind: var(--error) } .warning { --kind: var(--warning) }
+ul { font: 13px/1.5 ui-monospace, monospace; padding-left: 1.2rem; margin: .5rem 0 }
+p { margin: .3rem 0 }
+.pictures { display: flex; flex-wrap: wrap; gap: 1.5rem }
+figure { flex: 1 1 14rem; margin: .5rem 0 }
 svg { width: 100%; display: block } text { fill: currentColor; font-size: 12px }
 .real { fill: var(--real) } .pad { fill: var(--pad) } .refused { fill: var(--error) }
 """
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _BINS = 40
 _ROWS_DRAWN = 64
 _TITLES = {"random": "Random batches", "sortish": "Sortish batches", "budget": "Budget batches"}
@@ -53,7 +57,7 @@ def page(report: Report, title: str) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<title>{_text(title)}</title><style>{_STYLE}</style><body>{''.join(parts)}</body></html>\n"
     )
 
@@ -94,7 +98,8 @@ def _histogram(report: Report) -> str:
                 )
     for at in range(0, _BINS + 1, 8):
         parts.append(
-            f'<text x="{50 + 21 * at}" y="198" text-anchor="middle">{report._length(at * step)}</text>'
+            f'<text x="{50 + 21 * at}" y="198" text-anchor="middle">'
+            f"{report._length(at * step)}</text>"
         )
     return (
         f'<svg viewBox="0 0 930 205" role="img" aria-label="Rows by length">{"".join(parts)}</svg>'

@@ -133,7 +133,8 @@ class Report:
         found = ", ".join(seen) or (
             count(len(self.diagnostics), "warning") if self.diagnostics else "no problems"
         )
-        return f"{'Checked' if self.complete else 'Stopped after'} {count(self.checked, 'row')}: {found}"
+        verb = "Checked" if self.complete else "Stopped after"
+        return f"{verb} {count(self.checked, 'row')}: {found}"
 
     def _figures(self) -> list[tuple[str, str]]:
         figures = []

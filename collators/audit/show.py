@@ -114,7 +114,8 @@ class _View:
         parts = []
         for number, tables in enumerate(self._rows):
             parts += [f"<b>row {number}</b>", *map(_as_html, tables)]
-        return f'<div style="overflow-x:auto;font-family:monospace">{"".join(parts + self._rest)}</div>'
+        body = "".join(parts + self._rest)
+        return f'<div style="overflow-x:auto;font-family:monospace">{body}</div>'
 
 
 def _as_text(table: Table, margin: int) -> list[str]:

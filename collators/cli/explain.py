@@ -23,9 +23,7 @@ def run(call: Namespace) -> int:
         say("\n\n".join(_describe(entry, with_stock=True) for entry in named))
     elif causes := likely_causes(query):
         say("\n\n".join(["Likely causes of that error:", *map(_describe, causes)]))
-        say(
-            "\nTo find out which, and in which rows, wrap the collator: collators.explained(collator)"
-        )
+        say("\nTo learn which, and in which rows, use collators.explained(your_collator)")
     else:
         close = difflib.get_close_matches(query[:100], CATALOGUE)
         hint = (

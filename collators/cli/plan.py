@@ -35,7 +35,8 @@ def run(call: Namespace) -> int:
         table[f"packed, {int(budget):,} {unit}"] = packing_waste(lengths, int(budget))
 
     say(
-        f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} {unit}, the longest {lengths.max():,.6g}"
+        f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} {unit}, "
+        f"the longest {lengths.max():,.6g}"
     )
     if left_out := len(rows) - len(lengths):
         say(f"{count(left_out, 'row')} could not be used. `collators check` says why.")
@@ -43,7 +44,8 @@ def run(call: Namespace) -> int:
     say(f"\n{'':<{width}}  padding  batches  largest batch")
     for name, waste in table.items():
         say(
-            f"{name:<{width}}  {waste.padding:>7.1%}  {waste.batches:>7,}  {waste.largest:,.0f} {unit}"
+            f"{name:<{width}}  {waste.padding:>7.1%}  {waste.batches:>7,}  "
+            f"{waste.largest:,.0f} {unit}"
         )
     random, _, chosen = wastes
     say(f"\nSuggestion: collators.training.Trainer(..., max_batch_{unit}={budget:.10g})")

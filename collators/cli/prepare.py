@@ -36,7 +36,8 @@ def run(call: Namespace) -> int:
             raise
     size = store.path.stat().st_size / 1e6
     say(
-        f"Wrote {count(len(store), 'row')} of {', '.join(store.columns)} to {store.path} ({size:,.1f} MB)"
+        f"Wrote {count(len(store), 'row')} of {', '.join(store.columns)} "
+        f"to {store.path} ({size:,.1f} MB)"
     )
     return 0
 

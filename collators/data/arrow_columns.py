@@ -72,10 +72,10 @@ def lengths_in(array: Any) -> Array | None:
 def offsets_of(array: Any) -> Array:
     """Where each list starts in `array.values`, and where the last one ends."""
     if size := getattr(array.type, "list_size", None):
-        return (array.offset + np.arange(len(array) + 1)) * int(size)
+        return np.arange(array.offset * size, (array.offset + len(array) + 1) * size, size)
     if size == 0 or not len(array):
         return np.zeros(len(array) + 1, np.int64)
-    return np.require(array.offsets.to_numpy(), requirements="A")
+    return np.require(_numbers(array.offsets), requirements="A")
 
 
 def _numbers(array: Any) -> Array:

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def has_rows_by_number(data: Any) -> bool:
-    """Whether it is a map-style dataset. torch's iterable ones inherit a `__getitem__` that fails."""
+    """Whether it is a map-style dataset. torch's iterable ones have a `__getitem__` too."""
     is_stream = any(kind.__name__ == "IterableDataset" for kind in type(data).__mro__)
     return hasattr(data, "__len__") and hasattr(data, "__getitem__") and not is_stream
 

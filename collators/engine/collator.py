@@ -163,7 +163,7 @@ class Collator:
         """A draft that has no errors, as rows."""
         if _WHOLE_ROW in draft.extras:
             return draft.rows
-        passed = [key for key in (*draft.extras, self._id_column) if key in draft.keys]
+        passed: list[Any] = [key for key in (*draft.extras, self._id_column) if key in draft.keys]
         return [
             {key: row.get(key) for key in passed}
             | {key: column.rows[index] for key, column in draft.columns.items()}
@@ -251,9 +251,9 @@ def _attempt(
     if isinstance(first := rows[0], PreparedRow):
         rows = [row.data if isinstance(row, PreparedRow) else row for row in rows]
     draft = Draft(rows, collator._id_column)
-    if isinstance(first, PreparedRow) and first.prepared_by:
-        if found := differences(first.prepared_by, collator._provenance()):
-            draft.findings.add("prepared-differently", None, None, "; ".join(found))
+    record = first.prepared_by if isinstance(first, PreparedRow) else None
+    if record and (found := differences(record, collator._provenance())):
+        draft.findings.add("prepared-differently", None, None, "; ".join(found))
     for index, culprit in (culprits or {}).items():
         draft.findings.blame(culprit, None, index)
     try:

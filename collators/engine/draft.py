@@ -43,7 +43,7 @@ def rows_of(batch: Any) -> list[Any]:
 def _column_size(column: Any) -> int | None:
     if isinstance(column, (str, bytes, Mapping)) or getattr(column, "ndim", 1) == 0:
         return None
-    return len(column) if hasattr(column, "__len__") and np.iterable(column) else None
+    return len(column) if hasattr(column, "__len__") and not isinstance(column, type) else None
 
 
 class Draft:

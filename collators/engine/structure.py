@@ -13,7 +13,7 @@ import numpy as np
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
 from collators.engine.draft import Build, Draft, gather
-from collators.padding.arrays import SCALARS, cast, has_holes, is_tensor
+from collators.padding.arrays import SCALARS, cast, has_axes, has_holes
 from collators.padding.columns import check_aligned, commonest, fix_sizes, read_column, varying_axes
 from collators.padding.fast import INT64
 from collators.padding.fill import Layout
@@ -162,17 +162,13 @@ def _sequence_kind(items: Sequence[Any], top: bool) -> str | None:
     # sequence of numbers is data.
     is_record = isinstance(items, tuple) and (top or not isinstance(items[0], SCALARS))
     if top and not is_record and not isinstance(items[0], Mapping):
-        nested = [isinstance(item, (list, tuple)) or _is_array(item) for item in items[:8]]
-        is_record = any(nested) and (not all(nested) or _is_array(items[0]))
+        nested = [isinstance(item, (list, tuple)) or has_axes(item) for item in items[:8]]
+        is_record = any(nested) and (not all(nested) or has_axes(items[0]))
     if isinstance(items[0], (*_TEXT, Mapping)) and all(
         isinstance(i, (*_TEXT, Mapping)) for i in items
     ):
         return "text" if not (top and is_record) else f"{len(items)} items"
     return f"{len(items)} items" if is_record else "numbers"
-
-
-def _is_array(value: Any) -> bool:
-    return (isinstance(value, np.ndarray) or is_tensor(value)) and value.ndim > 0
 
 
 def _parts(value: Any) -> Mapping[Any, Any]:

@@ -26,6 +26,11 @@ def is_tensor(value: Any) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def has_axes(value: Any) -> bool:
+    """Whether it is an array or a tensor, and no single number."""
+    return bool(getattr(value, "ndim", None))
+
+
 def has_holes(array: Any) -> bool:
     """Whether this stands for a nested list whose inner lists differ in length."""
     return hasattr(array, "filled")
@@ -139,7 +144,7 @@ def _stack(parts: list[Any]) -> Any:
         return np.stack(parts)
     box = np.ma.masked_array(np.zeros(shape, dtype), mask=True)
     for index, part in enumerate(parts):
-        box[(index, *map(slice, part.shape))] = part
+        box[index, ...][tuple(map(slice, part.shape))] = part
     return box
 
 
@@ -170,7 +175,7 @@ def to_tensor(array: Any) -> Any:
         return array
     import torch
 
-    return torch.from_numpy(np.require(array, requirements="CW"))
+    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
 
 
 def torch_dtype(dtype: Any) -> Any:

@@ -50,11 +50,11 @@ class Layout:
         check_size(shape, np.dtype(dtype).itemsize, self.name)
         if len(shape) == 2 and shape[1] <= _WIDEST_TABLE:
             return self._real_cells().astype(dtype)
-        mask = np.zeros(shape, dtype)
+        mask: Any = np.zeros(shape, dtype)
         for index in range(self.rows):
             row = self._column.rows[index]
             mask[(index, *self._region(index).values())] = ~row.mask if has_holes(row) else 1
-        return mask
+        return np.asarray(mask)
 
     def pad(self, column: Ragged, value: Any = 0, copy: Copy = np.copyto) -> Any:
         """The padded batch. `copy(target, row)` may transform each row on its way in."""
@@ -74,7 +74,7 @@ class Layout:
         shape = (self.rows, *(self.widths.get(along, first.shape[along]) for along in axes))
         check_size(shape, first.dtype.itemsize, column.name)
         tensors = is_tensor(first)
-        batch = first.new_full(shape, value) if tensors else np.empty(shape, first.dtype)
+        batch: Any = first.new_full(shape, value) if tensors else np.empty(shape, first.dtype)
         for index, row in enumerate(column.rows):
             region = self._region(index)
             real = (index, *(region.get(along, slice(None)) for along in axes), ...)

@@ -105,7 +105,7 @@ class Ragged:
 
     def positions(self) -> Array:
         """Each cell's position within its row."""
-        return np.arange(self.offsets[-1]) - np.repeat(self.offsets[:-1], self.lengths)
+        return np.asarray(np.arange(self.offsets[-1]) - np.repeat(self.offsets[:-1], self.lengths))
 
     def compress(self, cells: Array) -> Ragged:
         """Only the positions that are true in a mask over the rows' first axes."""

@@ -115,7 +115,7 @@ def _masked_axes(values: Any, mask: Array, axis: Any) -> list[int]:
     return axes
 
 
-def _selector(used: Array) -> Any:
+def _selector(used: Any) -> Any:
     """A slice where possible, so that the result is a view."""
     positions = np.flatnonzero(used)
     start = int(positions[0]) if len(positions) else 0

@@ -20,7 +20,8 @@ from collators.diagnostics.wording import brief, count, listing
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.protocols import as_mapping
 
-_USUAL = ("input_ids", "input_values", "duration", *AUDIO_COLUMNS, *PATH_COLUMNS)
+_AUDIO = (*AUDIO_COLUMNS, *PATH_COLUMNS)
+_USUAL = ("input_ids", "input_values", "duration", *_AUDIO)
 
 
 def lengths_of(data: Any, column: str | None = None, *, collator: Any = None) -> Array:
@@ -47,9 +48,9 @@ def lengths_of(data: Any, column: str | None = None, *, collator: Any = None) ->
     if collator is not None and column is None:
         return _in_chunks(data, lambda rows, start: collator.measure(rows))
     column = column or _usual_column(data[0])
-    if hasattr(data, "lengths") and column not in (*AUDIO_COLUMNS, *PATH_COLUMNS):
-        if (stored := data.lengths(column)) is not None:
-            return checked_lengths(stored, column)
+    is_indexed = callable(getattr(data, "lengths", None)) and column not in _AUDIO
+    if is_indexed and (stored := data.lengths(column)) is not None:
+        return checked_lengths(stored, column)
     findings = Findings()
 
     def measure(rows: list[Any], start: int) -> list[float]:
@@ -95,7 +96,7 @@ def length_of(row: Any, column: Callable[[Any], float] | str | None) -> float:
         if column not in row:
             raise refusal("missing-key", f"the row has {listing(row)}")
         value = row[column]
-        if column in (*AUDIO_COLUMNS, *PATH_COLUMNS) or isinstance(value, (Mapping, bytes)):
+        if column in _AUDIO or isinstance(value, (Mapping, bytes)):
             return Loader().seconds(source_in(row, value))
     if getattr(value, "ndim", None) == 0:
         value = value.item()

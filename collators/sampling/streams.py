@@ -55,7 +55,7 @@ class BucketBatcher(Resumable[Any]):
         from torch.utils.data import IterableDataset
 
         # Registered and not inherited, so that importing the samplers does not import torch.
-        IterableDataset.register(BucketBatcher)  # type: ignore[attr-defined]
+        IterableDataset.register(BucketBatcher)
         check_budget("budget", budget)
         check_count("buffer_size", buffer_size or 0)
         check_count("max_rows", max_rows)

@@ -246,7 +246,7 @@ class AudioCollator(Collator):
                 findings.add("extreme-padding", main.name, None, detail)
 
     def _seconds(self, draft: Draft) -> Array:
-        return np.asarray(draft.lengths) / self._frontend.rate
+        return np.asarray(np.asarray(draft.lengths) / self._frontend.rate)
 
     def _span(self, samples: int) -> str:
         return f"{count(samples, 'sample')} ({samples / self._frontend.rate:.2f} s)"

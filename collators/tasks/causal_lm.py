@@ -121,7 +121,9 @@ class CausalLMCollator(TextCollator):
             rows = [ids if ids[-1:] == end else ids + end for ids in rows]
             return Tokens("input_ids", read_ids(names[0], rows, findings))
         tokenizer = tokenizer_of(self.tokenizer)
-        build = conversations.from_messages if len(names) == 1 else conversations.from_completion
+        build: Any = (
+            conversations.from_messages if len(names) == 1 else conversations.from_completion
+        )
         rows, answers = [[] for _ in draft.rows], [np.zeros(0, bool)] * len(draft)
         for index, (row, *values) in enumerate(zip(draft.rows, *columns, strict=True)):
             culprit = names[-1] if isinstance(values[0], (str, list)) else names[0]

@@ -7,6 +7,7 @@ from typing import Any
 
 from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
+from collators.padding.arrays import has_axes
 from collators.padding.columns import fix_sizes, read_column, read_ids
 from collators.padding.ragged import Ragged
 from collators.text import rules
@@ -45,9 +46,7 @@ def _numbers_in(value: Any) -> int:
     if isinstance(value, (list, tuple)):
         return -1 if value and isinstance(value[0], (str, dict)) else len(value)
     is_text = getattr(getattr(value, "dtype", None), "kind", "") in ("U", "S")
-    return (
-        len(value) if isinstance(value, Sized) and getattr(value, "ndim", 0) and not is_text else -1
-    )
+    return len(value) if isinstance(value, Sized) and has_axes(value) and not is_text else -1
 
 
 def read_word_ids(draft: Draft) -> Ragged:
@@ -101,6 +100,6 @@ def as_named_rows(rows: list[Any]) -> list[Any]:
         if isinstance(row, str):
             return {"text": row}
         is_list = isinstance(row, list) and not (row and isinstance(row[0], dict))
-        return {"input_ids": row} if is_list or getattr(row, "ndim", 0) else row
+        return {"input_ids": row} if is_list or has_axes(row) else row
 
     return list(map(named, rows))

@@ -189,10 +189,12 @@ class SpanCorruptionCollator(_Denoising):
             raise refusal(
                 "bad-option", "the tokenizer has no <extra_id_0>", fix="use MaskedLMCollator"
             )
-        if not (isinstance(mean_noise_span_length, Real) and float(mean_noise_span_length) >= 1):
+        if not (isinstance(mean_noise_span_length, (int, float)) and mean_noise_span_length >= 1):
             detail = f"mean_noise_span_length is {brief(mean_noise_span_length)}; it must be >= 1"
             raise refusal("bad-option", detail)
-        self._density, self._span = _share("noise_density", noise_density), mean_noise_span_length
+        self._density: float = _share("noise_density", noise_density)
+        self._span: float = mean_noise_span_length
+        self._end: int = self._vocabulary.end
         self._shift = shift_of(*model_and_config(options.get("model"), config))
         self._label_axis = label_axis(options, self._axis.length, self._axis.multiple_of)
 
@@ -225,7 +227,7 @@ class SpanCorruptionCollator(_Denoising):
             hidden[eligible] = masking.noise_spans(eligible.sum(), self._density, self._span, rng)
             corrupted, target = masking.with_sentinels(row, hidden, self._sentinels)
             inputs.append(corrupted)
-            targets.append(np.append(target, self._vocabulary.end))
+            targets.append(np.append(target, self._end))
         draft.state["input"] = Tokens("input_ids", Ragged.of(ids.name, inputs))
         batch, labels = super()._finish(draft), Tokens("labels", Ragged.of(ids.name, targets))
         batch |= labels.pad(labels.layout(self._label_axis, None), {"labels": rules.IGNORE})

@@ -11,6 +11,7 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
 from collators.engine.fields import each_value
+from collators.padding.arrays import has_axes
 from collators.padding.columns import commonest
 from collators.protocols import Config, Tokenizer
 from collators.tasks.classes import SINGLE, USUAL, Classes
@@ -105,7 +106,7 @@ class MultipleChoiceCollator(TextCollator):
 def _choices(value: Any) -> list[Any]:
     if isinstance(value, Mapping) and "text" in value:
         value = value["text"]
-    if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0):
+    if isinstance(value, (list, tuple)) or has_axes(value):
         found = list(value)
         if not found or not isinstance(found[0], (int, np.integer)):
             return found

@@ -74,7 +74,7 @@ class PreferenceCollator(TextCollator):
                     sides[side], start = self._tokenise(
                         given, columns[name][index], row.get("tools")
                     )
-            rows.append((start, *sides))
+            rows.append((start, sides[0], sides[1]))
         return _split([names[0], *names[-2:]], rows, draft)
 
     def _tokenise(self, prompt: Any, answer: Any, tools: Any) -> tuple[list[int], int | None]:

@@ -71,7 +71,8 @@ class QuestionAnsweringCollator(TextCollator):
         encoded = self._encoder(
             questions, contexts, return_offsets_mapping=True, return_token_type_ids=self._type_ids
         )
-        parts, owners = [], []
+        parts: list[dict[Any, Any]] = []
+        owners = []
         for index, row in enumerate(draft.rows):
             span = None
             with findings.blaming(label, index):

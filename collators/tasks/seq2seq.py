@@ -27,7 +27,15 @@ if TYPE_CHECKING:
 _SOURCES = [
     (name,) for name in ("source", "src", "src_texts", "text", "document", "article", "input")
 ]
-_TARGETS = ("target", "text_target", "tgt", "tgt_texts", "summary", "highlights", "output")
+_TARGETS: Sequence[str] = (
+    "target",
+    "text_target",
+    "tgt",
+    "tgt_texts",
+    "summary",
+    "highlights",
+    "output",
+)
 _DECODER_KEYS = ("decoder_input_ids", "decoder_attention_mask")
 
 

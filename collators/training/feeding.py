@@ -66,7 +66,7 @@ class Budget:
 
 
 class KeyedDataset(RowSequence):
-    """Keys each batch by its epoch and rows, so that its augmentation is the same after a resume."""
+    """Keys each batch by its epoch and rows, so that a resumed run augments it the same."""
 
     def __init__(self, rows: Any, seed: int) -> None:
         import torch

@@ -22,14 +22,14 @@ from collators.training.weights import is_summed, real_cells, targets_in
 
 require("accelerate", "train", "Trainer")
 
-# The mixin calls Trainer's methods, which have no types to check against.
+# To a type checker the mixin is a Trainer, whose methods it calls.
 if TYPE_CHECKING:
-    _Base = Any
+    from transformers import Trainer as _Base
 else:
     _Base = object
 
 
-class BatchingMixin(_Base):
+class BatchingMixin(_Base):  # type: ignore[misc]
     """Goes before Trainer, or any subclass of it, in a list of bases.
 
     With one of our collators it keeps the raw columns, reads datasets through `ArrowRows`, and
@@ -43,6 +43,8 @@ class BatchingMixin(_Base):
         lengths: Each training row's length in the budget's unit, a column that holds it, or a
             report from `diagnose`. By default the rows are measured.
     """
+
+    data_collator: Any
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from collators.padding.arrays import is_tensor
+from collators.padding.arrays import has_axes, is_tensor
 from collators.protocols import setting
 from collators.text.rules import IGNORE
 
@@ -17,7 +17,7 @@ def targets_in(batch: Any, model: Any) -> int:
     """What the model's loss is a mean over: labels that count, or else rows."""
     labels = batch.get("labels")
     if not is_tensor(labels) or labels.is_floating_point() or _is_ctc(model):
-        return next((len(value) for value in batch.values() if getattr(value, "ndim", 0)), 1)
+        return next((len(value) for value in batch.values() if has_axes(value)), 1)
     generates = getattr(model, "can_generate", bool)()
     if generates and labels.ndim > 1 and not setting(model.config, "is_encoder_decoder"):
         labels = batch.get("shift_labels", labels[..., 1:])

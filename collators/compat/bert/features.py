@@ -94,7 +94,7 @@ def load_and_cache_examples(
     if name == "mnli" and evaluate:
         split += "_mismatched" if task.lower() == "mnli-mm" else "_matched"
     path = Path(data_dir, f"{split}.tsv")
-    swaps = name == "mnli" and "roberta" in model_type.lower()  # Its checkpoints number them so.
+    swaps = name == "mnli" and "roberta" in model_type.lower()  # It exchanges ids 1 and 2.
     key = digest(
         [
             hashlib.sha256(map_file(str(path))).hexdigest(),
@@ -118,9 +118,7 @@ def load_and_cache_examples(
             FeatureStore.write(cache, rows, overwrite=True)
     labels = np.array([row["label"] for row in rows], np.float32 if name == "sts-b" else np.int64)
     columns = _padded(rows, max_seq_length, tokenizer.pad_token_id or 0, 0)
-    return TensorDataset(
-        *map(to_tensor, (*columns, np.array([0, 2, 1])[labels] if swaps else labels))
-    )
+    return TensorDataset(*map(to_tensor, (*columns, -labels % 3 if swaps else labels)))
 
 
 def glue_task(task: Any) -> str:

@@ -88,8 +88,8 @@ class AbstractSeq2SeqDataset(torch.utils.data.Dataset[Any]):
 
     def _collator(self, **options: Any) -> Seq2SeqCollator:
         languages = {name: self.dataset_kwargs.get(name) for name in ("src_lang", "tgt_lang")}
-        limits = (self.max_source_length, self.max_target_length)
-        return legacy_collator(self.tokenizer, *limits, **languages, **options)
+        source, target = self.max_source_length, self.max_target_length
+        return legacy_collator(self.tokenizer, source, target, **languages, **options)
 
     @cached_property
     def _to_longest(self) -> Seq2SeqCollator:

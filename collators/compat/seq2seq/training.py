@@ -71,7 +71,7 @@ def assert_not_all_frozen(model: Any) -> None:
 
 
 def use_task_specific_params(model: Any, task: str) -> None:
-    """Generation settings go to `generation_config`, and the rest, such as `prefix`, to `config`."""
+    """Generation settings go to `generation_config`; the rest, such as `prefix`, to `config`."""
     settings = (getattr(model.config, "task_specific_params", None) or {}).get(task) or {}
     generation = getattr(model, "generation_config", None)
     for name, value in settings.items():

@@ -66,6 +66,6 @@ def _load(path: Path) -> Any:
         import torch
 
         return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:
-        detail = f"it is damaged, or holds pickled objects, which are not loaded ({type(error).__name__})"
+    except Exception:
+        detail = "it is damaged, or holds pickled objects, which are not loaded"
         raise bad_file(path, None, detail, _SAVE_PLAIN) from None

@@ -154,7 +154,9 @@ def _chunks(
     """One shard's rows in chunks, each with its rows' numbers, and how many rows there are."""
     index, total = shard
     rows = fastest_view(rows)
-    if isinstance(rows, (str, bytes, dict)) or not np.iterable(rows):
+    if isinstance(rows, (str, bytes, dict)) or not (
+        has_rows_by_number(rows) or hasattr(rows, "__iter__")
+    ):
         raise refusal("not-a-batch", f"found {brief(rows)}", fix="pass an iterable of dicts")
     if has_rows_by_number(rows):
         # Consecutive parts, so that the shards read back in the order of the rows.

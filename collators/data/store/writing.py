@@ -13,6 +13,7 @@ from collators.data.store.layout import CHECKSUM_KEY, checksum, encode_header
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
+from collators.padding.arrays import has_axes
 from collators.protocols import as_mapping
 
 _CHUNK_ROWS = 8192
@@ -98,7 +99,7 @@ def _snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
     if hasattr(value, "items") and depth < 4:
         parts = {key: _snapshot(part, depth + 1) for key, part in value.items()}
         return {key: part[0] for key, part in parts.items()}, sum(p[1] for p in parts.values())
-    if getattr(value, "ndim", 0):
+    if has_axes(value):
         copied = value.detach().clone() if hasattr(value, "detach") else value.copy()
         is_text = getattr(value.dtype, "kind", "") in ("U", "O")
         return copied.tolist() if is_text else copied, value.nbytes
