@@ -16,8 +16,8 @@ from collators.training import Trainer, WordErrorRate
 parser = argparse.ArgumentParser(description="Fine-tune a CTC model for a few steps.")
 parser.add_argument("data", nargs="?", default=Path(__file__).with_name("clips"))
 parser.add_argument("--model", default="facebook/wav2vec2-base-960h")
-parser.add_argument("--steps", type=int, default=8)
-parser.add_argument("--seconds", type=float, default=20, help="of audio in a batch")
+parser.add_argument("--steps", type=int, default=4)
+parser.add_argument("--seconds", type=float, default=8, help="of audio in a batch")
 parser.add_argument("--out", help="where to save the model")
 call = parser.parse_args()
 
@@ -41,7 +41,7 @@ with tempfile.TemporaryDirectory() as scratch:
             scratch,
             max_steps=call.steps,
             learning_rate=2e-5,
-            logging_steps=2,
+            logging_steps=1,
             per_device_eval_batch_size=1,  # This model takes no mask, so it would hear padding.
             save_strategy="no",
             dataloader_pin_memory=False,

@@ -1,0 +1,81 @@
+import pytest
+import torch
+import transformers
+
+from collators import CausalLMCollator, CollationError, PreferenceCollator
+from collators.sampling import PackedRows
+from tests.support import CHAT, GPT2, TEXTS, assert_same, processor, refused, tiny
+
+END = 50256
+
+
+def learnt(batch, name):
+    return [processor(name).decode(row[row != -100]) for row in batch["labels"]]
+
+
+def test_the_real_end_token_is_a_target_and_padding_is_not():
+    rows = [{"input_ids": [5, 6, END]}, {"input_ids": [7, END]}]
+    batch = CausalLMCollator(processor(GPT2))(rows)
+    assert batch["labels"].tolist() == [[5, 6, END], [7, END, -100]]
+    assert batch["attention_mask"].tolist() == [[1, 1, 1], [1, 1, 0]]
+    batch = CausalLMCollator(processor(GPT2), padding_side="left")(rows)
+    assert batch["labels"].tolist() == [[5, 6, END], [-100, -100, END]]
+    assert batch["position_ids"].tolist() == [[0, 1, 2], [0, 0, 1]]
+
+
+def test_the_users_labels_and_masks_are_kept():
+    collate = CausalLMCollator(processor(GPT2))
+    for extra in ({"labels": [-100, 6, 7]}, {"completion_mask": [0, 1, 1]}):
+        assert collate([{"input_ids": [5, 6, 7], **extra}])["labels"].tolist() == [[-100, 6, 7]]
+
+
+def test_only_the_completion_is_learnt():
+    batch = CausalLMCollator(processor(GPT2))([{"prompt": "2 + 2 =", "completion": " four"}])
+    assert learnt(batch, GPT2) == [" four<|endoftext|>"]
+
+
+def test_only_the_assistants_turns_are_learnt():
+    turns = zip(["user", "assistant"] * 2, ["Hi", "Hello.", "Hello?", "Yes."], strict=True)
+    messages = [{"role": role, "content": content} for role, content in turns]
+    batch = CausalLMCollator(processor(CHAT))([{"messages": messages}])
+    assert learnt(batch, CHAT) == ["Hello.<|im_end|>\nYes.<|im_end|>\n"]
+    template = processor(CHAT).apply_chat_template(messages, tokenize=False)
+    assert processor(CHAT).decode(batch["input_ids"][0]) == template
+
+
+@pytest.mark.parametrize("name", [GPT2, CHAT])
+def test_packed_rows_do_not_attend_to_each_other(name):
+    model = tiny(name, "CausalLM", initializer_range=0.5).float().eval()
+    collate = CausalLMCollator(processor(name), model.config, padding_free=True)
+    rows = sorted(collate.prepare(TEXTS), key=lambda row: -len(row["input_ids"]))
+    together = model(**collate(list(PackedRows(rows, 64)))).logits
+    alone = torch.cat([model(**collate([row])).logits for row in rows], dim=1)
+    torch.testing.assert_close(together, alone, atol=1e-4, rtol=1e-4)
+
+
+def test_a_model_that_would_leak_is_refused():
+    with pytest.raises(CollationError, match="packed-rows-leak"):
+        CausalLMCollator(processor(GPT2), transformers.BloomConfig(), padding_free=True)
+    packed = [{"input_ids": [5, 6, 7], "seq_lengths": [2, 1]}]
+    assert refused(CausalLMCollator(processor(GPT2)), packed)[0][0] == "packed-rows-leak"
+
+
+def test_preference_batches_equal_trls():
+    if transformers.__version__ < "5":
+        pytest.skip("trl's current form needs transformers 5")
+    from trl.trainer.dpo_trainer import DataCollatorForPreference
+
+    rows = [
+        {"prompt_ids": [5, 6], "chosen_ids": [7, END], "rejected_ids": [8, 9, END]},
+        {"prompt_ids": [5], "chosen_ids": [9, END], "rejected_ids": [END]},
+    ]
+    assert_same(PreferenceCollator(processor(GPT2))(rows), DataCollatorForPreference(END)(rows))
+
+
+def test_preference_finds_the_prompt_in_conversations():
+    def chat(answer):
+        return [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
+
+    batch = PreferenceCollator(processor(CHAT))([{"chosen": chat("Go on."), "rejected": chat("Go away.")}])
+    answers = map(torch.masked_select, batch["input_ids"], batch["completion_mask"].bool())
+    assert list(map(processor(CHAT).decode, answers)) == ["Go on.<|im_end|>\n", "Go away.<|im_end|>\n"]
