@@ -36,7 +36,9 @@ model = AutoModelForSeq2SeqLM.from_pretrained(call.model)
 freeze_embeddings(model, with_tied_head=True)
 
 limits = SimpleNamespace(max_source_length=96, max_target_length=96)
-pairs = Seq2SeqDataset(tokenizer, call.data, **vars(limits), type_path=call.split, prefix=call.prefix)
+pairs = Seq2SeqDataset(
+    tokenizer, call.data, **vars(limits), type_path=call.split, prefix=call.prefix
+)
 collate = Seq2SeqDataCollator(tokenizer, limits, model.config.decoder_start_token_id)
 kept_back = min(len(pairs) // 4, 64)
 held_out = [pairs[index] for index in range(len(pairs) - kept_back, len(pairs))]

@@ -116,5 +116,7 @@ def python(*words, ranks=None, **options):
     """Run Python, or torchrun with this many local ranks."""
     launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"]
     command = [sys.executable, *(launcher if ranks else ()), *map(str, words)]
-    env = os.environ | {"PYTHONPATH": str(ROOT), "CUDA_VISIBLE_DEVICES": ""} | options.pop("env", {})
+    env = (
+        os.environ | {"PYTHONPATH": str(ROOT), "CUDA_VISIBLE_DEVICES": ""} | options.pop("env", {})
+    )
     return subprocess.run(command, capture_output=True, text=True, env=env, timeout=600, **options)

@@ -76,6 +76,11 @@ def test_preference_finds_the_prompt_in_conversations():
     def chat(answer):
         return [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
 
-    batch = PreferenceCollator(processor(CHAT))([{"chosen": chat("Go on."), "rejected": chat("Go away.")}])
+    batch = PreferenceCollator(processor(CHAT))(
+        [{"chosen": chat("Go on."), "rejected": chat("Go away.")}]
+    )
     answers = map(torch.masked_select, batch["input_ids"], batch["completion_mask"].bool())
-    assert list(map(processor(CHAT).decode, answers)) == ["Go on.<|im_end|>\n", "Go away.<|im_end|>\n"]
+    assert list(map(processor(CHAT).decode, answers)) == [
+        "Go on.<|im_end|>\n",
+        "Go away.<|im_end|>\n",
+    ]

@@ -53,7 +53,9 @@ def test_tags_go_to_each_words_first_token(name):
 
 def test_a_tag_too_few_is_refused():
     rows = [{"tokens": ["a", "b"], "tags": tags} for tags in ([0, 0], [0])]
-    assert refused(TokenClassificationCollator(processor(CASED)), rows) == [("misaligned", "tags", [1])]
+    assert refused(TokenClassificationCollator(processor(CASED)), rows) == [
+        ("misaligned", "tags", [1])
+    ]
 
 
 def test_each_choice_is_paired_with_its_question():

@@ -12,7 +12,17 @@ from collators.audio import load
 from collators.audio.frames import Geometry
 from collators.data import read
 from tests.support import (
-    CLIPS, WAV2VEC2, arguments, assert_same, clip, config, noise, processor, refused, tiny, warned,
+    CLIPS,
+    WAV2VEC2,
+    arguments,
+    assert_same,
+    clip,
+    config,
+    noise,
+    processor,
+    refused,
+    tiny,
+    warned,
 )  # fmt: skip
 
 
@@ -33,7 +43,9 @@ def assert_rows_equal_the_extractor(rows):
 @settings(max_examples=10)
 @given(st.lists(st.floats(0.3, 1), min_size=1, max_size=4), st.sampled_from([8000, 16000]))
 def test_a_row_does_not_depend_on_its_batch_mates(seconds, rate):
-    rows = [{"audio": clip(s, rate=rate), "text": "hi " * (n + 1) + "x"} for n, s in enumerate(seconds)]
+    rows = [
+        {"audio": clip(s, rate=rate), "text": "hi " * (n + 1) + "x"} for n, s in enumerate(seconds)
+    ]
     assert_rows_equal_the_extractor(rows)
 
 

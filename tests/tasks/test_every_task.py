@@ -31,7 +31,9 @@ def collator(task):
 def test_it_trains_evaluates_and_predicts_in_plain_trainer(task, tmp_path):
     name, head, rows = TASKS[task]
     model = tiny(name, head)
-    args = arguments(tmp_path, max_steps=2, remove_unused_columns=False, per_device_eval_batch_size=2)
+    args = arguments(
+        tmp_path, max_steps=2, remove_unused_columns=False, per_device_eval_batch_size=2
+    )
     collate = AutoCollator.from_model(model, processor(name))
     trainer = transformers.Trainer(model, args, data_collator=collate, train_dataset=rows)
     assert trainer.train().training_loss > 0

@@ -45,9 +45,13 @@ def test_whole_words(name):
 
 @given(token_rows(100, 3000, shortest=2))
 def test_corrupted_spans_can_be_put_back(rows):
-    collate = SpanCorruptionCollator(processor(T5), config(T5), noise_density=0.4, mean_noise_span_length=2)
+    collate = SpanCorruptionCollator(
+        processor(T5), config(T5), noise_density=0.4, mean_noise_span_length=2
+    )
     batch = collate([[*row, 1] for row in rows])
-    for row, inputs, labels in zip(rows, batch["input_ids"].tolist(), batch["labels"].tolist(), strict=True):
+    for row, inputs, labels in zip(
+        rows, batch["input_ids"].tolist(), batch["labels"].tolist(), strict=True
+    ):
         spans = {}
         for id_ in labels[: labels.index(1)]:
             if id_ >= 32000:

@@ -47,7 +47,10 @@ def test_the_four_faults_of_the_usual_map_function():
         ("padded-in-advance", "input_ids", [0, 2]),
         ("padded-in-advance", "labels", [0, 2]),
     ]
-    assert refused(Seq2SeqCollator(tokenizer, max_length_labels=8), rows)[0][:2] == ("too-long", "labels")
+    assert refused(Seq2SeqCollator(tokenizer, max_length_labels=8), rows)[0][:2] == (
+        "too-long",
+        "labels",
+    )
     unshifted = [row | {"decoder_input_ids": row["labels"]} for row in rows]
     assert refused(Seq2SeqCollator(tokenizer), unshifted) == [
         ("decoder-inputs-unshifted", "decoder_input_ids", [0, 1, 2])

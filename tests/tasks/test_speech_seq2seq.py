@@ -7,7 +7,15 @@ from collators import SpeechSeq2SeqCollator
 from collators.audio import load
 from collators.data import read
 from tests.support import (
-    CLIPS, WHISPER, assert_same, clip, config, pretrained, processor, refused, warned,
+    CLIPS,
+    WHISPER,
+    assert_same,
+    clip,
+    config,
+    pretrained,
+    processor,
+    refused,
+    warned,
 )  # fmt: skip
 
 
@@ -41,11 +49,15 @@ def test_timestamps():
 
 @pytest.mark.parametrize("source", ["synthetic", "real"])
 def test_the_loss_equals_that_of_a_batch_built_by_hand(source, request):
-    folder = CLIPS if source == "synthetic" else request.getfixturevalue("real_data") / "librispeech"
+    folder = (
+        CLIPS if source == "synthetic" else request.getfixturevalue("real_data") / "librispeech"
+    )
     rows, stock = read(folder)[:2], copy.deepcopy(processor(WHISPER))
     stock.tokenizer.set_prefix_tokens("en", "transcribe")
     labels = [torch.tensor(stock.tokenizer(" " + row["text"]).input_ids[1:]) for row in rows]
-    by_hand = stock([load(row["file_name"]) for row in rows], sampling_rate=16000, return_tensors="pt")
+    by_hand = stock(
+        [load(row["file_name"]) for row in rows], sampling_rate=16000, return_tensors="pt"
+    )
     by_hand["labels"] = torch.nn.utils.rnn.pad_sequence(labels, True, -100)
     model = pretrained(WHISPER, "SpeechSeq2Seq")
     with torch.no_grad():

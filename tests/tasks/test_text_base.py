@@ -12,7 +12,17 @@ import collators
 from collators import AutoCollator, ClassificationCollator
 from tests.strategies import containers, token_rows
 from tests.support import (
-    BERT, CASED, GPT2, ROBERTA, T5, assert_same, config, pretrained, processor, refused, warned,
+    BERT,
+    CASED,
+    GPT2,
+    ROBERTA,
+    T5,
+    assert_same,
+    config,
+    pretrained,
+    processor,
+    refused,
+    warned,
 )  # fmt: skip
 from tests.tasks.samples import TASKS
 
@@ -25,7 +35,11 @@ FREE = {"padding_free": True}
     [
         *(("causal-lm", each) for each in ({}, LEFT, MULTIPLE, FREE, FREE | MULTIPLE)),
         *(("seq2seq", each) for each in ({}, LEFT, MULTIPLE)),
-        *((task, each) for task in ("classification", "token-classification") for each in ({}, MULTIPLE)),
+        *(
+            (task, each)
+            for task in ("classification", "token-classification")
+            for each in ({}, MULTIPLE)
+        ),
         ("multiple-choice", MULTIPLE),
     ],
     ids=str,
@@ -48,13 +62,19 @@ def wrapped(name, ids):
 
 STOCK = {
     "WithPadding": ("Classification", CASED, lambda ids: {"label": ids[0] % 2}),
-    "ForTokenClassification": ("TokenClassification", CASED, lambda ids: {"labels": [1] * (len(ids) + 2)}),
+    "ForTokenClassification": (
+        "TokenClassification",
+        CASED,
+        lambda ids: {"labels": [1] * (len(ids) + 2)},
+    ),
     "ForSeq2Seq": ("Seq2Seq", T5, lambda ids: {"labels": [*ids[::2], 1]}),
 }
 
 
 @pytest.mark.parametrize("stock", STOCK)
-@given(rows=token_rows(1000, 2000, shortest=2), multiple=st.sampled_from([None, 8]), contain=containers)
+@given(
+    rows=token_rows(1000, 2000, shortest=2), multiple=st.sampled_from([None, 8]), contain=containers
+)
 def test_healthy_rows_give_the_stock_collators_batch(stock, rows, multiple, contain):
     kind, name, label = STOCK[stock]
     rows = [wrapped(name, ids) | label(ids) for ids in rows]
@@ -76,7 +96,9 @@ def test_language_modelling_gives_the_stock_collators_batch(rows):
 
 def test_truncation_keeps_the_closing_token_and_the_alignment():
     row = {"input_ids": [101, 5, 6, 7, 102], "weights": [0.0, 0.5, 0.25, 1.0, 2.0], "label": 0}
-    collate = ClassificationCollator(processor(CASED), max_length=4, truncation=True, keep=["weights"])
+    collate = ClassificationCollator(
+        processor(CASED), max_length=4, truncation=True, keep=["weights"]
+    )
     batch = collate([row, row | {"input_ids": [101, 102], "weights": [1.0, 1.0]}])
     assert batch["input_ids"].tolist() == [[101, 5, 6, 102], [101, 102, 0, 0]]
     assert batch["weights"].tolist() == [[0, 0.5, 0.25, 2], [1, 1, 0, 0]]

@@ -116,7 +116,9 @@ def load_and_cache_examples(
         rows = [row | {"label": e["label"]} for row, e in zip(encoded, examples, strict=True)]
         with suppress(CollationError):  # Without a cache it is only slower.
             FeatureStore.write(cache, rows, overwrite=True)
-    labels: Any = np.array([row["label"] for row in rows], np.float32 if name == "sts-b" else np.int64)
+    labels: Any = np.array(
+        [row["label"] for row in rows], np.float32 if name == "sts-b" else np.int64
+    )
     columns = _padded(rows, max_seq_length, tokenizer.pad_token_id or 0, 0)
     return TensorDataset(*map(to_tensor, (*columns, -labels % 3 if swaps else labels)))
 

@@ -1,0 +1,103 @@
+import copy
+
+import pytest
+import torch
+import transformers
+
+from collators import AutoCollator, check_batch, show
+from tests.support import BERT, GPT2, T5, TEXTS, WAV2VEC2, WHISPER, config, processor, summary
+from tests.tasks.samples import TASKS
+
+
+def padded_with(value, key="labels"):
+    return lambda batch: batch[key].masked_fill_(batch[key] == -100, value)
+
+
+def setting(key, make):
+    return lambda batch: batch.update({key: make(batch)})
+
+
+def with_start_token(batch):
+    batch["labels"] = torch.nn.functional.pad(batch["labels"], (1, 0), value=50258)
+    del batch["decoder_input_ids"]
+
+
+ones = setting("attention_mask", lambda batch: torch.ones_like(next(iter(batch.values()))).long())
+FAULTS = [
+    ("causal-lm", padded_with(50256), "padding-in-loss", [0, 2]),
+    ("seq2seq", padded_with(0), "padding-in-loss", [1, 2]),
+    ("token-classification", padded_with(0), "padding-in-loss", [0, 2]),
+    ("ctc", padded_with(0), "padding-in-loss", [0, 1]),
+    ("speech-seq2seq", padded_with(50257), "padding-in-loss", [0]),
+    ("causal-lm", lambda b: b["labels"].masked_fill_(b["labels"] == 50256, -100), "special-token-missing", [0, 1, 2]),
+    ("speech-seq2seq", lambda b: b["labels"].masked_fill_(b["labels"] == 50257, -100), "special-token-missing", [0, 1, 2]),
+    ("classification", ones, "bad-mask", [0, 2]),
+    ("classification", lambda b: b["attention_mask"][1, -3:].zero_(), "bad-mask", [1]),
+    ("classification", lambda b: b.pop("attention_mask"), "mask-missing", [0, 2]),
+    ("ctc", setting("attention_mask", lambda b: (b["input_values"] != 0).long()), "mask-not-wanted", []),
+    ("seq2seq", setting("decoder_input_ids", lambda b: b["labels"].clamp(0)), "decoder-inputs-unshifted", [0, 1, 2]),
+    ("speech-seq2seq", with_start_token, "doubled-special-token", [0, 1, 2]),
+    ("classification", lambda b: b["input_ids"][1, 1].fill_(101), "doubled-special-token", [1]),
+    ("ctc", setting("labels", lambda b: torch.full((3, 12), 5)), "ctc-target-too-long", [0]),
+    ("ctc", lambda b: b["input_values"][2, 9].fill_(torch.nan), "not-finite", [2]),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("task", "spoil", "code", "rows"), FAULTS, ids=[f"{f[0]} {f[2]}" for f in FAULTS]
+)
+def test_a_silent_fault_is_found(task, spoil, code, rows):
+    name, _, samples = TASKS[task]
+    batch = AutoCollator.from_pretrained(name, task)(samples)
+    spoil(batch)
+    found = check_batch(batch, processor(name), config=config(name))
+    assert [(each.code, list(each.rows)) for each in found] == [(code, rows)]
+
+
+def test_packed_rows_leak_with_a_mask_or_a_cache():
+    batch = AutoCollator.from_pretrained(GPT2, padding_free=True)(TEXTS)
+    assert check_batch(batch, processor(GPT2), config(GPT2)) == []
+    for change in ({"use_cache": True}, {"attention_mask": torch.ones_like(batch["input_ids"])}):
+        assert [d.code for d in check_batch(batch | change, processor(GPT2))] == [
+            "packed-rows-leak"
+        ]
+
+
+def test_the_stock_collator_loses_the_end_token_when_it_is_the_pad_token():
+    tokenizer = copy.deepcopy(processor(GPT2))
+    tokenizer.pad_token = tokenizer.eos_token
+    stock = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False)
+    assert check_batch(stock([tokenizer(text) for text in TEXTS]), tokenizer) == []
+    batch = stock([tokenizer(text + tokenizer.eos_token) for text in TEXTS])
+    assert summary(check_batch(batch, tokenizer)) == [
+        ("special-token-missing", "labels", [0, 1, 2])
+    ]
+
+
+def test_healthy_stock_batches_raise_no_alarm():
+    masked = transformers.DataCollatorForLanguageModeling(processor(BERT), seed=1)
+    assert check_batch(masked([processor(BERT)(text) for text in TEXTS]), processor(BERT)) == []
+    rows = [processor(T5)(text, text_target=text) for text in TEXTS]
+    batch = transformers.DataCollatorForSeq2Seq(processor(T5))(rows)
+    assert check_batch(batch, processor(T5)) == check_batch(batch, processor(T5), config(T5)) == []
+
+
+def test_a_batch_is_shown_aligned_and_as_text():
+    batch = AutoCollator.from_pretrained(GPT2)(
+        [{"prompt": "<b", "completion": " x"}, {"prompt": "a b c", "completion": " x"}]
+    )
+    view = show(batch, processor(GPT2), rows=1)
+    assert str(view).splitlines() == [
+        "row 0",
+        "  input_ids       <  b  Ġx  <|endoftext|>  <|endoftext|>",
+        "  attention_mask  1  1  1   1              0",
+        "  labels          .  .  Ġx  <|endoftext|>  .",
+        "and 1 more row",
+    ]
+    assert "&lt;|endoftext|&gt;" in view._repr_html_()
+
+
+@pytest.mark.parametrize("name", [WAV2VEC2, WHISPER])
+def test_audio_is_shown_by_its_shape(name):
+    batch = AutoCollator.from_pretrained(name)(TASKS["speech-seq2seq"][2])
+    assert "no mask\n" in str(show(batch, processor(name)))

@@ -1,0 +1,89 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from torch.utils.data import default_collate
+
+from collators import CollationError, explained
+from tests.support import BERT, GPT2, WAV2VEC2, assert_same, noise, processor, refused
+
+IDS = [[101, 5, 102], [101, 5, 6, 102], [101, 7, 102]]
+
+
+def stock(name="WithPadding", **options):
+    return getattr(transformers, f"DataCollator{name}")(processor(BERT), **options)
+
+
+def rows(**columns):
+    return [
+        {"input_ids": ids, **{k: v[n] for k, v in columns.items()}} for n, ids in enumerate(IDS)
+    ]
+
+
+class Pasted:
+    """As the tutorials have it."""
+
+    def __init__(self):
+        self.processor = processor(WAV2VEC2)
+
+    def __call__(self, features):
+        clips = [{"input_values": each["input_values"]} for each in features]
+        batch = self.processor.feature_extractor.pad(clips, return_tensors="pt")
+        labels = [{"input_ids": each["labels"]} for each in features]
+        return {
+            **batch,
+            "labels": self.processor.tokenizer.pad(labels, return_tensors="pt").input_ids,
+        }
+
+
+def test_healthy_batches_pass_unchanged():
+    collate = pickle.loads(pickle.dumps(explained(stock(), check_first=1)))
+    assert_same(collate(rows(label=[0, 1, 0])), stock()(rows(label=[0, 1, 0])))
+    assert collate.tokenizer.name_or_path == BERT
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"label": [0, None, 1]}, ("missing-value", "label", [1])),
+        ({"label": [0, 1, "1"]}, ("bad-label", "label", [2])),
+        ({"label": [0, 1, 0], "note": ["a", "b", "c"]}, ("not-a-number", "note", [0, 1, 2])),
+        ({"labels": IDS}, ("ragged-unpadded", "labels", [1])),
+        ({"label": [0, 1, 0], "weights": IDS}, ("ragged-unpadded", "weights", [1])),
+    ],
+)
+def test_a_stock_collators_failure_gets_its_field_and_rows(columns, expected):
+    assert refused(explained(stock()), rows(**columns)) == [expected]
+
+
+def test_the_original_error_is_chained():
+    with pytest.raises(CollationError, match="too-long") as caught:
+        explained(stock(padding="max_length", max_length=3))(rows())
+    assert "Unable to create tensor" in str(caught.value.__cause__)
+
+
+def test_default_collate_and_a_missing_pad_token():
+    pairs = [(torch.ones(size), 0) for size in (2, 3, 2)]
+    assert refused(explained(default_collate), pairs) == [("ragged-unpadded", "0", [1])]
+    unpadded = transformers.DataCollatorForLanguageModeling(processor(GPT2), mlm=False)
+    assert refused(explained(unpadded), rows()) == [("no-pad-token", None, [])]
+
+
+def test_a_pasted_collator():
+    clips = [{"input_values": noise(size), "labels": [5] * (size // 4000)} for size in (4000, 8000)]
+    assert refused(explained(Pasted(), check_first=1), clips) == [
+        ("padding-in-loss", "labels", [0])
+    ]
+    stereo = {"input_values": np.stack([noise(4000)] * 2, 1), "labels": [5]}
+    assert refused(explained(Pasted()), [*clips, stereo]) == [
+        ("not-a-waveform", "input_values", [2])
+    ]
+
+
+def test_a_bug_in_the_collator_is_not_blamed_on_the_rows():
+    def broken(features):
+        return [1][len(features) - 1]
+
+    assert refused(explained(broken), [{"x": [1]}, {"x": [2]}]) == [("step-failed", None, [])]

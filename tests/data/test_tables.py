@@ -1,0 +1,112 @@
+import csv
+import io
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from collators import CollationError
+from collators.data import read
+
+CELLS = [
+    ["file_name", "text", "duration"],
+    ["clips/a.wav", "None", "1.5"],
+    ["clips/b.wav", "007", "2"],
+    ["clips/c.wav", 'Café, “fine”; he said "so"', "0.25"],
+    ["clips/d.wav", "NA", "3"],
+]
+
+
+def written(cells=CELLS, **options):
+    csv.writer(text := io.StringIO(), **{"lineterminator": "\n"} | options).writerows(cells)
+    return text.getvalue()
+
+
+def saved(tmp_path, contents, name="data.csv"):
+    (tmp_path / name).write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return tmp_path / name
+
+
+CLEAN = written()
+AS_PEOPLE_SAVE = {
+    "clean": CLEAN,
+    "semicolons": written(delimiter=";"),
+    "decimal commas": written(delimiter=";").replace("1.5", "1,5").replace("0.25", "0,25"),
+    "tabs": written(delimiter="\t"),
+    "tabs without quoting": "".join("\t".join(row) + "\n" for row in CELLS),
+    "pipes": written(delimiter="|"),
+    "all quoted": written(quoting=csv.QUOTE_ALL),
+    "sep line": "sep=;\n" + written(delimiter=";"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": written(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": written(lineterminator="\r\n"),
+    "doubled cr": written(lineterminator="\r\r\n"),
+    "cr": written(lineterminator="\r"),
+    "headers": CLEAN.replace("file_name,text,duration", " File Name,TEXT ,Duration"),
+    "title": "Recordings, spring batch\n\n" + CLEAN,
+    "padded title": "Recordings,,\n,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "index column": written([[n or "", *row] for n, row in enumerate(CELLS)]),
+    "backslashes": CLEAN.replace("/", "\\"),
+    "no last newline": CLEAN.rstrip(),
+}
+
+
+@pytest.mark.parametrize("way", AS_PEOPLE_SAVE)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, way):
+    assert list(read(saved(tmp_path, AS_PEOPLE_SAVE[way]))) == [
+        {"file_name": str(tmp_path / path), "text": text, "duration": float(seconds)}
+        for path, text, seconds in CELLS[1:]
+    ]
+
+
+@given(st.lists(st.text('a ,;\t"\n|é', max_size=8), min_size=1, max_size=5), st.sampled_from(",;"))
+def test_any_text_survives_a_csv_writer(tmp_path, texts, delimiter):
+    assume(all(map(str.strip, texts)))
+    cells = [["id", "text"], *([f"u{n}", text] for n, text in enumerate(texts))]
+    assert [
+        row["text"] for row in read(saved(tmp_path, written(cells, delimiter=delimiter)))
+    ] == texts
+
+
+def test_common_voices_stray_quotes_are_text(tmp_path):
+    sentences = ['"Well, then', 'he said."', '"Quoted, whole."']
+    body = "".join(f"x\ta{n}.mp3\t{sentence}\n" for n, sentence in enumerate(sentences))
+    rows = read(saved(tmp_path, "client_id\tpath\tsentence\n" + body, "train.tsv"))
+    assert [row["sentence"] for row in rows] == sentences
+    assert rows[0]["path"] == str(tmp_path / "clips" / "a0.mp3")
+
+
+def test_rows_know_their_lines(tmp_path):
+    rows = read(saved(tmp_path, 'Title\n\ntext,label\n"two\nlines",1\n\nb,\nc,x\nd,0\n'))
+    assert [rows.locate(at) for at in (0, 1)] == ["data.csv, line 4", "data.csv, line 7"]
+    assert [row["label"] for row in rows] == [1, None, "x", 0]
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ("text,label\na,1\nb, c,0\n", "line 3: it has 3 cells"),
+        ("text,label\na,1\nb\n", "line 3: it has 1 cell"),
+        ('text,label\n"a,1\nb,0\n', "line 2: a quote is stray"),
+        ("a.wav,hello\nb.wav,there\n", "it has no header"),
+        ("text,Text\na,b\n", "two columns are named 'text'"),
+        ("text\nпривет мир\n".encode("cp1251"), "neither UTF-8 nor Windows-1252"),
+        ("text\nzażółć gęślą była\n".encode("cp1250"), "neither UTF-8 nor Windows-1252"),
+        ("text\ncafé\n".encode() + "café\n".encode("cp1252"), "line 3: this line is not UTF-8"),
+        (b"PK\x03\x04 a workbook", "workbook"),
+        ("text,label\n", "it has no rows"),
+        ("", "it has no rows"),
+    ],
+)
+def test_what_could_be_misread_is_refused_with_its_cause(tmp_path, contents, cause):
+    with pytest.raises(CollationError, match=cause):
+        read(saved(tmp_path, contents))
+
+
+def test_an_encoding_can_be_named(tmp_path):
+    path = saved(tmp_path, "text\nпривет\n".encode("cp1251"))
+    assert read(path, encoding="cp1251")[0] == {"text": "привет"}

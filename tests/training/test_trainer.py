@@ -1,0 +1,171 @@
+import json
+from itertools import chain
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from collators import AutoCollator, explained
+from collators.audio import Noise
+from collators.sampling import PackedRows
+from collators.training import Seq2SeqTrainer, Trainer, WordErrorRate
+from tests.support import BERT, GPT2, WAV2VEC2, arguments, clip, processor, python, refused, tiny
+from tests.tasks.samples import TASKS
+
+SGD = {"optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0, "lr_scheduler_type": "constant"}
+TEXT = [{"text": "word " * (1 + n * 7 % 23), "label": n % 2} for n in range(40)]
+
+
+def build(
+    task, folder, rows=None, kind=Trainer, budget=None, changes=None, collating=None, **settings
+):
+    name, head, samples = TASKS[task]
+    model = tiny(name, head, **changes or {})
+    collate = AutoCollator.from_model(model, processor(name), **collating or {})
+    args = arguments(folder, transformers.Seq2SeqTrainingArguments, **settings)
+    return kind(model, args, collate, samples if rows is None else rows, **budget or {})
+
+
+def weights(trainer):
+    return torch.nn.utils.parameters_to_vector(trainer.model.parameters()).detach()
+
+
+@pytest.mark.parametrize(
+    ("task", "changes"),
+    [
+        *(
+            (task, {})
+            for task in ("causal-lm", "seq2seq", "classification", "token-classification")
+        ),
+        ("speech-seq2seq", {}),
+        *(("ctc", {"ctc_loss_reduction": each}) for each in ("mean", "sum")),
+    ],
+    ids=str,
+)
+def test_uneven_accumulated_batches_train_as_one_large_batch(task, changes, tmp_path):
+    # Clips of one length, since this Wav2Vec2 hears padding.
+    rows = [
+        row | {"audio": clip(0.5, n)} if "audio" in row else row
+        for n, row in enumerate(TASKS[task][2])
+    ]
+    shared = {"changes": changes, "max_steps": 1, **SGD}
+    whole = build(task, tmp_path, rows, transformers.Trainer, remove_unused_columns=False, **shared)
+    parts = build(
+        task, tmp_path, rows, per_device_train_batch_size=2, gradient_accumulation_steps=2, **shared
+    )
+    assert parts.train().training_loss == pytest.approx(whole.train().training_loss, rel=1e-5)
+    torch.testing.assert_close(weights(parts), weights(whole), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("form", ["list", "arrow", "stream"])
+def test_a_budget_bounds_each_batch_and_every_row_is_seen(form, tmp_path):
+    table = datasets.Dataset.from_list([row | {"id": n} for n, row in enumerate(TEXT)])
+    rows = {"list": list(table), "arrow": table, "stream": table.to_iterable_dataset()}[form]
+    collating = {"keep": ["id"], "pad_to_multiple_of": 8}
+    trainer = build(
+        "classification",
+        tmp_path,
+        rows,
+        budget={"max_batch_tokens": 100},
+        collating=collating,
+        max_steps=3,
+    )
+    batches = list(trainer.get_train_dataloader())
+    assert max(batch["input_ids"].numel() for batch in batches) <= 100
+    assert sorted(chain(*(batch["id"].tolist() for batch in batches))) == list(range(40))
+
+
+def test_the_padding_share_is_logged_and_the_arguments_are_left_alone(tmp_path):
+    model, args = (
+        tiny(BERT, "SequenceClassification"),
+        arguments(tmp_path, max_steps=1, logging_steps=1),
+    )
+    collate = AutoCollator.from_model(model, processor(BERT))
+    trainer = Trainer(model, args, explained(collate), TEXT[:2])
+    trainer.train()
+    assert trainer.state.log_history[0]["padding_share"] == pytest.approx(7 / 20)
+    assert args.remove_unused_columns
+
+
+def test_a_stock_collator_takes_a_budget_too(tmp_path):
+    rows = [{**processor(BERT)(row["text"]), **row} for row in TEXT]
+    stock, model = (
+        transformers.DataCollatorWithPadding(processor(BERT)),
+        tiny(BERT, "SequenceClassification"),
+    )
+    trainer = Trainer(model, arguments(tmp_path, max_steps=2), stock, rows, max_batch_tokens=64)
+    assert trainer.train().global_step == 2
+
+
+def test_predictions_come_in_dataset_order(tmp_path):
+    is_v5 = transformers.__version__ >= "5"
+    grouped = {"train_sampling_strategy": "group_by_length"} if is_v5 else {"group_by_length": True}
+    trainer = build("classification", tmp_path, changes={"num_labels": 40}, **grouped)
+    rows = [{**processor(BERT)(row["text"]), "label": n} for n, row in enumerate(TEXT)]
+    assert trainer.predict(rows).label_ids.tolist() == list(range(40))
+
+
+@pytest.mark.parametrize("budget", [None, {"max_batch_seconds": 1.5}], ids=["rows", "budget"])
+def test_a_run_with_augmentation_resumes_exactly(budget, tmp_path):
+    rows = [{"audio": clip(0.3 + n / 50), "text": "a"} for n in range(12)]
+
+    def trainer():
+        settings = {"save_strategy": "steps", "save_steps": 1, "per_device_train_batch_size": 3}
+        options = {"budget": budget, "collating": {"augment": Noise((0, 0))}, "max_steps": 11}
+        return build("ctc", tmp_path, rows, **options, **settings)
+
+    whole, resumed = trainer(), trainer()
+    whole.train()
+    resumed.train(resume_from_checkpoint=str(tmp_path / "checkpoint-6"))
+    assert torch.equal(weights(resumed), weights(whole))
+    assert whole.evaluate(rows)["eval_loss"] == whole.evaluate(rows)["eval_loss"]
+
+
+def test_whisper_trains_with_smoothing_and_evaluates_by_generating(tmp_path):
+    settings = {
+        "predict_with_generate": True,
+        "generation_max_length": 6,
+        "label_smoothing_factor": 0.1,
+    }
+    trainer = build("speech-seq2seq", tmp_path, kind=Seq2SeqTrainer, max_steps=1, **settings)
+    trainer.compute_metrics = WordErrorRate(trainer.data_collator.tokenizer)
+    trainer.train()
+    assert trainer.evaluate(trainer.train_dataset)["eval_wer"] >= 1
+
+
+def test_packed_rows_train(tmp_path):
+    rows = PackedRows(AutoCollator.from_pretrained(GPT2).prepare(TEXT), 64)
+    trainer = build("causal-lm", tmp_path, rows, collating={"padding_free": True}, max_steps=2)
+    assert trainer.train().training_loss == pytest.approx(np.log(50257), rel=0.01)
+
+
+def test_a_budget_in_the_wrong_unit_is_refused(tmp_path):
+    model = tiny(WAV2VEC2, "CTC")
+    collate = AutoCollator.from_model(model, processor(WAV2VEC2))
+    assert (
+        refused(Trainer, model, arguments(tmp_path), collate, max_batch_tokens=9)[0][0]
+        == "bad-option"
+    )
+
+
+def test_two_ranks(tmp_path):
+    done = python(Path(__file__).with_name("on_two_ranks.py"), tmp_path, ranks=2)
+    assert done.returncode == 0, done.stderr[-3000:]
+    ranks = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1)]
+    steps = len(ranks[0]["whole"]) // 2
+    assert len(ranks[1]["whole"]) == 2 * steps
+    for epoch in (slice(steps), slice(steps, None)):
+        assert sorted(chain(*ranks[0]["whole"][epoch], *ranks[1]["whole"][epoch])) == list(
+            range(41)
+        )
+    for seen in ranks:
+        assert seen["whole"][:steps] != seen["whole"][steps:]
+        assert seen["resumed"] == seen["whole"][steps + 1 :]
+        assert seen["predicted"] == seen["streamed"] == list(range(41))
+        assert seen["gradient_error"] < 1e-5
+        assert seen["bad_rows"] == [3, 40]
+        assert "error[missing-value]" in seen["error"]
+    assert done.stderr.count("warning[empty-text]") == 2
