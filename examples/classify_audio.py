@@ -37,6 +37,7 @@ model = AutoModelForAudioClassification.from_pretrained(
     layerdrop=0,
     use_weighted_layer_sum=True,
 )
+model.freeze_feature_encoder()
 freeze(model.base_model)
 collate = AudioClassificationCollator(
     AutoFeatureExtractor.from_pretrained(call.model),

@@ -24,7 +24,7 @@ call = parser.parse_args()
 
 processor = AutoProcessor.from_pretrained(call.model)
 model = AutoModelForSpeechSeq2Seq.from_pretrained(call.model)
-model.generation_config.update(language=call.language, task="transcribe")
+model.generation_config.language, model.generation_config.task = call.language, "transcribe"
 collate = SpeechSeq2SeqCollator(
     processor, config=model.config, language=call.language, augment=[Speed(), SpecAugment()]
 )

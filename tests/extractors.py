@@ -2,9 +2,11 @@
 
 import importlib
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import torch
 import transformers
 
 from collators import AudioClassificationCollator, CollationError
@@ -21,12 +23,11 @@ def extractor_classes():
 
 def own_output(extractor, clip):
     """The extractor on one clip, in whichever form it takes."""
-    import torch
-
-    for given in (clip, [clip], torch.from_numpy(clip)[None]):
+    usual = {"sampling_rate": extractor.sampling_rate, "return_tensors": "pt"}
+    for options, given in product((usual, {}), (clip, [clip], torch.from_numpy(clip)[None])):
         try:
             with repeatable():
-                return extractor(given, sampling_rate=extractor.sampling_rate, return_tensors="pt")
+                return extractor(given, **options)
         except Exception:
             continue
     raise AssertionError(f"{type(extractor).__name__} takes no clip")
@@ -34,16 +35,16 @@ def own_output(extractor, clip):
 
 def compare(extractor):
     rate = extractor.sampling_rate
-    clips = [noise(int(rate * seconds)) for seconds in (0.73, 1.31)]
+    pair = [noise(int(rate * seconds)) for seconds in (0.73, 1.31)]
     collate = AudioClassificationCollator(extractor)
     key = collate._frontend.main.key
     # Some extractors add dither, so each clip in turn draws first.
-    for clips in (clips, clips[::-1]):  # noqa: B020
+    for clips in (pair, pair[::-1]):
         with repeatable():
             batch = collate([{"audio": (clip, rate)} for clip in clips])
         own = own_output(extractor, clips[0].copy())
         assert key in own
-        for name in set(own) & set(batch):
+        for name in set(own) & set(batch) - {"noise_sequence"}:  # UnivNet draws it unseeded.
             expected = np.asarray(own[name][0])
             ours = batch[name][0].numpy()[tuple(map(slice, expected.shape))]
             np.testing.assert_allclose(ours, expected, atol=1e-4, err_msg=f"{extractor}: {name}")

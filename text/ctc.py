@@ -39,19 +39,20 @@ def build_ctc_tokenizer(transcripts: Iterable[str], *, min_count: int = 1) -> An
     for row, text in enumerate(transcripts):
         with findings.blaming(None, row):
             counts.update("".join(unicodedata.normalize("NFC", check_text(text)).split()))
+            # No other delimiter will do: transformers resets it when the tokenizer is loaded.
+            if "|" in text:
+                detail = 'it holds "|", which the tokenizer keeps for the space between words'
+                raise refusal("not-text", detail, fix="replace it with another character")
     findings.raise_errors("the transcripts")
     characters = sorted(character for character, seen in counts.items() if seen >= min_count)
     if not characters:
         raise refusal("no-tokens", "the transcripts have no characters")
-    delimiter = next(mark for mark in ("|", "\u2581", "<space>") if mark not in counts)
-    tokens = ["<pad>", "<unk>", delimiter, *characters]
+    tokens = ["<pad>", "<unk>", "|", *characters]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "vocab.json")
         path.write_text(json.dumps({token: id_ for id_, token in enumerate(tokens)}), "utf-8")
         # No start and end tokens: they would be ids that the head does not have.
-        return Wav2Vec2CTCTokenizer(
-            str(path), bos_token=None, eos_token=None, word_delimiter_token=delimiter
-        )
+        return Wav2Vec2CTCTokenizer(str(path), bos_token=None, eos_token=None)
 
 
 class TranscriptEncoder:

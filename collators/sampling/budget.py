@@ -20,12 +20,12 @@ from collators.sampling.epochs import Batches, BatchSampler
 from collators.sampling.lengths import checked_lengths
 
 # Rows are sorted once and cut into cells of whole batches. Each epoch joins neighbouring cells in
-# threes, at another offset, and shuffles within them. A cell's batches are sized for the longest
+# pairs, at the other offset, and shuffles within them. A cell's batches are sized for the longest
 # row that can reach it, so every epoch has the same batch sizes, and none passes the budget.
-_CELLS_JOINED = 3
+_CELLS_JOINED = 2
 # The most that a cell's batches times its relative spread of lengths may be. More mixes better,
 # and pads more. Cells are therefore wide where rows are scarce and narrow where they are dense.
-_SPREAD = 0.075
+_SPREAD = 0.22
 
 
 class BudgetBatchSampler(BatchSampler):
@@ -107,23 +107,26 @@ def _cut_into_cells(shares: Array, fits: Array) -> tuple[Array, list[list[int]]]
     start, total = 0, len(shares)
     while start < total:
         reach = runs[-1][-_CELLS_JOINED:][0] if runs else start
-        batches = _batches_in_cell(shares, start, int(fits[start]))
-        if not runs or batches * _drop(shares, reach, start) > 2 * _CELLS_JOINED * _SPREAD:
+        size = int(fits[start])
+        # A large batch has many pairs of batch mates to keep apart, and short rows to pad.
+        spread = _SPREAD * min(size / fits[total // 2], 2) ** 2
+        batches = _batches_in_cell(shares, start, size, spread)
+        if not runs or batches * _drop(shares, reach, start) > 2 * _CELLS_JOINED * spread:
             runs.append([reach := start])
         size = int(fits[reach])
-        stop = min(start + size * _batches_in_cell(shares, start, size), total)
+        stop = min(start + size * _batches_in_cell(shares, start, size, spread), total)
         whole, rest = divmod(stop - start, size)
         sizes += [size] * whole + [rest] * bool(rest)
         runs[-1].append(start := stop)
     return np.array(sizes, np.int64), runs
 
 
-def _batches_in_cell(shares: Array, start: int, size: int) -> int:
+def _batches_in_cell(shares: Array, start: int, size: int, allowed: float) -> int:
     def spread(batches: int) -> float:
         return batches * _drop(shares, start, min(start + batches * size, len(shares)) - 1)
 
     most = -(-(len(shares) - start) // size)
-    return max(bisect_right(range(1, most + 1), _SPREAD, key=spread), 1)
+    return max(bisect_right(range(1, most + 1), allowed, key=spread), 1)
 
 
 def _drop(shares: Array, first: int, last: int) -> float:

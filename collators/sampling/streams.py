@@ -28,8 +28,8 @@ class BucketBatcher(Resumable[Any]):
     It is an iterable dataset: `DataLoader(batcher, batch_size=None, collate_fn=collator)`.
     Resuming reads the stream again, and passes over the batches that were given before.
 
-    >>> list(BucketBatcher([[1], [1, 2, 3, 4], [2]], len, budget=4))
-    [[[1, 2, 3, 4]], [[1], [2]]]
+    >>> list(BucketBatcher(["a", "long", "a"], len, budget=4))
+    [['long'], ['a', 'a']]
 
     Args:
         rows: Any iterable. One with `set_epoch` is told the epoch.

@@ -30,9 +30,9 @@ def test_feasible_means_that_torchs_loss_is_finite(rows, frames):
 
 
 def test_a_built_vocabulary_round_trips_and_saves(tmp_path):
-    tokenizer = build_ctc_tokenizer(["grüß gott", "a|b"])
+    tokenizer = build_ctc_tokenizer(["grüß gott", "ab"])
     tokenizer.save_pretrained(tmp_path)
     loaded = type(tokenizer).from_pretrained(tmp_path)
     assert loaded.pad_token_id == 0
-    assert loaded.decode(loaded("gott a|b").input_ids, group_tokens=False) == "gott a|b"
-    assert refused(build_ctc_tokenizer, ["a", None]) == [("missing-value", None, [1])]
+    assert loaded.decode(loaded("gott ab").input_ids, group_tokens=False) == "gott ab"
+    assert refused(build_ctc_tokenizer, ["a|b", None]) == [("not-text", None, [0]), ("missing-value", None, [1])]

@@ -104,7 +104,6 @@ class Column:
             return pa.nulls(len(values))
         self._from_python &= not any(hasattr(value, "dtype") for value in given)
         levels, flat = _levels(column, given)
-        nulls = _nulls(values)
         if not len(flat) and self._from_python and column.rank == 1:
             array = pa.nulls(0)  # Empty lists tell neither the dtype nor the rank.
         elif problem := self._learn(column, flat):
@@ -115,9 +114,10 @@ class Column:
             array = pa.array(flat.astype(self._narrowest(), copy=False))
         for lengths in reversed(levels):
             array = pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)), array)
-        if nulls is None:
+        if len(present) == len(values):
             return array
-        return array.take(pa.array(np.cumsum([v is not None for v in values]) - 1, mask=nulls))
+        places = {row: at for at, row in enumerate(present)}
+        return array.take(pa.array(map(places.get, range(len(values))), pa.int64()))
 
     def _learn(self, column: Ragged, flat: Array) -> tuple[str, str] | None:
         """Take in a chunk's dtype, rank and range, or say why it does not go with the others."""
