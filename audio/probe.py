@@ -115,7 +115,8 @@ class Probe:
     def ignores_after(self, kept: int, total: int) -> bool:
         """Whether a clip's features stay the same when all after `kept` samples is changed."""
         clip, key = noise(total), self.outputs[0].key
-        changed = np.concatenate([clip[:kept], -clip[kept:]])
+        tone = np.cos(np.arange(total - kept, dtype=np.float32) / 5) / 2
+        changed = np.concatenate([clip[:kept], tone])
         with repeatable():
             before = self(clip)[key]
         with repeatable():

@@ -122,6 +122,7 @@ def _picture(title: str, plan: Batches, lengths: Array) -> str:
     share = Waste.of(plan.costs(lengths), lengths).padding
     return (
         f"<figure><figcaption>{title}: <b>{share:.0%}</b> padding</figcaption>"
-        f'<svg viewBox="0 0 280 {top}" shape-rendering="crispEdges" role="img" ' f'aria-label="{title}">'
+        f'<svg viewBox="0 0 280 {top}" shape-rendering="crispEdges" role="img" '
+        f'aria-label="{title}">'
         f"{''.join(parts)}</svg></figure>"
     )

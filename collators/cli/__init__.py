@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(import_module(f"collators.cli.{call.command}").run(call))
     except CollationError as error:
         say("\n\n".join(map(str, error.diagnostics)) or str(error), sys.stderr)
-        return 2 if any(each.code in _WRONG_CALL for each in error.diagnostics) else 1
+        return 2 if any(d.code in _WRONG_CALL and not d.rows for d in error.diagnostics) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # As under `| head`. Python would complain again while it exits.

@@ -26,6 +26,7 @@ _CELLS_JOINED = 2
 # The most that a cell's batches times its relative spread of lengths may be. More mixes better,
 # and pads more. Cells are therefore wide where rows are scarce and narrow where they are dense.
 _SPREAD = 0.22
+_STEEP = 0.4  # Cells whose longest rows differ by more than this share are never joined.
 
 
 class BudgetBatchSampler(BatchSampler):
@@ -111,7 +112,8 @@ def _cut_into_cells(shares: Array, fits: Array) -> tuple[Array, list[list[int]]]
         # A large batch has many pairs of batch mates to keep apart, and short rows to pad.
         spread = _SPREAD * min(size / fits[total // 2], 2) ** 2
         batches = _batches_in_cell(shares, start, size, spread)
-        if not runs or batches * _drop(shares, reach, start) > 2 * _CELLS_JOINED * spread:
+        drop = _drop(shares, reach, start)
+        if not runs or drop > _STEEP or batches * drop > 2 * _CELLS_JOINED * spread:
             runs.append([reach := start])
         size = int(fits[reach])
         stop = min(start + size * _batches_in_cell(shares, start, size, spread), total)

@@ -28,7 +28,7 @@ FAULTS = [
     ("seq2seq", padded_with(0), "padding-in-loss", [1, 2]),
     ("token-classification", padded_with(0), "padding-in-loss", [0, 2]),
     ("ctc", padded_with(0), "padding-in-loss", [0, 1]),
-    ("speech-seq2seq", padded_with(50257), "padding-in-loss", [0]),
+    ("speech-seq2seq", padded_with(50257), "padding-in-loss", [0, 1]),
     ("causal-lm", lambda b: b["labels"].masked_fill_(b["labels"] == 50256, -100), "special-token-missing", [0, 1, 2]),
     ("speech-seq2seq", lambda b: b["labels"].masked_fill_(b["labels"] == 50257, -100), "special-token-missing", [0, 1, 2]),
     ("classification", ones, "bad-mask", [0, 2]),

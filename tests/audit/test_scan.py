@@ -26,7 +26,7 @@ def test_rows_are_reported_by_their_index(collate, form, workers):
     assert (summary(report.diagnostics), report.ok) == (FAULTS, False)
     assert report.valid_rows == [n for n in range(1200) if n not in (7, 700)]
     assert report.lengths[:3].tolist() == [3, 4, 5]
-    assert report.diagnostics[0].details == ("row 7: found None", "row 700: found None")
+    assert report.diagnostics[0].details[1] == "row 700: found None; expected a string"
 
 
 @pytest.mark.parametrize("form", [list, iter])

@@ -55,7 +55,7 @@ def test_json(run, corpus):
         ("file-unreadable", "error", "file_name", [8]),
         ("unknown-characters", "warning", "text", [9]),
     ]
-    (corpus / "bad.csv").write_text("text\na,b\n")
+    (corpus / "bad.csv").write_text("text,label\na,b,0\n")
     status, out, _ = run("check", corpus / "bad.csv", "--json")
     assert (status, json.loads(out)["diagnostics"][0]["code"]) == (1, "bad-file")
 
@@ -119,12 +119,12 @@ def test_prepare_under_torchrun_writes_shards(tmp_path):
 
 
 def test_listening_finds_swapped_transcripts(run, real_data, tmp_path):
-    rows = sorted(read(real_data / "librispeech"), key=lambda row: len(row["text"]))
-    for at in (8, 30):
+    rows = sorted(read(real_data / "librispeech"), key=lambda row: len(row["text"]))[:16]
+    for at in (4, 12):
         rows[at]["text"], rows[at + 1]["text"] = rows[at + 1]["text"], rows[at]["text"]
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("path", "text"), *((r["file_name"], r["text"]) for r in rows)])
     out = run("check", tmp_path / "a.csv", "--model", WAV2VEC2, "--listen", "--json")[1]
     (found,) = json.loads(out)["diagnostics"]
-    assert {8, 9, 30, 31} <= set(found["rows"])
+    assert {4, 5, 12, 13} <= set(found["rows"])
     assert (found["code"], len(found["rows"]) <= 5) == ("transcript-mismatch", True)

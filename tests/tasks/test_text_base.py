@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 import transformers
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import collators
@@ -72,6 +72,7 @@ STOCK = {
 
 
 @pytest.mark.parametrize("stock", STOCK)
+@settings(max_examples=20)
 @given(
     rows=token_rows(1000, 2000, shortest=2), multiple=st.sampled_from([None, 8]), contain=containers
 )

@@ -35,4 +35,7 @@ def test_a_built_vocabulary_round_trips_and_saves(tmp_path):
     loaded = type(tokenizer).from_pretrained(tmp_path)
     assert loaded.pad_token_id == 0
     assert loaded.decode(loaded("gott ab").input_ids, group_tokens=False) == "gott ab"
-    assert refused(build_ctc_tokenizer, ["a|b", None]) == [("not-text", None, [0]), ("missing-value", None, [1])]
+    assert refused(build_ctc_tokenizer, ["a|b", None]) == [
+        ("not-text", None, [0]),
+        ("missing-value", None, [1]),
+    ]

@@ -1,3 +1,4 @@
+import copy
 import json
 from itertools import chain
 from pathlib import Path
@@ -29,8 +30,8 @@ def build(
     return kind(model, args, collate, samples if rows is None else rows, **budget or {})
 
 
-def weights(trainer):
-    return torch.nn.utils.parameters_to_vector(trainer.model.parameters()).detach()
+def weights(model):
+    return torch.nn.utils.parameters_to_vector(model.parameters()).detach()
 
 
 @pytest.mark.parametrize(
@@ -51,13 +52,14 @@ def test_uneven_accumulated_batches_train_as_one_large_batch(task, changes, tmp_
         row | {"audio": clip(0.5, n)} if "audio" in row else row
         for n, row in enumerate(TASKS[task][2])
     ]
-    shared = {"changes": changes, "max_steps": 1, **SGD}
-    whole = build(task, tmp_path, rows, transformers.Trainer, remove_unused_columns=False, **shared)
-    parts = build(
-        task, tmp_path, rows, per_device_train_batch_size=2, gradient_accumulation_steps=2, **shared
-    )
-    assert parts.train().training_loss == pytest.approx(whole.train().training_loss, rel=1e-5)
-    torch.testing.assert_close(weights(parts), weights(whole), atol=1e-4, rtol=1e-4)
+    uneven = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
+    trainer = build(task, tmp_path, rows, changes=changes, max_steps=1, **uneven, **SGD)
+    model = copy.deepcopy(trainer.model).train()
+    loss = model(**trainer.data_collator(rows)).loss
+    loss.backward()
+    torch.optim.SGD(model.parameters(), SGD["learning_rate"]).step()
+    assert trainer.train().training_loss == pytest.approx(loss.item(), rel=1e-5)
+    torch.testing.assert_close(weights(trainer.model), weights(model), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("form", ["list", "arrow", "stream"])
@@ -120,7 +122,7 @@ def test_a_run_with_augmentation_resumes_exactly(budget, tmp_path):
     whole, resumed = trainer(), trainer()
     whole.train()
     resumed.train(resume_from_checkpoint=str(tmp_path / "checkpoint-6"))
-    assert torch.equal(weights(resumed), weights(whole))
+    assert torch.equal(weights(resumed.model), weights(whole.model))
     assert whole.evaluate(rows)["eval_loss"] == whole.evaluate(rows)["eval_loss"]
 
 

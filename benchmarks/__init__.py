@@ -1,0 +1,1 @@
+"""`python -m benchmarks`. docs/benchmarks.md gives the method."""

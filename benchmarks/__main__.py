@@ -1,0 +1,20 @@
+import argparse
+import os
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+GROUPS = ("text", "audio", "disk", "batching", "scaling")
+SLOW = ("checking", "training")
+
+parser = argparse.ArgumentParser("python -m benchmarks")
+parser.add_argument("groups", nargs="*", help=f"of {GROUPS + SLOW}; by default the first five")
+call = parser.parse_args()
+
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+import_module("torch").set_num_threads(1)
+for group in call.groups or GROUPS:
+    with tempfile.TemporaryDirectory() as folder:
+        import_module(f"benchmarks.{group}").run(Path(folder))

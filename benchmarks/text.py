@@ -1,0 +1,70 @@
+"""32 rows of 16 to 512 tokens, with ids, mask and labels."""
+
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import torch
+import transformers
+
+from benchmarks.harness import (
+    BERT,
+    agree,
+    race,
+    race_table,
+    row,
+    timings,
+    token_rows,
+    with_pad_sequence,
+)
+from collators import AutoCollator
+
+
+def unmasked(batch):
+    ids = torch.where(batch["labels"] == -100, batch["input_ids"], batch["labels"])
+    return {"input_ids": ids, "attention_mask": batch["attention_mask"]}
+
+
+def run(folder):
+    race_table()
+    lists, collate = token_rows(), AutoCollator.from_pretrained(BERT, "causal-lm")
+    for name, contain in (
+        ("Python lists", list),
+        ("NumPy rows", np.array),
+        ("torch rows", torch.tensor),
+    ):
+        rows = [{key: contain(value) for key, value in each.items()} for each in lists]
+        race(
+            f"text, {name}",
+            "`pad_sequence`",
+            partial(with_pad_sequence, rows),
+            partial(collate, rows),
+        )
+
+    rows = [{key: each[key] for key in ("input_ids", "attention_mask")} for each in lists]
+    ours = AutoCollator.from_pretrained(BERT, "masked-lm")
+    stock = transformers.DataCollatorForLanguageModeling(ours.tokenizer)
+    race(
+        "masked LM, lists",
+        "transformers",
+        partial(stock, rows),
+        partial(ours, rows),
+        lambda a, b: agree(unmasked(a), unmasked(b)),
+    )
+
+    for ours in ("import collators", "from collators import pad"):
+        starts = [
+            partial(subprocess.run, [sys.executable, "-c", code], check=True)
+            for code in ("import numpy", ours)
+        ]
+        slow, fast = timings(starts)
+        row(
+            f"`{ours}`",
+            "`import numpy`",
+            f"{slow:.0f}",
+            f"{fast:.0f}",
+            "",
+            f"{slow / fast:.1f}x",
+            "",
+        )
