@@ -1,17 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FUZZ_SECONDS ?= 60
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs bench fuzz mutants matrix installs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+.PRECIOUS: $(VENV)/.has-%
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
 demo: $(VENV)/.has-train
+	$(BIN)/collators check examples/clips --model facebook/wav2vec2-base-960h
 	$(BIN)/python examples/finetune_ctc.py
 	$(BIN)/python examples/broken_batch.py
 
@@ -22,4 +25,26 @@ lint: $(VENV)/.has-dev
 	$(BIN)/lint-imports
 
 test: $(VENV)/.has-dev lint
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+docs: $(VENV)/.has-dev
+	$(BIN)/python docs/generate.py
+
+# Without these settings, the allocator's state moves the audio times by 2 to 4 times.
+bench: $(VENV)/.has-dev
+	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000 $(BIN)/python -m benchmarks $(ONLY)
+
+fuzz: $(VENV)/.has-dev
+	$(BIN)/python -m pip install --quiet atheris
+	for parser in audio manifest tfrecord len store; do \
+		$(BIN)/python -m tests.release.fuzz $$parser $(FUZZ_SECONDS) || exit 1; \
+	done
+
+mutants: $(VENV)/.has-dev
+	$(BIN)/python -m tests.release.mutants
+
+matrix:
+	tests/release/matrix.sh
+
+installs:
+	tests/release/installs.sh

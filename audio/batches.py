@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,7 @@ from collators.diagnostics.findings import Findings
 from collators.padding.ragged import Ragged
 
 _MOST_THREADS = 8
+_WORTH_A_THREAD = 0.001  # Seconds a clip.
 NO_SAMPLES = np.zeros(0, np.float32)
 
 
@@ -27,11 +29,14 @@ def load_column(
         except Exception as error:
             return error
 
-    if (threads := _threads(sources, loader)) > 1:
+    waiting, start = list(sources.values()), time.perf_counter()
+    results = list(map(attempt, waiting[:1]))
+    # The first clip shows whether there is decoding or resampling to share out.
+    if time.perf_counter() - start > _WORTH_A_THREAD and (threads := _threads(waiting[1:])) > 1:
         with ThreadPoolExecutor(threads) as pool:
-            results = list(pool.map(attempt, sources.values()))
+            results += pool.map(attempt, waiting[1:])
     else:
-        results = list(map(attempt, sources.values()))
+        results += map(attempt, waiting[1:])
     clips = [NO_SAMPLES] * rows
     for row, result in zip(sources, results, strict=True):
         if isinstance(result, Exception):
@@ -42,16 +47,11 @@ def load_column(
     return Ragged.of(name, clips)
 
 
-def _threads(sources: Mapping[int, Source], loader: Loader) -> int:
+def _threads(sources: list[Source]) -> int:
     import torch
 
     # torchcodec's decoders are not thread-safe, and two rows may share one.
-    if any(source.decoder is not None for source in sources.values()):
+    if any(source.decoder is not None for source in sources):
         return 1
-    slow = [
-        source.samples is None
-        or (isinstance(source.rate, int) and source.rate != loader.sampling_rate)
-        for source in sources.values()
-    ]
     # torch's count is 1 in a DataLoader worker and under torchrun, so no core is shared.
-    return min(torch.get_num_threads(), sum(slow), _MOST_THREADS)
+    return min(torch.get_num_threads(), len(sources), _MOST_THREADS)

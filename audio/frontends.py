@@ -145,12 +145,7 @@ class WaveformFrontend(Frontend):
 
     def read(self, given: Mapping[str, Sequence[Any]], findings: Findings) -> dict[str, Ragged]:
         key = self.main.key
-        values = list(given[key])
-        for row, value in enumerate(values):
-            if not (type(value) is list and value and type(value[0]) is float):
-                with findings.blaming(key, row):
-                    values[row] = _one_channel(to_array(value))
-        clips = read_column(key, values, findings, dtype=self.main.dtype, rank=1, finite=False)
+        clips = self._as_clips(given[key], findings)
         for row in clips.sound(findings, clips.lengths):
             _check_prepared_level(on_host(clips.rows[row]), key, row, findings)
         rows = clips.rows
@@ -158,10 +153,20 @@ class WaveformFrontend(Frontend):
             rows = _without_padding(clips, given["attention_mask"], findings)
         return {key: Ragged.of(key, rows)}
 
+    def _as_clips(self, given: Sequence[Any], findings: Findings) -> Ragged:
+        key, dtype, values = self.main.key, self.main.dtype, list(given)
+        if all(type(v) is np.ndarray and v.ndim == 1 and v.dtype == dtype for v in values):
+            return Ragged.of(key, values)
+        for row, value in enumerate(values):
+            if not (type(value) is list and value and type(value[0]) is float):
+                with findings.blaming(key, row):
+                    values[row] = _one_channel(to_array(value))
+        return read_column(key, values, findings, dtype=dtype, rank=1, finite=False)
+
     def features(self, columns: Columns) -> dict[str, Ragged]:
         if CLIPS not in columns:
             return super().features(columns)
-        rows = [np.empty_like(clip) for clip in columns[CLIPS].rows]
+        rows = [np.empty(len(clip), np.float32) for clip in columns[CLIPS].rows]
         for target, clip in zip(rows, columns[CLIPS].rows, strict=True):
             normalise(target, clip)
         return {self.main.key: Ragged.of(columns[CLIPS].name, rows)}
@@ -171,7 +176,8 @@ class WaveformFrontend(Frontend):
             return super().pad(columns, axis)
         layout = Layout(columns[CLIPS], {0: axis})
         masks = {output.key: layout.mask(output.dtype) for output in self.outputs[1:]}
-        return {self.main.key: layout.pad(columns[CLIPS], self.main.pad_value, normalise), **masks}
+        samples = layout.pad(columns[CLIPS], self.main.pad_value, normalise, self.main.dtype)
+        return {self.main.key: samples, **masks}
 
 
 def _one_channel(array: Any) -> Any:

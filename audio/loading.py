@@ -34,6 +34,8 @@ class Loader:
     channel: int | None = None
     max_seconds: float = MAX_SECONDS
     any_scale: bool = False
+    #: Leave mono 16-bit samples at the right rate as they are, at half the memory.
+    keeps_pcm: bool = False
 
     def __post_init__(self) -> None:
         checked_rate(self.sampling_rate)
@@ -51,7 +53,16 @@ class Loader:
             array, rate = self._in_memory(source)
             bits = pcm_width(array, self.pcm_bits)
         notes: list[Diagnostic] = []
-        mono = to_mono(array, bits, self.channel, notes)
+        is_ready = (array.dtype.type, bits, array.shape[1], rate) == (
+            np.int16,
+            16,
+            1,
+            self.sampling_rate,
+        )
+        if self.keeps_pcm and is_ready:
+            mono = array[:, 0].copy()  # A view would hold the file open.
+        else:
+            mono = to_mono(array, bits, self.channel, notes)
         check_level(mono, notes, self.any_scale)
         samples = resample(mono, rate, self.sampling_rate)
         if not len(samples):

@@ -9,10 +9,11 @@ import numpy as np
 from collators.padding.arrays import Array
 
 _FLOOR = -10.0  # log10 of the smallest power
+_BINS_A_BAND = 16
 _RANGE = 8.0  # How far below the clip's peak the features reach
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class LogMel:
     """`filters` is mel bins by frequencies; a clip is treated as zero-padded to `samples`."""
 
@@ -25,6 +26,18 @@ class LogMel:
     def shape(self) -> tuple[int, int]:
         return len(self.filters), self.samples // self.hop
 
+    def __post_init__(self) -> None:
+        self._hann = np.hanning(self.window + 1)[:-1].astype(np.float32)
+        # A filter touches few frequencies, so groups of them are applied only to their own band.
+        # Each weight stands twice, to add up the squares of a real and an imaginary part.
+        self._bands = []
+        for start in range(0, len(self.filters), _BINS_A_BAND):
+            bins = slice(start, start + _BINS_A_BAND)
+            weights = np.repeat(self.filters[bins], 2, axis=1)
+            used = np.flatnonzero(weights.any(axis=0))
+            columns = slice(int(used[0]), int(used[-1]) + 1) if len(used) else slice(1)
+            self._bands.append((bins, columns, weights[:, columns].copy()))
+
     def write(self, target: Array, clip: Array) -> None:
         """Fill `target`, of `shape`, with the features of a clip of at most `samples`."""
         import torch
@@ -32,11 +45,13 @@ class LogMel:
         frames = min(-(-(len(clip) + self.window // 2) // self.hop), self.shape[1])
         signal = torch.from_numpy(self._centred(clip, frames))
         spectrum = torch.fft.rfft(
-            signal.unfold(0, self.window, self.hop) * torch.hann_window(self.window)
+            signal.unfold(0, self.window, self.hop) * torch.from_numpy(self._hann)
         )
-        parts = torch.view_as_real(spectrum).square_().numpy()
-        power = torch.from_numpy(parts[..., 0] + parts[..., 1])
-        mel = (torch.from_numpy(self.filters) @ power.T).clamp_(min=10**_FLOOR).log10_()
+        squares = torch.view_as_real(spectrum).square_().flatten(1).T
+        mel = torch.empty((len(self.filters), frames), dtype=torch.float32)
+        for bins, columns, weights in self._bands:
+            torch.mm(torch.from_numpy(weights), squares[columns], out=mel[bins])
+        mel.clamp_(min=10**_FLOOR).log10_()
         # Silence is the floor, raised to within range of this clip's peak.
         silence = max(_FLOOR, float(mel.max()) - _RANGE)
         np.multiply(mel.clamp_(min=silence).add_(4).numpy(), 0.25, out=target[:, :frames])

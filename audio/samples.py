@@ -13,9 +13,11 @@ from collators.padding.arrays import Array, has_holes, on_host, to_array
 
 MOST_CHANNELS = 16
 _CANCELLED = 0.01  # The mix keeps less than this share of a channel's energy.
+_PCM16_STEP = 2.0**-15
 _SILENT = 1e-7
 _LOUD = 4.0  # Lossy codecs and resampling overshoot 1, but not by this much.
 _UNSCALED = 100.0
+_ONES = np.ones(2**15, np.float32)
 
 
 def frames_by_channels(samples: Any) -> Array:
@@ -91,7 +93,8 @@ def check_level(mono: Array, notes: list[Diagnostic], any_scale: bool) -> None:
     """Refuse samples that cannot be audio. `any_scale` is for models that normalise each clip."""
     if not len(mono):
         raise refusal("audio-too-short", "it has no samples")
-    high, low = float(mono.max()), float(mono.min())
+    scale = _PCM16_STEP if mono.dtype == np.int16 else 1
+    high, low = float(mono.max()) * scale, float(mono.min()) * scale
     peak = max(high, -low)
     if not peak < np.inf:
         first = np.flatnonzero(~np.isfinite(mono))[0]
@@ -116,8 +119,13 @@ def normalise(target: Array, clip: Array) -> None:
     """Write the clip with zero mean and unit variance, as Wav2Vec2's extractor defines them."""
     if not len(clip):
         return
-    np.subtract(clip, np.add.reduce(clip) / len(clip), out=target)
-    # In blocks, since a float32 dot product loses precision over millions of samples.
-    blocks = (target[start : start + 2**18] for start in range(0, len(target), 2**18))
-    variance = sum(float(np.vdot(block, block)) for block in blocks) / len(clip)
-    target *= np.float32((variance + 1e-7) ** -0.5)
+    step = 1.0
+    if clip.dtype == np.int16:
+        target[:] = clip
+        clip, step = target, _PCM16_STEP
+    # By dot products, which are faster than sums; in blocks, since they add up in float32.
+    blocks = [slice(start, start + len(_ONES)) for start in range(0, len(clip), len(_ONES))]
+    total = sum(float(np.dot(part := clip[block], _ONES[: len(part)])) for block in blocks)
+    np.subtract(clip, np.float32(total / len(clip)), out=target)
+    energy = sum(float(np.dot(target[block], target[block])) for block in blocks)
+    target *= np.float32(step * (energy * step**2 / len(clip) + 1e-7) ** -0.5)

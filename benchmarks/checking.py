@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from benchmarks.disk import own_memory
-from benchmarks.harness import BERT, once, row, table
+from benchmarks.harness import BERT, once, own_memory, row, table
 from collators import AutoCollator, diagnose
 from collators.data.fetching import chunks_of
 

@@ -1,6 +1,5 @@
 """Random batches from datasets and from the store, through a DataLoader."""
 
-import time
 from functools import partial
 
 import datasets
@@ -15,7 +14,6 @@ from benchmarks.harness import (
     race,
     race_table,
     row,
-    table,
     timings,
     token_rows,
     with_pad_sequence,
@@ -84,21 +82,3 @@ def run(folder):
     ids = FeatureStore.write(folder / "ids", text.remove_columns("labels"))
     size = ids.path.stat().st_size / ids.lengths("input_ids").sum()
     print(f"\nThe store takes {size:.2f} bytes a token for BERT ids with their mask.")
-    table("Rows in the store", "Write, s", "Open, ms", "Memory added by 50,000 random reads, MB")
-    for count in (10**6, 10**7):
-        start = time.perf_counter()
-        FeatureStore.write(
-            folder / str(count), ({"input_ids": [101, n % 30000, 102]} for n in range(count))
-        )
-        written = time.perf_counter() - start
-        (opening,) = timings([partial(FeatureStore, folder / str(count))], seconds=0.5)
-        before, store = own_memory(), FeatureStore(folder / str(count))
-        for index in np.random.default_rng(0).integers(count, size=50_000).tolist():
-            store[index]
-        row(f"{count:,}", f"{written:.0f}", f"{opening:.1f}", f"{own_memory() - before:.1f}")
-
-
-def own_memory():
-    """Megabytes, without mapped files, which all processes share. Linux only."""
-    with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) / 1000

@@ -102,3 +102,9 @@ def with_pad_sequence(rows):
         )
         for key in rows[0]
     }
+
+
+def own_memory():
+    """Megabytes, without mapped files, which all processes share. Linux only."""
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) / 1000

@@ -3,8 +3,17 @@
 from functools import partial
 
 from benchmarks.audio import TEXT, files
-from benchmarks.disk import own_memory
-from benchmarks.harness import WAV2VEC2, clips, once, peak_bytes, row, table, timings, token_rows
+from benchmarks.harness import (
+    WAV2VEC2,
+    clips,
+    once,
+    own_memory,
+    peak_bytes,
+    row,
+    table,
+    timings,
+    token_rows,
+)
 from collators import AutoCollator
 
 

@@ -19,7 +19,7 @@ def check_range(ids: Ragged, size: int, findings: Findings, ignore: int | None =
     """Every id is in the vocabulary, or is the value that the loss ignores."""
     flat = ids.flat
     # As unsigned numbers, negative ids are huge too, so one pass finds both faults.
-    if not len(flat) or np.maximum.reduce(flat.view(np.uint64)) < size:
+    if not len(flat) or int(flat.view(np.uint64).max()) < size:
         return
     negative = (flat < 0) & (flat != ignore)
     for code, cells, limit in (
@@ -33,7 +33,7 @@ def check_range(ids: Ragged, size: int, findings: Findings, ignore: int | None =
 
 
 def check_not_empty(ids: Ragged, findings: Findings) -> None:
-    if not ids.lengths.all():
+    if not ids.shortest:
         for index in ids.sound(findings, ids.lengths == 0):
             findings.add("no-tokens", ids.name, index, "its length is 0")
 
@@ -45,11 +45,11 @@ def check_unpadded(
     pad = vocabulary.pad
     if vocabulary.pad_is_token:
         # One end token, or two around a turn of chat, are text; a longer run is padding.
-        if not (suspect := ids.at(-2) == pad).any() and not (ids.at(2) == pad).any():
+        if not (ids.has_at(-2, pad) or ids.has_at(2, pad)):
             return
-        suspect &= ids.at(-1) == pad
+        suspect = (ids.at(-2) == pad) & (ids.at(-1) == pad)
         suspect |= (ids.at(0) == pad) & (ids.at(1) == pad) & (ids.at(2) == pad)
-    elif (cells := ids.flat == pad).any():
+    elif np.count_nonzero(cells := ids.flat == pad):
         suspect = ids.count(cells)
     else:
         return
@@ -66,8 +66,8 @@ def check_not_doubled(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -
     if vocabulary.closing and not vocabulary.pad_is_token:
         ends.append((vocabulary.closing[-1], -2, -1, "ends"))
     for token, inner, outer, verb in ends:
-        if token is not None and (doubled := ids.at(inner) == token).any():
-            doubled &= ids.at(outer) == token
+        if token is not None and ids.has_at(inner, token):
+            doubled = (ids.at(inner) == token) & (ids.at(outer) == token)
             if token == vocabulary.pad:
                 doubled &= ids.at(2) != token  # A longer run is padding, and reported as that.
             ids.flag(findings, "doubled-special-token", doubled, f"it {verb} with {token}, {token}")
@@ -79,16 +79,18 @@ def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings, fix: 
         (vocabulary.opening, 0, "start"),
         (vocabulary.closing, -1, "end"),
     ):
-        if usual and (other := (found := ids.at(position)) != usual[position]).any():
+        if usual and set((found := ids.at(position)).tolist()) != {usual[position]}:
             # Any special token will do, since language codes differ from row to row.
-            other &= ~np.isin(found, vocabulary.special) & (ids.lengths > 0)
+            other = (
+                (found != usual[position]) & ~np.isin(found, vocabulary.special) & (ids.lengths > 0)
+            )
             detail = f"it does not {verb} with {usual[position]}"
             ids.flag(findings, "special-token-missing", other, detail, fix)
 
 
 def check_known(ids: Ragged, unknown: int | None, added: int, findings: Findings) -> None:
     """Unknown tokens are not the majority. `added` is the number of special tokens in a row."""
-    if unknown is not None and (cells := ids.flat == unknown).any():
+    if unknown is not None and np.count_nonzero(cells := ids.flat == unknown):
         found, content = ids.count(cells), ids.lengths - added
         ids.flag(
             findings,
@@ -100,10 +102,9 @@ def check_known(ids: Ragged, unknown: int | None, added: int, findings: Findings
 
 def check_has_targets(labels: Ragged, findings: Findings, *, shifts: bool = False) -> None:
     """Each row has a label that counts. A model that `shifts` never predicts the first token."""
-    targets = labels.flat != IGNORE
-    if labels.lengths.min() > shifts and targets.all():
+    if labels.shortest > shifts and not labels.has_at(-1, IGNORE):
         return
-    found = labels.count(targets)
+    found = labels.count(labels.flat != IGNORE)
     if shifts:
         found -= (labels.at(0) != IGNORE) & (labels.lengths > 0)
     labels.flag(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ class Draft:
                     code = "row-is-batch" if batched else "bad-row"
                     self.findings.add(code, None, index, f"found {brief(row)}; expected a dict")
             self.rows = [mapping or {} for mapping in mappings]
-        self.keys = dict.fromkeys(key for row in self.rows for key in row)
+        self.keys = dict.fromkeys(chain.from_iterable(self.rows))
 
     def values(self, name: Any) -> list[Any]:
         """A column. Rows that lack it are reported, and give None."""
@@ -117,7 +118,7 @@ class Draft:
 
     def is_blank(self, name: Any) -> bool:
         """Whether a column is None in every row, as the labels of a test split are."""
-        blank = all(row.get(name) is None for row in self.rows)
+        blank = self.rows[0].get(name) is None and all(row.get(name) is None for row in self.rows)
         if blank:
             self._used.add(name)
             self.forms[str(name)] = BLANK

@@ -16,6 +16,7 @@ from collators.diagnostics.wording import brief
 from collators.padding.limits import MAX_DEPTH, check_size
 
 Array: TypeAlias = NDArray[Any]
+_PIECE = 2048
 SEQUENCES = (list, tuple, range)
 SCALARS = (bool, int, float, complex, np.number, np.bool_)
 
@@ -124,7 +125,12 @@ def _leading_shape(items: Any) -> list[int]:
 
 def pack(items: Sequence[Any], code: str) -> Array:
     """A flat list as an array. `struct` is faster than NumPy and refuses what does not fit."""
-    return np.frombuffer(struct.Struct(f"={len(items)}{code}").pack(*items), code)
+    packed = np.empty(len(items), np.int64 if code == "q" else code)
+    # In pieces, so that the arguments of each call stay in the processor's cache.
+    for start in range(0, len(items), _PIECE):
+        piece = items[start : start + _PIECE]
+        struct.pack_into(f"{len(piece)}{code}", packed.data, start * packed.itemsize, *piece)
+    return packed
 
 
 def _stack(parts: list[Any]) -> Any:
@@ -171,11 +177,11 @@ def to_dtype(dtype: Any) -> Any:
 
 
 def to_tensor(array: Any) -> Any:
-    if is_tensor(array):
-        return array
     import torch
 
-    return torch.from_numpy(np.require(array, requirements=["C", "W"]))
+    if type(array) is np.ndarray and array.flags.carray:
+        return torch.from_numpy(array)
+    return array if is_tensor(array) else torch.from_numpy(np.array(array, order="C"))
 
 
 def torch_dtype(dtype: Any) -> Any:

@@ -58,7 +58,10 @@ def read_column(
         joined = join_integers(values)
         if joined and joined[0].dtype != np.uint64:
             flat, lengths = joined
-            return Ragged(name, lengths, flat=flat if dtype is None else cast(flat, dtype))
+            # Every other integer type fits int64.
+            return Ragged(
+                name, lengths, flat=flat if dtype is None else flat.astype(dtype, copy=False)
+            )
     return read_plainly(name, values, findings, dtype=dtype, rank=rank, finite=finite, holes=holes)
 
 
@@ -113,7 +116,9 @@ def read_plainly(
 def _to_array(value: Any, dtype: Any) -> Any:
     if type(value) is list and value and type(value[0]) is float and dtype == np.float32:
         with suppress(struct.error, OverflowError, TypeError, ValueError, RuntimeError):
-            return pack(value, "f")
+            # What overflowed is infinite now, and is told from a true infinity the plain way.
+            if not first_non_finite(packed := pack(value, "f")):
+                return packed
     return to_array(value)
 
 

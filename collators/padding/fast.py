@@ -25,21 +25,19 @@ def _packer(length: int) -> Any:
     return struct.Struct(f"={length}q").pack
 
 
-def join_integers(values: Sequence[Any]) -> tuple[Array, Array] | None:
+def join_integers(values: Sequence[Any]) -> tuple[Array, list[int]] | None:
     """The rows end to end, and their lengths."""
     kinds = set(map(type, values))
     try:
         if kinds == {list}:
-            joined = _join_lists(values)
+            return _join_lists(values)
         elif kinds == {np.ndarray}:
-            joined = _join_arrays(values)
+            return _join_arrays(values)
         elif "torch" in sys.modules and kinds == {sys.modules["torch"].Tensor}:
-            joined = _join_tensors(values)
-        else:
-            return None
+            return _join_tensors(values)
     except (struct.error, TypeError, ValueError, RuntimeError, IndexError):
-        return None
-    return joined and (joined[0], np.array(joined[1], INT64))
+        pass
+    return None
 
 
 def _join_lists(rows: Sequence[list[Any]]) -> tuple[Array, list[int]] | None:
@@ -54,9 +52,8 @@ def _join_lists(rows: Sequence[list[Any]]) -> tuple[Array, list[int]] | None:
 
 def _join_arrays(rows: Sequence[Array]) -> tuple[Array, list[int]] | None:
     first, lengths = rows[0], list(map(len, rows))
-    if first.ndim != 1 or first.dtype.kind not in "iu" or sum(lengths) > _MOST_CELLS:
-        return None
-    if not first.dtype.isnative:
+    is_plain = first.ndim == 1 and first.dtype.kind in "iu" and first.dtype.isnative
+    if not is_plain or sum(lengths) > _MOST_CELLS:
         return None
     # Raises if any row differs from the first in rank or dtype.
     return np.concatenate(rows, casting="no"), lengths
@@ -64,9 +61,9 @@ def _join_arrays(rows: Sequence[Array]) -> tuple[Array, list[int]] | None:
 
 def _join_tensors(rows: Sequence[Any]) -> tuple[Array, list[int]] | None:
     torch = sys.modules["torch"]
-    if rows[0].ndim != 1 or rows[0].is_floating_point() or not rows[0].is_cpu:
+    lengths = list(map(torch.Tensor.numel, rows))
+    # torch.cat passes over an empty tensor of any rank.
+    if 0 in lengths or sum(lengths) > _MOST_CELLS:
         return None
-    lengths = list(map(torch.numel, rows))
-    if len({row.dtype for row in rows}) != 1 or not 0 < min(lengths) <= sum(lengths) <= _MOST_CELLS:
-        return None
-    return torch.cat(tuple(rows)).numpy(), lengths
+    flat = torch.cat(rows).numpy()
+    return (flat, lengths) if flat.ndim == 1 and flat.dtype.kind in "iu" else None

@@ -56,25 +56,28 @@ class Layout:
             mask[(index, *self._region(index).values())] = ~row.mask if has_holes(row) else 1
         return np.asarray(mask)
 
-    def pad(self, column: Ragged, value: Any = 0, copy: Copy = np.copyto) -> Any:
-        """The padded batch. `copy(target, row)` may transform each row on its way in."""
-        value = _pad_value(value, column.dtype, column.name)
+    def pad(self, column: Ragged, value: Any = 0, copy: Copy = np.copyto, dtype: Any = None) -> Any:
+        """The padded batch. `copy(target, row)` may turn each row into `dtype` on its way in."""
+        dtype = column.dtype if dtype is None else dtype
+        value = _pad_value(value, dtype, column.name)
         if column.rank == 1 and column.is_flat and self.widths.get(0, np.inf) <= _WIDEST_TABLE:
             shape = (self.rows, self.widths[0])
-            check_size(shape, column.dtype.itemsize, column.name)
-            batch = np.empty(shape, column.dtype)
+            check_size(shape, dtype.itemsize, column.name)
+            batch = np.empty(shape, dtype)
             batch.fill(value)
             batch[self._real_cells()] = column.flat
             return batch
-        return self._pad_row_by_row(column, value, copy)
+        return self._pad_row_by_row(column, value, copy, dtype)
 
-    def _pad_row_by_row(self, column: Ragged, value: Any, copy: Copy) -> Any:
+    def _pad_row_by_row(self, column: Ragged, value: Any, copy: Copy, dtype: Any) -> Any:
         first = column.rows[0]
         axes = range(first.ndim)
         shape = (self.rows, *(self.widths.get(along, first.shape[along]) for along in axes))
-        check_size(shape, first.dtype.itemsize, column.name)
+        check_size(shape, dtype.itemsize, column.name)
         tensors = is_tensor(first)
-        batch: Any = first.new_full(shape, value) if tensors else np.empty(shape, first.dtype)
+        if not (tensors or self.left) and list(self.sizes) == [0] and first.ndim == 1:
+            return _pad_clips(np.empty(shape, dtype), column.rows, value, copy)
+        batch: Any = first.new_full(shape, value) if tensors else np.empty(shape, dtype)
         for index, row in enumerate(column.rows):
             region = self._region(index)
             real = (index, *(region.get(along, slice(None)) for along in axes), ...)
@@ -98,8 +101,17 @@ class Layout:
     def _real_cells(self) -> Array:
         if self._cells is None:
             ((along, width),) = self.widths.items()
-            self._cells = _mask_table(width, along in self.left)[self.sizes[along]]
+            sizes = self.sizes[along] if along else self._column.lengths
+            self._cells = _mask_table(width, along in self.left)[sizes]
         return self._cells
+
+
+def _pad_clips(batch: Array, rows: list[Array], value: Any, copy: Copy) -> Array:
+    """The usual case of audio, without the bookkeeping for other axes and sides."""
+    for target, row in zip(batch, rows, strict=True):
+        copy(target[: len(row)], row)
+        target[len(row) :] = value
+    return batch
 
 
 @lru_cache(maxsize=1024)

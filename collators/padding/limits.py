@@ -10,12 +10,15 @@ from collators.diagnostics.errors import refusal
 
 MAX_DEPTH = 16
 MAX_BATCH_BYTES = 4 * 2**30
+_ALWAYS_FINE = 2**20  # Reading the limit would cost as much as padding a batch this small.
 _VARIABLE = "COLLATORS_MAX_BATCH_BYTES"
 
 
 def check_size(shape: Sequence[int], itemsize: int, field: str | None = None) -> None:
     """Refuse an array beyond the limit, before it is allocated."""
     needed = math.prod(shape) * itemsize
+    if needed <= _ALWAYS_FINE:
+        return
     # An environment variable, because it also reaches spawned workers.
     stated = os.environ.get(_VARIABLE)
     if stated is not None and not stated.isdecimal():

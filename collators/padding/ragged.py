@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,32 +21,47 @@ class Ragged:
 
     Attributes:
         name: The column's name in the user's row.
-        lengths: Each row's size along its first axis.
     """
 
-    __slots__ = ("_flat", "_offsets", "_rows", "lengths", "name")
+    __slots__ = ("_flat", "_lengths", "_offsets", "_rows", "_sizes", "name")
 
     def __init__(
         self,
         name: str | None,
-        lengths: Array,
+        lengths: Array | list[int],
         *,
         flat: Array | None = None,
         rows: list[Any] | None = None,
     ) -> None:
         self.name = name
-        self.lengths = lengths
+        # For a batch's few rows, Python's own min, max and == are faster than NumPy's.
+        self._sizes: list[int] = lengths if isinstance(lengths, list) else lengths.tolist()
+        self._lengths = None if isinstance(lengths, list) else lengths
         self._flat = flat
         self._rows = rows
         self._offsets: Array | None = None
 
     @classmethod
     def of(cls, name: str | None, rows: list[Any]) -> Ragged:
-        lengths = np.array([len(row) if row.ndim else 1 for row in rows], np.int64)
-        return cls(name, lengths, rows=rows)
+        return cls(name, [len(row) if row.ndim else 1 for row in rows], rows=rows)
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self._sizes)
+
+    @property
+    def lengths(self) -> Array:
+        """Each row's size along its first axis."""
+        if self._lengths is None:
+            self._lengths = np.array(self._sizes, np.int64)
+        return self._lengths
+
+    @property
+    def shortest(self) -> int:
+        return min(self._sizes)
+
+    @property
+    def longest(self) -> int:
+        return max(self._sizes)
 
     @property
     def is_flat(self) -> bool:
@@ -69,8 +84,7 @@ class Ragged:
     def offsets(self) -> Array:
         """Where each row starts in `flat`, and where the last one ends."""
         if self._offsets is None:
-            self._offsets = np.zeros(len(self.lengths) + 1, np.int64)
-            np.add.accumulate(self.lengths, out=self._offsets[1:])
+            self._offsets = np.array([0, *accumulate(self._sizes)], np.int64)
         return self._offsets
 
     @property
@@ -82,22 +96,27 @@ class Ragged:
         return self.flat.dtype if self._rows is None else self._rows[0].dtype
 
     def sizes(self, axis: int) -> list[int]:
-        return self.lengths.tolist() if axis == 0 else [row.shape[axis] for row in self.rows]
+        return self._sizes if axis == 0 else [row.shape[axis] for row in self.rows]
 
     def with_flat(self, flat: Array, name: str | None = None) -> Ragged:
         """Other values in the same layout."""
-        other = Ragged(name or self.name, self.lengths, flat=flat)
-        other._offsets = self._offsets
+        other = Ragged(name or self.name, self._sizes, flat=flat)
+        other._lengths, other._offsets = self._lengths, self._offsets
         return other
 
     def at(self, position: int) -> Array:
         """Each row's value at `position`, which may be negative; -1 where a row is too short."""
-        flat = self.flat
-        if not len(flat):
-            return np.full(len(self), -1)
         cells = (self.offsets[:-1] if position >= 0 else self.offsets[1:]) + position
-        present = self.lengths > (position if position >= 0 else ~position)
-        return np.where(present, flat.take(cells, mode="clip"), -1)
+        needed = position if position >= 0 else ~position
+        if self.shortest > needed:
+            return self.flat.take(cells)
+        if not self.longest:
+            return np.full(len(self), -1)
+        return np.where(self.lengths > needed, self.flat.take(cells, mode="clip"), -1)
+
+    def has_at(self, position: int, value: int) -> bool:
+        """Whether any row has this value there."""
+        return value in self.at(position).tolist()
 
     def count(self, cells: Array) -> Array:
         """How many of each row's cells are true, for a mask over `flat`."""

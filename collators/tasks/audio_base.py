@@ -90,12 +90,14 @@ class AudioCollator(Collator):
         super().__init__(**options)
         self.sampling_rate = frontend.rate
         self._audio_column = audio_column
-        self._loader = Loader(
-            frontend.rate, source_rate, pcm_bits, channel, max_seconds, frontend.normalises
-        )
         steps = steps_of(augment)
         self._maskers = [step for step in steps if isinstance(step, SpecAugment)]
         self._augment = [step for step in steps if not isinstance(step, SpecAugment)]
+        self._loader = Loader(
+            *(frontend.rate, source_rate, pcm_bits, channel, max_seconds),
+            any_scale=frontend.normalises,
+            keeps_pcm=frontend.normalises and not self._augment,
+        )
         if self._maskers and len(frontend.main.shape) != 2:
             detail = "SpecAugment masks features, and this model takes the samples themselves"
             raise refusal("bad-option", detail, fix="set mask_time_prob in the model's config")
@@ -202,7 +204,7 @@ class AudioCollator(Collator):
         return clips
 
     def _fit_clips(self, clips: Ragged, findings: Findings) -> Ragged:
-        limits = [self._frontend.capacity(int(clips.lengths.max()))]
+        limits = [self._frontend.capacity(clips.longest)]
         if self._fixed_size or self._takes_samples:
             limits.append(self._axis.limit)
         limit = min(filter(None, limits), default=None)

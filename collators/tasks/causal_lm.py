@@ -10,6 +10,7 @@ from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
+from collators.padding.ragged import Ragged
 from collators.protocols import Config, Tokenizer, setting, tokenizer_of
 from collators.tasks.extras import as_named_rows
 from collators.tasks.models import separates_packed_rows
@@ -91,14 +92,7 @@ class CausalLMCollator(TextCollator):
         findings, tokens = draft.findings, self._read_ids(draft)
         labels = None
         if (name := draft.first("labels", "label")) and not draft.is_blank(name):
-            labels = read_ids(name, draft.values(name), findings)
-            labels = tokens.add("labels", labels, findings, _MASK_THE_PROMPT)
-            # Labels that equal the ids are as right as the ids are.
-            if not np.array_equal(labels.flat, tokens.ids.flat):
-                rules.check_range(labels, self._vocabulary.size, findings, rules.IGNORE)
-                rules.check_not_shifted(tokens.ids, labels, findings)
-            if not self._vocabulary.pad_is_token:
-                rules.check_unpadded(labels, self._vocabulary, findings, labels=True)
+            labels = self._read_labels(draft, name, tokens)
         for key in _LOSS_MASKS:
             if key in draft.keys:
                 mask = tokens.add(key, read_ids(key, draft.values(key), findings), findings)
@@ -109,6 +103,22 @@ class CausalLMCollator(TextCollator):
                 tokens.columns["labels"] = labels
                 del tokens.columns[key]
         return tokens
+
+    def _read_labels(self, draft: Draft, name: str, tokens: Tokens) -> Ragged:
+        findings, vocabulary, ids = draft.findings, self._vocabulary, tokens.ids
+        values = draft.values(name)
+        if _are_equal_lists(values, draft.values("input_ids")) and not findings.has_errors:
+            labels = ids.with_flat(ids.flat, name)
+        else:
+            labels = read_ids(name, values, findings)
+        labels = tokens.add("labels", labels, findings, _MASK_THE_PROMPT)
+        # Labels that equal the ids are as right as the ids are.
+        if labels.flat is not ids.flat and np.count_nonzero(labels.flat != ids.flat):
+            rules.check_range(labels, vocabulary.size, findings, rules.IGNORE)
+            rules.check_not_shifted(ids, labels, findings)
+        if not vocabulary.pad_is_token:
+            rules.check_unpadded(labels, vocabulary, findings, labels=True)
+        return labels
 
     def _read_raw(self, draft: Draft) -> Tokens:
         names, findings = self._find_text(draft, _TEXTS), draft.findings
@@ -165,3 +175,11 @@ class CausalLMCollator(TextCollator):
         if "attention_mask" in tokens.columns:
             batch["labels"][batch["attention_mask"] == 0] = rules.IGNORE
         return batch
+
+
+def _are_equal_lists(one: list[Any], other: list[Any]) -> bool:
+    """Comparing lists is several times faster than converting them."""
+    try:
+        return set(map(type, (*one, *other))) == {list} and one == other
+    except (ValueError, RuntimeError):  # They hold arrays, or themselves.
+        return False

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sized
 from typing import Any
 
+import numpy as np
+
 from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.padding.arrays import has_axes
@@ -66,7 +68,7 @@ def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = Tru
     if _are_lists_of_ones(values, ids.sizes(0)):
         return
     mask = tokens.add(key, read_ids(key, values, findings), findings)
-    if not (mask.flat == 1).all():
+    if np.count_nonzero(mask.flat != 1):
         real = rules.binary(mask, findings)
         found = mask.count(real)
         for row in mask.sound(findings, found == 0):
@@ -85,6 +87,8 @@ def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = Tru
 
 
 def _are_lists_of_ones(masks: list[Any], lengths: list[int]) -> bool:
+    if type(masks[0]) is not list:
+        return False
     try:
         return list(map(list.__len__, masks)) == lengths == [mask.count(1) for mask in masks]
     except (TypeError, ValueError, RuntimeError):

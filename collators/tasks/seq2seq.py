@@ -160,7 +160,7 @@ class Seq2SeqCollator(TextCollator):
         rules.check_not_doubled(target.ids, vocabulary, findings)
         added = len(vocabulary.opening) + len(vocabulary.closing)
         rules.check_known(target.ids, vocabulary.unknown, added, findings)
-        if target.ids.lengths.max() > (self._label_axis.limit or np.inf):
+        if target.ids.longest > (self._label_axis.limit or np.inf):
             kept = special_run(target.ids, vocabulary.special, len(vocabulary.closing), False)
             target.fit(self._label_axis, kept, findings, rules.LONG_LABELS)
         draft.state["target"], draft.target_lengths = target, target.ids.lengths
@@ -175,7 +175,7 @@ class Seq2SeqCollator(TextCollator):
             rules.check_range(inputs, vocabulary.size, findings)
             rules.check_decoder_inputs(inputs, target.ids, findings)
         apply_mask(draft, "decoder_attention_mask", target, strip_leading=False)
-        if (target.ids.at(-1) == rules.IGNORE).any():
+        if target.ids.has_at(-1, rules.IGNORE):
             target.strip_padding(target.ids.flat != rules.IGNORE, leading=False)
         rules.check_wrapped(target.ids, replace(vocabulary, opening=()), findings)
 

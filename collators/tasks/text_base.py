@@ -184,7 +184,7 @@ class TextCollator(Collator):
 
     def _check_length(self, draft: Draft, tokens: Tokens) -> None:
         limit, usual = self._axis.limit, self._vocabulary.usual_length
-        longest = tokens.ids.lengths.max()
+        longest = tokens.ids.longest
         if limit is not None and longest > limit:
             fix = _PAST_POSITIONS if limit == self._vocabulary.positions else ""
             tokens.fit(self._axis, self._kept_when_cut(tokens), draft.findings, fix)

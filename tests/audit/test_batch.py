@@ -29,18 +29,38 @@ FAULTS = [
     ("token-classification", padded_with(0), "padding-in-loss", [0, 2]),
     ("ctc", padded_with(0), "padding-in-loss", [0, 1]),
     ("speech-seq2seq", padded_with(50257), "padding-in-loss", [0, 1]),
-    ("causal-lm", lambda b: b["labels"].masked_fill_(b["labels"] == 50256, -100), "special-token-missing", [0, 1, 2]),
-    ("speech-seq2seq", lambda b: b["labels"].masked_fill_(b["labels"] == 50257, -100), "special-token-missing", [0, 1, 2]),
+    (
+        "causal-lm",
+        lambda b: b["labels"].masked_fill_(b["labels"] == 50256, -100),
+        "special-token-missing",
+        [0, 1, 2],
+    ),
+    (
+        "speech-seq2seq",
+        lambda b: b["labels"].masked_fill_(b["labels"] == 50257, -100),
+        "special-token-missing",
+        [0, 1, 2],
+    ),
     ("classification", ones, "bad-mask", [0, 2]),
     ("classification", lambda b: b["attention_mask"][1, -3:].zero_(), "bad-mask", [1]),
     ("classification", lambda b: b.pop("attention_mask"), "mask-missing", [0, 2]),
-    ("ctc", setting("attention_mask", lambda b: (b["input_values"] != 0).long()), "mask-not-wanted", []),
-    ("seq2seq", setting("decoder_input_ids", lambda b: b["labels"].clamp(0)), "decoder-inputs-unshifted", [0, 1, 2]),
+    (
+        "ctc",
+        setting("attention_mask", lambda b: (b["input_values"] != 0).long()),
+        "mask-not-wanted",
+        [],
+    ),
+    (
+        "seq2seq",
+        setting("decoder_input_ids", lambda b: b["labels"].clamp(0)),
+        "decoder-inputs-unshifted",
+        [0, 1, 2],
+    ),
     ("speech-seq2seq", with_start_token, "doubled-special-token", [0, 1, 2]),
     ("classification", lambda b: b["input_ids"][1, 1].fill_(101), "doubled-special-token", [1]),
     ("ctc", setting("labels", lambda b: torch.full((3, 12), 5)), "ctc-target-too-long", [0]),
     ("ctc", lambda b: b["input_values"][2, 9].fill_(torch.nan), "not-finite", [2]),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(

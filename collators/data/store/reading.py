@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from collators.audio.sources import map_file
-from collators.data.arrow_columns import Reader, is_list, lengths_in, offsets_of, reader_for
+from collators.data.arrow_columns import (
+    Reader,
+    is_list,
+    is_numeric,
+    lengths_in,
+    offsets_of,
+    reader_for,
+)
 from collators.data.store.layout import CHECKSUM_KEY, MAGIC, checksum, damaged, decode_header
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.wording import describe_error
@@ -88,12 +96,22 @@ def _restoring(array: Any, about: Mapping[str, Any]) -> Reader:
         return read
     dtype = np.dtype(about["dtype"])
     if "ones_like" in about:
-        offsets = offsets_of(array).data
-        ones = np.broadcast_to(np.ones((), dtype), np.diff(offsets).max())
-        return lambda row: ones[: offsets[row + 1] - offsets[row]].copy()
-    if is_list(array.type) and "shape" not in about and not array.null_count:
-        return lambda row: read(row).astype(dtype, copy=False)
+        edges = offsets_of(array).data
+        ones = _ones(int(np.diff(edges).max()).bit_length(), dtype)
+        return lambda row: ones[: edges[row + 1] - edges[row]]
+    is_flat = is_list(array.type) and is_numeric(array.type.value_type)
+    if is_flat and not (array.null_count or array.values.null_count):
+        offsets, values = offsets_of(array).data, array.values.to_numpy(zero_copy_only=False)
+        return lambda row: values[offsets[row] : offsets[row + 1]].astype(dtype, copy=False)
     return lambda row: _restored(read(row), dtype, about.get("shape"))
+
+
+@cache
+def _ones(bits: int, dtype: Any) -> Array:
+    """Read-only, since every row's mask is a view of it."""
+    ones = np.ones(2**bits, dtype)
+    ones.flags.writeable = False
+    return ones
 
 
 def _restored(value: Any, dtype: Any, shape: list[int | None] | None) -> Any:

@@ -94,6 +94,8 @@ def _chunks(rows: Iterable[Any]) -> Iterator[list[Any]]:
 def _snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
     """A copy of the containers and arrays in a value, and about how many bytes it takes."""
     if isinstance(value, (list, tuple)):
+        if value and type(value[0]) in (int, float):
+            return value[:], 32 * len(value)  # A pointer and an object for each.
         inner = _snapshot(value[0], depth + 1)[1] if value and depth < 4 else 0
         return value[:], inner * len(value)
     if hasattr(value, "items") and depth < 4:

@@ -1,0 +1,132 @@
+"""Writes the pages that come from the code: `make docs`."""
+
+import importlib
+import inspect
+import re
+import sys
+from pathlib import Path
+
+from collators.diagnostics.catalogue import TOPICS
+
+DOCS = Path(__file__).parent
+MODULES = (
+    "",
+    ".audio",
+    ".text",
+    ".sampling",
+    ".data",
+    ".training",
+    ".compat.seq2seq",
+    ".compat.bert",
+)
+NOTE = "<!-- Written by `make docs`. Change the source, not this page. -->\n"
+
+
+def diagnostics():
+    lines = [
+        NOTE,
+        "# Diagnostics\n",
+        "An error refuses the batch. A warning does not, and `ignore=[code]` silences it. To find",
+        "another library's error here, search this page for its words, or run `collators explain`.",
+    ]
+    for topic, entries in TOPICS.items():
+        lines.append(f"\n## {topic}")
+        for entry in entries:
+            lines += [f"\n### {entry.code}\n", f"{entry.severity.capitalize()}: {entry.title}.\n"]
+            lines += [f"- Cause: {entry.cause}.", f"- Fix: {entry.fix}."]
+            lines += [f"- Elsewhere: `` {error} ``" for error in entry.stock_errors]
+    return "\n".join(lines) + "\n"
+
+
+def signature(name, function):
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(function).parameters.values()
+        if each.name not in ("self", "cls")
+    ]
+    return f"{name}{inspect.Signature(parameters)}"
+
+
+def prose(docstring):
+    """A docstring as Markdown, with its Args and Attributes as lists."""
+    blocks = []
+    for block in inspect.cleandoc(docstring or "").split("\n\n"):
+        if block.startswith(">>>"):
+            block = f"```pycon\n{block}\n```"
+        elif block.startswith(("Args:", "Attributes:")):
+            block = re.sub(r"^    (\w[\w, ]*):", r"- `\1`:", block, flags=re.MULTILINE)
+            block = block.replace(":\n", ":\n\n", 1).replace("\n        ", "\n  ")
+        blocks.append(block)
+    return "\n\n".join(blocks)
+
+
+def members(kind, listed):
+    """The public methods of a class, but not those of a base that has its own entry."""
+    seen = set()
+    for base in kind.__mro__:
+        if not base.__module__.startswith("collators") or (base is not kind and base in listed):
+            break
+        for name, member in vars(base).items():
+            function = getattr(member, "fget", None) or getattr(member, "func", None)
+            is_property = function is not None
+            function = function or getattr(member, "__func__", member)
+            if (
+                name[0] != "_"
+                and name not in seen
+                and inspect.isfunction(function)
+                and function.__doc__
+            ):
+                seen.add(name)
+                yield name if is_property else signature(name, function), function.__doc__
+
+
+def entry(name, value, listed):
+    if not callable(value):
+        return [f"### {name}", f"`{value!r}`"]
+    function = value.__init__ if inspect.isclass(value) else value
+    has_own = inspect.isfunction(function)
+    parts = [f"### {name}", f"`{signature(name, function)}`" * has_own, prose(value.__doc__)]
+    for title, docstring in members(value, listed) if inspect.isclass(value) else ():
+        parts += [f"**`{name}.{title}`**", prose(docstring)]
+    return parts
+
+
+def api():
+    from collators.tasks.audio_base import AudioCollator
+    from collators.tasks.text_base import TextCollator
+
+    modules = [importlib.import_module(f"collators{name}") for name in MODULES]
+    listed = [getattr(module, name) for module in modules for name in module.__all__]
+    parts = [NOTE + "\n# API", "Every public name. Anything else may change."]
+    for title, kind in (("audio", AudioCollator), ("text", TextCollator)):
+        parts += [f"## Options of every {title} collator", prose(kind.__doc__)]
+        listed.append(kind)
+    for module in modules:
+        parts.append(f"## {module.__name__}")
+        for name in module.__all__:
+            parts += entry(name, getattr(module, name), listed)
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def extractors():
+    import transformers
+
+    sys.path.insert(0, str(DOCS.parent))
+    working, refused = importlib.import_module("tests.extractors").sweep()
+    lines = [
+        NOTE,
+        "# Extractors\n",
+        "Wav2Vec2's and Whisper's extractors have tuned paths. Any other is run on each clip alone,",
+        "after test clips have shown its keys, time axis, masks and longest input.\n",
+        f"In transformers {transformers.__version__}, at their default settings, these {len(working)}",
+        "give the extractor's own output for each clip, within 1e-4:\n",
+        ", ".join(working) + ".\n",
+        "These are refused:\n",
+        *(f"- {name}: {why.split('. ')[0]}." for name, why in refused.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    for page in (diagnostics, api, extractors):
+        (DOCS / f"{page.__name__}.md").write_text(page(), "utf-8")
