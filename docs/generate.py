@@ -19,6 +19,7 @@ MODULES = (
     ".compat.seq2seq",
     ".compat.bert",
 )
+ONLY_RETURNED = ("Diagnostic", "Manifest", "Padded", "Report")
 NOTE = "<!-- Written by `make docs`. Change the source, not this page. -->\n"
 
 
@@ -84,7 +85,7 @@ def entry(name, value, listed):
     if not callable(value):
         return [f"### {name}", f"`{value!r}`"]
     function = value.__init__ if inspect.isclass(value) else value
-    has_own = inspect.isfunction(function)
+    has_own = inspect.isfunction(function) and name not in ONLY_RETURNED
     parts = [f"### {name}", f"`{signature(name, function)}`" * has_own, prose(value.__doc__)]
     for title, docstring in members(value, listed) if inspect.isclass(value) else ():
         parts += [f"**`{name}.{title}`**", prose(docstring)]
@@ -116,10 +117,10 @@ def extractors():
     lines = [
         NOTE,
         "# Extractors\n",
-        "Wav2Vec2's and Whisper's extractors have tuned paths. Any other is run on each clip alone,",
-        "after test clips have shown its keys, time axis, masks and longest input.\n",
-        f"In transformers {transformers.__version__}, at their default settings, these {len(working)}",
-        "give the extractor's own output for each clip, within 1e-4:\n",
+        "Wav2Vec2's and Whisper's extractors have tuned paths. Any other is run on each clip",
+        "alone, after test clips have shown its keys, time axis, masks and longest input.\n",
+        f"In transformers {transformers.__version__}, at their default settings, these",
+        f"{len(working)} give the extractor's own output for each clip, within 1e-4:\n",
         ", ".join(working) + ".\n",
         "These are refused:\n",
         *(f"- {name}: {why.split('. ')[0]}." for name, why in refused.items()),

@@ -12,7 +12,7 @@ from tests.support import ROOT, python
 
 
 def test_the_import_is_light_and_every_export_exists():
-    script = "import sys, collators; collators.pad([[1]]); import collators.sampling; print(*sys.modules)"
+    script = "import sys, collators.sampling; collators.pad([[1]]); print(*sys.modules)"
     assert not {"torch", "transformers", "pyarrow"} & set(python("-c", script).stdout.split())
     assert all(getattr(collators, name).__name__ == name for name in collators.__all__)
 

@@ -1,0 +1,94 @@
+"""Breaks the padding and rule code in a copy of the tree, and expects the tests to notice."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent.parent
+PAD, CTC, TEXT = (
+    "padding/test_pad.py",
+    "tasks/test_ctc.py",
+    "tasks/test_text_base.py -k 'not loss and not stock'",
+)
+CAUSAL = "tasks/test_causal_lm.py"
+MUTANTS = [
+    (
+        "padding/widths.py",
+        "width += -width % self.multiple_of",
+        "width += width % self.multiple_of",
+        PAD,
+    ),
+    ("padding/widths.py", "bisect_left(self.buckets, width)", "-1", PAD),
+    ("padding/widths.py", "over = np.array(sizes) > limit", "over = np.array(sizes) >= limit", PAD),
+    ("padding/widths.py", 'if axis.truncate == "left"', 'if axis.truncate != "left"', PAD),
+    ("padding/fill.py", "batch.fill(value)", "batch.fill(0)", PAD),
+    ("padding/fill.py", "_mask_table(width, along in self.left)", "_mask_table(width, False)", PAD),
+    ("padding/fill.py", "target[len(row) :] = value", "target[len(row) :] = 1", CTC),
+    ("padding/arrays.py", "        _check_unchanged(array, result, dtype)\n", "", PAD),
+    ("padding/columns.py", "Counter(items).most_common(1)[0][0]", "next(iter(items))", PAD),
+    (
+        "padding/columns.py",
+        "if mine == theirs:",
+        "if mine <= theirs:",
+        "tasks/test_classification.py",
+    ),
+    (
+        "padding/fast.py",
+        'casting="no"',
+        'casting="unsafe", dtype=first.dtype',
+        "padding/test_fast.py",
+    ),
+    (
+        "padding/unpad.py",
+        'if side == "right" else',
+        'if side == "left" else',
+        "padding/test_unpad.py",
+    ),
+    ("audio/samples.py", "np.float32(total / len(clip))", "np.float32(0)", CTC),
+    (
+        "text/ctc.py",
+        "needed = labels.lengths + repeats",
+        "needed = labels.lengths",
+        "text/test_ctc.py",
+    ),
+    ("text/ctc.py", "needed > frames", "needed >= frames", "text/test_ctc.py"),
+    ("text/rules.py", '"id-out-of-range", flat >= size', '"id-out-of-range", flat > size', TEXT),
+    ("text/tokens.py", " | (from_end < spared)", "", TEXT),
+    (
+        "text/shifting.py",
+        "if self.start is None:",
+        "if self.start is None or self.start:",
+        "tasks/test_seq2seq.py",
+    ),
+    (
+        "tasks/causal_lm.py",
+        "[padded, starts[padded]] = rules.IGNORE",
+        "[padded, 0] = rules.IGNORE",
+        CAUSAL,
+    ),
+    ("tasks/padding_free.py", "sequences.positions()[None]", "np.arange(edges[-1])[None]", CAUSAL),
+]
+
+
+def is_noticed(tree, file, before, after, tests):
+    path = tree / "collators" / file
+    source = path.read_text()
+    if before not in source:
+        raise SystemExit(f"{file} no longer has {before!r}")
+    path.write_text(source.replace(before, after, 1))
+    command = [sys.executable, "-B", "-m", "pytest", "-x", *shlex.split(f"tests/{tests}")]
+    status = subprocess.run(command, cwd=tree, capture_output=True).returncode
+    path.write_text(source)
+    print("noticed " if status == 1 else "SURVIVED", file, repr(before), flush=True)
+    return status == 1
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        skipped = shutil.ignore_patterns(".*", "__pycache__")
+        tree = shutil.copytree(ROOT, Path(folder, "tree"), symlinks=True, ignore=skipped)
+        noticed = [is_noticed(tree, *mutant) for mutant in MUTANTS]
+    raise SystemExit(not all(noticed))
