@@ -14,6 +14,7 @@ from collators.protocols import Tokenizer
 from collators.text.encoding import Encoder, check_text
 
 Messages = Sequence[Mapping[str, Any]]
+_ASSISTANTS = ("assistant", "ai", "bot", "gpt", "model")
 
 
 class Dialogue(NamedTuple):
@@ -47,6 +48,9 @@ def checked_messages(value: Any) -> Messages:
         if not (isinstance(turn, Mapping) and isinstance(turn.get("role"), str)):
             detail = f'found {brief(turn)}; a message is a dict with "role" and "content"'
             raise refusal("not-text", detail, fix='write each as {"role": ..., "content": ...}')
+        if turn["role"] != "assistant" and turn["role"].lower() in _ASSISTANTS:
+            detail = f"a turn has the role {turn['role']!r}, so it would not be learnt"
+            raise refusal("not-text", detail, fix='write that role as "assistant"')
         if not isinstance(turn.get("content"), list) and not turn.get("tool_calls"):
             check_text(turn.get("content"))
     return list(value)
@@ -113,9 +117,16 @@ def encode(encoder: Encoder, dialogue: Dialogue, end: int | None) -> tuple[list[
             answer[slice(*(shared_length(head, ids) for head in heads))] = True
     if dialogue.is_chat or end is None:
         return ids, answer
-    if ids[-1:] == [end]:
-        return ids, np.append(answer[:-1], True)
-    return [*ids, end], np.append(answer, True)
+    if lacks_end(encoder, dialogue.text, ids, end):
+        return [*ids, end], np.append(answer, True)
+    return ids, np.append(answer[:-1], True)
+
+
+def lacks_end(encoder: Encoder, text: str, ids: list[int], end: int | None) -> bool:
+    """A rendered chat has its end token already, though a line break may follow it."""
+    if end is None or ids[-1:] == [end]:
+        return False
+    return not (end in ids[-3:] and text.rstrip().endswith(encoder.tokenizer.eos_token or "\0"))
 
 
 def shared_length(one: Sequence[Any], other: Sequence[Any]) -> int:

@@ -15,7 +15,9 @@ LONG_LABELS = 'raise max_length_labels, cut with truncation=True, or use on_erro
 _PADDED_LABELS = "pass labels unpadded, or mark their padding with -100"
 
 
-def check_range(ids: Ragged, size: int, findings: Findings, ignore: int | None = None) -> None:
+def check_range(
+    ids: Ragged, size: int, findings: Findings, ignore: int | None = None, fix: str = ""
+) -> None:
     """Every id is in the vocabulary, or is the value that the loss ignores."""
     flat = ids.flat
     # As unsigned numbers, negative ids are huge too, so one pass finds both faults.
@@ -29,7 +31,7 @@ def check_range(ids: Ragged, size: int, findings: Findings, ignore: int | None =
         for index in np.flatnonzero(ids.count(cells)).tolist() if cells.any() else ():
             seen = ids.rows[index][cells[ids.offsets[index] : ids.offsets[index + 1]]]
             detail = f"found {listing(np.unique(seen).tolist(), 5)}{limit}"
-            findings.add(code, ids.name, index, detail)
+            findings.add(code, ids.name, index, detail, fix)
 
 
 def check_not_empty(ids: Ragged, findings: Findings) -> None:
@@ -112,12 +114,15 @@ def check_has_targets(labels: Ragged, findings: Findings, *, shifts: bool = Fals
     )
 
 
-def check_not_shifted(ids: Ragged, labels: Ragged, findings: Findings) -> None:
+def check_not_shifted(
+    ids: Ragged, labels: Ragged, findings: Findings, positions: Ragged | None = None
+) -> None:
     """Labels of a causal model equal the ids at the same position, and not at the next."""
     differ = (labels.flat != ids.flat) & (labels.flat != IGNORE)
     if not differ.any():
         return
-    inner = ids.positions() < np.repeat(ids.lengths - 1, ids.lengths)
+    # A sequence's last token has no next one, also where several are packed in a row.
+    inner = np.roll(positions.flat if positions else ids.positions(), -1) != 0
     ahead = labels.flat == np.roll(ids.flat, -1)
     contrary = labels.count(inner & ~ahead & (labels.flat != IGNORE))
     shifted = (labels.count(differ & inner) > 0) & (contrary == 0)

@@ -21,12 +21,12 @@ class Tokens:
 
     Attributes:
         columns: The ids, then each column that has a value for every token, by its batch key.
-        least_width: The width that the rows came padded to, which the batch keeps.
+        came_padded: The rows' lengths before their padding was removed. The batch keeps that width.
     """
 
     def __init__(self, key: str, ids: Ragged) -> None:
         self.columns = {key: ids}
-        self.least_width = 0
+        self.came_padded: Array | None = None
         self._key = key
 
     @property
@@ -57,7 +57,7 @@ class Tokens:
         kept = seen[:-1] < total
         if leading:
             kept &= seen[1:] > before
-        self.least_width = int(ids.lengths.max())
+        self.came_padded = ids.lengths
         self.compress(kept)
         return np.asarray(real[kept])
 
@@ -77,8 +77,11 @@ class Tokens:
         self.compress((from_start < limit - spared) | (from_end < spared))
 
     def layout(self, axis: Axis, ceiling: int | None) -> Layout:
-        if self.least_width > axis.min_length:
-            axis = replace(axis, min_length=min(self.least_width, axis.limit or self.least_width))
+        if (
+            self.came_padded is not None
+            and (least := int(self.came_padded.max())) > axis.min_length
+        ):
+            axis = replace(axis, min_length=min(least, axis.limit or least))
         return Layout(self.ids, {0: axis}, ceiling)
 
     def pad(self, layout: Layout, values: Mapping[str, Any]) -> dict[str, Any]:

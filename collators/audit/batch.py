@@ -15,7 +15,9 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import commonest, first_non_finite
+from collators.padding.ragged import Ragged
 from collators.protocols import config_of
+from collators.tasks.classes import Classes
 
 _CHECKED = (
     *("input_ids", "input_values", "input_features", "attention_mask", "labels"),
@@ -47,6 +49,9 @@ def check_batch(
         check_tokens(arrays, batch, processor, config, findings)
     elif "input_values" in arrays or "input_features" in arrays:
         check_audio(arrays, processor, config, findings)
+    labels = arrays.get("labels")
+    if labels is not None and labels.ndim == 1 and labels.dtype.kind == "i":
+        Classes(config).check_range(Ragged.of("labels", list(labels[:, None])), findings)
     return findings.diagnostics()
 
 

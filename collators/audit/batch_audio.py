@@ -23,6 +23,12 @@ _LEAST_PADDING = 160
 def check_audio(arrays: dict[str, Array], processor: Any, config: Any, findings: Findings) -> None:
     tokenizer, labels = tokenizer_of(processor), arrays.get("labels")
     lengths = _lengths(arrays, extractor_of(processor), findings)
+    frames = getattr(extractor_of(processor), "nb_max_frames", None)
+    if frames and "input_features" in arrays and arrays["input_features"].shape[-1] != frames:
+        detail = f"its shape is {arrays['input_features'].shape}; the model takes {frames:,} frames"
+        findings.add(
+            "wrong-size", "input_features", None, detail, "let the extractor pad the audio"
+        )
     if labels is None or labels.ndim != 2 or labels.dtype.kind not in "iu":
         return
     is_ctc = "CTC" in type(tokenizer).__name__ or setting(config, "ctc_loss_reduction")

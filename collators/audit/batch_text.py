@@ -12,6 +12,7 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array
 from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis, fit
 from collators.protocols import setting, tokenizer_of
 from collators.text import rules
 from collators.text.encoding import Encoder
@@ -43,15 +44,20 @@ def check_tokens(
     vocabulary = Vocabulary.of(encoder, config) if encoder else None
     if labels is not None and (labels.ndim != 2 or labels.dtype.kind not in "iu"):
         labels = None
-    is_aligned = labels is not None and _are_aligned(arrays, config)
+    is_aligned = labels is not None and _are_aligned(arrays, vocabulary, config)
     real = _real_positions(arrays, vocabulary, findings)
     if vocabulary:
         tokens = real_cells("input_ids", ids, real)
         rules.check_range(tokens, vocabulary.size, findings)
         rules.check_not_doubled(tokens, vocabulary, findings)
+        if "position_ids" not in arrays:
+            fit(tokens, 0, Axis(max_length=vocabulary.positions), findings)
     if labels is not None and is_aligned:
         _check_aligned_labels(arrays, real, vocabulary, findings)
-    elif labels is not None and encoder:
+    elif labels is not None and _labels_each_token(config):
+        detail = f'its shape is {labels.shape}, and that of "input_ids" is {ids.shape}'
+        findings.add("misaligned", "labels", None, detail)
+    elif labels is not None and encoder and _has_decoder(arrays, config):
         check_targets(arrays, Vocabulary.of(encoder, config, target=True), config, findings)
     if "position_ids" in arrays and arrays["position_ids"].shape == ids.shape:
         _check_packing(arrays, batch, real, config, findings)
@@ -73,7 +79,24 @@ def trailing(cells: Array) -> Array:
     return np.asarray(np.logical_and.accumulate(cells[:, ::-1], axis=1)[:, ::-1])
 
 
-def _are_aligned(arrays: dict[str, Array], config: Any) -> bool:
+def _labels_each_token(config: Any) -> bool:
+    heads = ("CausalLM", "LMHeadModel", "TokenClassification")
+    return any(name.endswith(heads) for name in setting(config, "architectures", ()))
+
+
+def _has_decoder(arrays: dict[str, Array], config: Any) -> bool:
+    """Whether the labels are text to write, and not a vector of classes."""
+    if "decoder_input_ids" in arrays:
+        return True
+    labels = arrays["labels"]
+    return bool(
+        setting(config, "is_encoder_decoder", config is None)
+        and labels.max() > 1
+        and labels.shape[1] > 1
+    )
+
+
+def _are_aligned(arrays: dict[str, Array], vocabulary: Vocabulary | None, config: Any) -> bool:
     """Whether there is a label for each input token, and not a target sequence of its own."""
     ids, labels = arrays["input_ids"], arrays["labels"]
     if ids.shape != labels.shape or "decoder_input_ids" in arrays:
@@ -81,6 +104,9 @@ def _are_aligned(arrays: dict[str, Array], config: Any) -> bool:
     if config is not None:
         return not setting(config, "is_encoder_decoder")
     counted = labels != IGNORE
+    closes = vocabulary and vocabulary.closing and (labels == vocabulary.closing[-1]).any(1).all()
+    if closes and counted[:, 0].all() and (labels != ids)[counted].any():
+        return False
     agree = max((labels == other)[counted].sum() for other in (ids, np.roll(ids, -1, axis=1)))
     return bool(2 * agree >= counted.sum() or not counted[:, 0].any() or labels.max() < _MOST_TAGS)
 
@@ -92,6 +118,10 @@ def _real_positions(
     ids, mask = arrays["input_ids"], arrays.get("attention_mask")
     is_pad = ids == vocabulary.pad if vocabulary else np.zeros(ids.shape, bool)
     padding = _outer_padding(is_pad, bool(vocabulary and vocabulary.pad_is_token))
+    if vocabulary and vocabulary.pad != 0:
+        # pad_sequence pads with 0, whatever that id means.
+        zeros = trailing(ids == 0)
+        padding |= zeros & (zeros.sum(axis=1, keepdims=True) > 1)
     if mask is None:
         labels = arrays.get("labels", ids[:, :0])
         # A causal model never looks to the right, so padding there needs no mask.
@@ -119,6 +149,9 @@ def _real_positions(
 def _outer_padding(is_pad: Array, pad_is_token: bool) -> Array:
     right, left = trailing(is_pad), trailing(is_pad[:, ::-1])[:, ::-1]
     if pad_is_token:
+        # In a block of joined documents, an empty one puts end tokens side by side.
+        is_block = (is_pad & ~right & ~left).any(axis=1, keepdims=True)
+        right, left = (run & ~(is_block & (run.sum(1, keepdims=True) < 5)) for run in (right, left))
         # The innermost may be the row's own start or end token.
         right[:, 1:], right[:, 0] = right[:, 1:] & right[:, :-1], False
         left[:, :-1], left[:, -1] = left[:, :-1] & left[:, 1:], False
@@ -153,6 +186,15 @@ def _check_aligned_labels(
             lost &= arrays["position_ids"][:, 1:] != 0
         elif "attention_mask" not in arrays and vocabulary.pad == vocabulary.end:
             lost[:] = False  # Without a mask, the end token cannot be told from padding.
+        hidden = ~real.any(axis=0)
+        if (
+            hidden[-1]
+            and hidden.sum() == 1
+            and len(hidden) % 8
+            and vocabulary.pad == vocabulary.end
+        ):
+            # No collator pads the longest row by one, so the mask was made by comparing ids too.
+            lost = (~real & (ids == vocabulary.end))[:, 1:] & real[:, :-1]
         what = "the end token is no target at {}, so the model never learns to stop"
         flag(findings, "special-token-missing", "labels", lost, what, _BY_POSITION)
 
@@ -173,6 +215,7 @@ def check_targets(
     flag(findings, "padding-in-loss", "labels", padding, "it counts {} of padding")
     targets = real_cells("labels", labels, counted & ~padding)
     rules.check_range(targets, vocabulary.size, findings)
+    fit(targets, 0, Axis(max_length=vocabulary.positions), findings, rules.LONG_LABELS)
     rules.check_has_targets(targets, findings)
     rules.check_not_doubled(targets, vocabulary, findings)
     fix = _BY_POSITION if vocabulary.pad_is_token else ""

@@ -94,7 +94,7 @@ class _Scan:
             raise refusal("not-a-batch", f"found {seen}", fix="pass one split, or a list of rows")
         self._collator = collator = getattr(collator, "__wrapped__", collator)
         self._is_ours = isinstance(collator, Collator)
-        self._dataset = dataset
+        self._dataset = dataset = fastest_view(dataset) if hasattr(dataset, "iterrows") else dataset
         self.sampling_rate = collator.sampling_rate if self._is_ours else None
         self.broke_off = False
         kind = "other"
@@ -143,7 +143,9 @@ class _Scan:
                     yield numbers, [held.pop(each) for each in numbers]
         except Exception as error:
             self.broke_off, findings = True, Findings()
-            _blame_dataset(error, findings, number + 1)
+            _blame_dataset(
+                error, findings, number + 1, "mend it and check again: the stream ended here"
+            )
             if (number + 1) % shard[1] == shard[0]:
                 tally.note(findings.diagnostics())
                 tally.rows.append(number + 1)
@@ -192,13 +194,13 @@ class _Scan:
             tally.note_form(tuple(sorted(draft.forms.items())), sound)
 
 
-def _blame_dataset(error: Exception, findings: Findings, row: int) -> None:
+def _blame_dataset(error: Exception, findings: Findings, row: int, fix: str = "") -> None:
     if isinstance(error, CollationError) and error.diagnostics:
         findings.absorb(error.diagnostics, None, row)
     else:
         is_stale = isinstance(error, AttributeError) and _STALE_PICKLE.search(str(error))
         code = "stale-dataset-pickle" if is_stale else "unreadable-row"
-        findings.add(code, None, row, describe_error(error))
+        findings.add(code, None, row, describe_error(error), "" if is_stale else fix)
 
 
 def _process_group() -> Any:

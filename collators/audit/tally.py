@@ -11,7 +11,7 @@ import numpy as np
 
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.findings import DETAILS_KEPT, Findings, message_for
-from collators.engine.draft import BLANK, UNSTATED
+from collators.engine.draft import BLANK, SHAPE, UNSTATED
 from collators.padding.arrays import Array
 
 Form = tuple[tuple[str, str], ...]  # Each column that a chunk had, and what it held.
@@ -94,7 +94,7 @@ class Tally:
                 else:
                     continue
                 for row in self.forms[form]:
-                    findings.add(code, name, row, detail)
+                    findings.add(code, name.removesuffix(SHAPE), row, detail)
         return findings
 
     def lengths_by_row(self) -> Array:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from collators.audit.batch import check_batch
-from collators.audit.foreign import examine_foreign, processor_in, shielded
+from collators.audit.foreign import examine_foreign, processor_in
+from collators.audit.trial import shielded
 from collators.diagnostics.errors import CollationError, check_count, error_from, refusal, warn
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import rows_of
@@ -71,8 +72,7 @@ class _Explained:
             draft.findings.add(
                 "step-failed", None, None, "it failed once, and not when tried again"
             )
-        errors = [each for each in draft.diagnostics() if each.severity == "error"]
-        return error_from(errors, f"a batch of {count(len(rows), 'row')}")
+        return error_from(draft.diagnostics(), f"a batch of {count(len(rows), 'row')}")
 
     def _check(self, batch: Any) -> None:
         if not hasattr(batch, "keys"):

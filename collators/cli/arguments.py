@@ -54,21 +54,23 @@ def parser() -> argparse.ArgumentParser:
         each.add_argument("--workers", type=int, default=0, metavar="N", help="processes to use")
 
     prepare = command("prepare", "decode and tokenise a dataset once, into a feature store")
-    _add_data(prepare)
+    _add_data(prepare, needs_model=False)
     prepare.add_argument("out", type=Path, metavar="OUT", help="the store to write")
     prepare.add_argument("--overwrite", action="store_true", help="replace an existing store")
     prepare.add_argument("--skip-bad-rows", action="store_true", help="leave out rows with errors")
     return top
 
 
-def _add_data(command: argparse.ArgumentParser) -> None:
+def _add_data(command: argparse.ArgumentParser, needs_model: bool = True) -> None:
     command.add_argument("data", metavar="DATA", help="a manifest, a table or a corpus folder")
     reading = command.add_argument_group("reading the data")
     reading.add_argument("--format", help="if the path does not tell it, such as table or json")
     reading.add_argument("--split", help="which part of a folder (default: train)")
     reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
     model = command.add_argument_group("the collator")
-    model.add_argument("--model", metavar="NAME", help="a checkpoint on the Hub or on disk")
+    model.add_argument(
+        "--model", required=needs_model, metavar="NAME", help="a checkpoint on the Hub or on disk"
+    )
     model.add_argument("--task", help="such as ctc or seq2seq, if the model does not tell it")
     for name in ("audio", "text", "label", "id"):
         model.add_argument(f"--{name}-column", metavar="NAME")
@@ -82,7 +84,7 @@ def _add_data(command: argparse.ArgumentParser) -> None:
         type=_option,
         default=[],
         metavar="NAME=VALUE",
-        help="any other option of the collator, such as source_rate=8000",
+        help='any other option, in JSON: source_rate=8000 or label_names=["a","b"]',
     )
 
 

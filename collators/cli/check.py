@@ -48,6 +48,8 @@ def _check(call: Namespace) -> int:
     if not rank():
         _write_files(call, rows, report)
         say(json.dumps(report.to_dict()) if call.json else str(report))
+        if not call.json and any("=" in each.fix for each in report.diagnostics):
+            say("\nAn option that a fix names is passed as --option NAME=VALUE.")
     if not report.complete:
         return 130
     return int(not report.ok or (call.strict and bool(report.diagnostics)))

@@ -40,8 +40,6 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
         if options[name] not in first and column_name(options[name]) in first:
             options[name] = column_name(options[name])  # As the header was read.
     options |= dict(call.option)
-    if call.model is None:
-        return Collator(**options)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     collator = AutoCollator.from_pretrained(call.model, call.task, **options)
@@ -52,7 +50,10 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     if found := _class_names(rows, options.get("label_column")):
         if not rank():
             say(
-                printable(f"The labels name {count(len(found), 'class')}: {listing(found)}"),
+                printable(
+                    f"The labels name {count(len(found), 'class')}: {listing(found)}. "
+                    f"To number them alike in every split, pass --option 'label_names=[...]'"
+                ),
                 sys.stderr,
             )
         return AutoCollator.from_pretrained(call.model, call.task, label_names=found, **options)

@@ -36,7 +36,7 @@ def run(call: Namespace) -> int:
 
     say(
         f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} {unit}, "
-        f"the longest {lengths.max():,.6g}"
+        f"the longest {lengths.max():,.6g} {unit}"
     )
     if left_out := len(rows) - len(lengths):
         say(f"{count(left_out, 'row')} could not be used. `collators check` says why.")

@@ -93,6 +93,8 @@ class ArrowRows(RowSequence):
 
 def fastest_view(dataset: Any) -> Any:
     """`ArrowRows` where it gives the same rows, and otherwise the dataset itself."""
+    if hasattr(dataset, "iterrows"):
+        return dataset.to_dict("records")  # Indexing a DataFrame gives its columns.
     plain = _is_dataset(dataset) and dataset.format["type"] != "custom"
     # A subclass may compute its rows.
     return ArrowRows(dataset) if plain and type(dataset).__name__ == "Dataset" else dataset

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -13,7 +13,8 @@ T = TypeVar("T")
 def has_rows_by_number(data: Any) -> bool:
     """Whether it is a map-style dataset. torch's iterable ones have a `__getitem__` too."""
     is_stream = any(kind.__name__ == "IterableDataset" for kind in type(data).__mro__)
-    return hasattr(data, "__len__") and hasattr(data, "__getitem__") and not is_stream
+    is_indexed = hasattr(data, "__len__") and hasattr(data, "__getitem__")
+    return is_indexed and not is_stream and not isinstance(data, Mapping)
 
 
 def fetch(dataset: Any, indices: Sequence[int]) -> list[Any]:

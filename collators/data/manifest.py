@@ -49,11 +49,15 @@ class Manifest(RowSequence):
         )
 
     def _resolved(self, row: Any) -> Any:
-        if type(row) is not dict:
+        if type(row) is not dict or not self._folders:
             return row
-        return row | {
-            key: self._audio(row[key]) for key in _COLUMNS if key in row and self._folders
-        }
+        resolved = {key: self._audio(row[key]) for key in _COLUMNS if key in row}
+        for key, value in row.items():
+            # Under another name, it is a path only if the file is there.
+            is_named = isinstance(value, str) and value[-6:].lower().endswith(SUFFIXES)
+            if is_named and key not in resolved and os.path.isfile(path := self._audio(value)):
+                resolved[key] = path
+        return row | resolved
 
     def _audio(self, value: Any) -> Any:
         if isinstance(value, Mapping) and value.get("bytes") is None and value.get("array") is None:

@@ -88,6 +88,8 @@ def _format_of(path: Path) -> str:
         return "glue"
     if found := _BY_SUFFIX.get(Path(name.removesuffix(".gz") if "record" in name else name).suffix):
         return found
+    if name.endswith((".gz", ".bz2", ".xz", ".zst")):
+        raise bad_file(path, None, "it is compressed", "decompress it first")
     if name.endswith(".txt"):
         return _format_of_text(path)
     fix = f"give it a usual suffix, or pass format=, one of {listing(FORMATS, 20)}"
@@ -124,14 +126,17 @@ def _in_folder(folder: Path, format: str | None, split: str | None) -> tuple[Pat
     chosen = [part for part in parts if part.stem.lower() == wanted]
     if len(chosen) == 1:
         return _in_folder(chosen[0], format, None) if chosen[0].is_dir() else (chosen[0], format)
+    if not files and "data" in names and next(names["data"].glob("*.parquet"), None):
+        return names["data"], "parquet"  # As the Hub lays a dataset out.
     shards = [file for file in files if file.suffix == ".parquet"]
     if shards and shards == files:
         return folder, "parquet"
     if split is None and len(files) == 1:
         return files[0], format
     if split is not None or files or any(part.name.lower() in _SPLITS for part in parts):
-        detail = f"it holds {listing(part.name for part in parts)}"
-        raise bad_file(folder, None, detail, "give the path of one of them")
+        held = listing(part.name for part in parts)
+        detail = f"{folder} holds {held}, and no single split named {wanted!r}"
+        raise refusal("bad-option", detail, fix="give the path of one of them")
     if next(folder.rglob("*.trans.txt"), None):
         return folder, "librispeech"
     return folder, "tensors" if tensors.files_in(folder) else "audio-folder"

@@ -61,6 +61,8 @@ class Collator:
     #: Samples a second, if lengths are counted in samples.
     sampling_rate: int | None = None
 
+    #: Whether a batch can have more rows than it was given.
+    _expands_rows = False
     _given: dict[str, Any]
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
@@ -141,8 +143,8 @@ class Collator:
         Audio is measured by its headers. A row that cannot be read counts as 0.
         """
         rows = rows_of(batch)
-        lengths = examine(self.for_evaluation(), rows).lengths
-        return np.zeros(len(rows), np.int64) if lengths is None else lengths
+        draft = examine(self.for_evaluation(), rows)
+        return np.zeros(len(rows), np.int64) if draft.lengths is None else self._widths(draft)
 
     # A task overrides the three methods below.
 
@@ -174,6 +176,10 @@ class Collator:
         draft, positions, skipped = self.for_evaluation()._accept(rows, numbers, least=0)
         self._issue_warnings(draft, positions, skipped)
         return self._prepared(draft) if positions else []
+
+    def _widths(self, draft: Draft) -> Array:
+        """How wide each row would make a batch."""
+        return np.asarray(draft.lengths)
 
     def _length_axis(self) -> Axis:
         """How the lengths that `measure` gives are rounded up, in tokens or samples."""

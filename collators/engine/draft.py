@@ -21,10 +21,12 @@ from collators.padding.ragged import Ragged
 from collators.protocols import as_mapping
 
 ID_COLUMNS = ("id", "utt_id", "utterance_id", "uid", "guid", "idx", "example_id")
+MODEL_INPUTS = ("input_ids", "input_values", "input_features")
 _NAMING_PATHS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
 
 # The forms of a column that is None in every row, and of one that no rule has described.
 BLANK, UNSTATED = "None", "values"
+SHAPE = " (shape)"  # Ends the name of a column's second form, which holds its fixed sizes.
 
 # Called with the function that turns an array into the kind of tensor that was asked for.
 Build = Callable[[Callable[[Any], Any]], Any]
@@ -112,6 +114,11 @@ class Draft:
         """The first of these columns that the rows have."""
         return next((name for name in names if name is not None and name in self.keys), None)
 
+    def labels(self, named: str | None) -> str | None:
+        """The named column of labels, or else `labels`, which is what `prepare` makes of it."""
+        is_prepared = self.first(*MODEL_INPUTS) is not None
+        return self.first(named, "labels" if named is None or is_prepared else None)
+
     def missing(self, field: str, usual: Iterable[str]) -> Exception:
         detail = f"looked for {listing(usual)}; the rows have {listing(self.keys)}"
         return refusal("missing-column", detail, field=field)
@@ -126,10 +133,13 @@ class Draft:
 
     def expect_labels(self, usual: Iterable[str], harmless: Iterable[str | None] = ()) -> None:
         """Warn that no labels were found, if a column that went unused could have held them."""
-        known = {*ID_COLUMNS, *_NAMING_PATHS, *harmless, *self._used, self._id_column}
-        if unused := [key for key in self.keys if key not in known]:
+        if unused := self.unused(harmless):
             detail = f"looked for {listing(usual)}; the rows also have {listing(unused)}"
             self.findings.add("labels-not-found", None, None, detail)
+
+    def unused(self, harmless: Iterable[str | None] = ()) -> list[Any]:
+        known = {*ID_COLUMNS, *_NAMING_PATHS, *harmless, *self._used, self._id_column}
+        return [key for key in self.keys if key not in known]
 
     def in_parts(
         self, parts: list[dict[str, Any]], owners: list[int], process: Callable[[Draft], None]

@@ -12,7 +12,7 @@ import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
-from collators.engine.draft import Build, Draft, gather
+from collators.engine.draft import SHAPE, UNSTATED, Build, Draft, gather
 from collators.padding.arrays import SCALARS, cast, has_axes, has_holes
 from collators.padding.columns import check_aligned, commonest, fix_sizes, read_column, varying_axes
 from collators.padding.fast import INT64
@@ -79,7 +79,7 @@ class Planner:
         if not keys and name is None:
             raise refusal("missing-column", "the rows are empty")
         parts = {}
-        for key in keys:
+        for key in sorted(keys, key=LABEL_KEYS.__contains__):  # Labels are judged by the rest.
             path = str(key) if name is None else f"{name}.{key}"
             for row in absent:
                 self._findings.excuse(path, row)
@@ -94,7 +94,7 @@ class Planner:
             for key in _FOLLOW_INPUT_IDS:
                 if key in self._leaves and self._leaves[key].rank == lead.rank == 1:
                     check_aligned(self._leaves[key], lead, self._findings)
-        return parts
+        return {key: parts[key] for key in keys if key in parts}
 
     def _plan_numbers(self, values: Sequence[Any], name: str | None) -> Build:
         findings = self._findings
@@ -103,9 +103,11 @@ class Planner:
         fixed = dict.fromkeys(along for along in range(column.rank) if along not in ragged)
         column = fix_sizes(column, fixed, findings)
         self._draft.forms[str(name)] = f"numbers of rank {column.rank}"
-        axes = dict.fromkeys(ragged, self._axis)
+        self._draft.forms[f"{name}{SHAPE}"] = _shape_of(column, ragged)
+        axis = Axis() if self._is_label_vector(column) else self._axis
+        axes = dict.fromkeys(ragged, axis)
         for along in ragged:
-            column = fit(column, along, self._axis, findings)
+            column = fit(column, along, axis, findings)
             if self._draft.lengths is None:
                 self._draft.lengths = np.array(column.sizes(along))
         value = 0
@@ -114,6 +116,18 @@ class Planner:
             if column.dtype.kind == "u":
                 column = Ragged.of(name, [cast(row, INT64) for row in column.rows])
         return lambda convert: convert(Layout(column, axes).pad(column, value))
+
+    def _is_label_vector(self, column: Ragged) -> bool:
+        """Labels of one size, which the other columns do not have, are classes and no sequence."""
+        if column.name not in LABEL_KEYS or column.rank != 1 or column.shortest != column.longest:
+            return False
+        if any(
+            each.rank and each.sizes(0) == column.sizes(0)
+            for each in self._leaves.values()
+            if each is not column
+        ):
+            return False
+        return bool(getattr(column.dtype, "kind", "f") != "i" or column.flat.max(initial=0) <= 1)
 
     def _ragged_axes(self, column: Ragged) -> tuple[int, ...]:
         """Of several axes that differ, one on which most rows agree is a feature size."""
@@ -129,6 +143,14 @@ class Planner:
             detail = f"the rows differ on axes {ragged}, as in {tuple(shapes[0])}"
             self._findings.add("several-ragged-axes", column.name, None, detail)
         return ragged
+
+
+def _shape_of(column: Ragged, ragged: Sequence[int]) -> str:
+    """The sizes that are not padded, if the rows show which axes are."""
+    if column.rank < 2 or len(set(column.sizes(ragged[0]))) < 2:
+        return UNSTATED
+    sizes = ("any" if a in ragged else str(commonest(column.sizes(a))) for a in range(column.rank))
+    return f"shape ({', '.join(sizes)})"
 
 
 def _kinds(values: Sequence[Any], top: bool) -> list[str | None]:

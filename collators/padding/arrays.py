@@ -32,6 +32,11 @@ def has_axes(value: Any) -> bool:
     return bool(getattr(value, "ndim", None))
 
 
+def as_list(value: Any) -> Any:
+    """pandas and datasets' NumPy format hold a list of dicts or strings as an array."""
+    return value.tolist() if isinstance(value, np.ndarray) and value.dtype.kind in "OU" else value
+
+
 def has_holes(array: Any) -> bool:
     """Whether this stands for a nested list whose inner lists differ in length."""
     return hasattr(array, "filled")

@@ -158,10 +158,9 @@ def _agree_on_rank(
 
 
 def _common_dtype(arrays: dict[int, Any], values: Sequence[Any]) -> Any:
-    def from_list(row: int) -> bool:
-        return not hasattr(values[row], "dtype")
-
-    typed = [a for row, a in arrays.items() if 0 not in a.shape or not from_list(row)]
+    # An empty row has a say only if all are empty: torch.tensor([]) is a float by accident.
+    typed = [array for array in arrays.values() if 0 not in array.shape]
+    typed = typed or [array for row, array in arrays.items() if hasattr(values[row], "dtype")]
     dtypes = {array.dtype for array in typed}
     if all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return np.result_type(*dtypes) if dtypes else INT64

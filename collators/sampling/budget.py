@@ -80,11 +80,14 @@ class BudgetBatchSampler(BatchSampler):
 
         # Stable, since the other sorts order ties differently from one processor to the next.
         order = np.argsort(-shares, kind="stable")
-        self._order = order = order[fits[order] > 0]
+        self._order = order = order[self._usable(fits, widths)[order]]
         fits = np.minimum.accumulate(np.minimum(fits[order], max_rows or len(order))[::-1])[::-1]
         sizes, self._runs = _cut_into_cells(shares[order], fits)
         self._costliest_first = costliest_first
         super().__init__(shares, sizes, seed, num_replicas, rank)
+
+    def _usable(self, fits: Array, lengths: Array) -> Array:
+        return fits > 0
 
     def _plan(self, rng: np.random.Generator) -> tuple[Array, Array]:
         rows = self._order.copy()

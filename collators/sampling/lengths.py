@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -10,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from collators.audio.loading import Loader
-from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, source_in
+from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, SUFFIXES, source_in
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import chunks_of, fetch, has_rows_by_number
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, count, listing
-from collators.padding.arrays import Array, has_holes, on_host, to_array
+from collators.padding.arrays import Array, has_axes, has_holes, on_host, to_array
+from collators.padding.columns import read_column
 from collators.protocols import as_mapping
 
 _AUDIO = (*AUDIO_COLUMNS, *PATH_COLUMNS)
@@ -49,7 +51,8 @@ def lengths_of(data: Any, column: str | None = None, *, collator: Any = None) ->
         return _in_chunks(data, lambda rows, start: collator.measure(rows))
     column = column or _usual_column(data[0])
     is_indexed = callable(getattr(data, "lengths", None)) and column not in _AUDIO
-    if is_indexed and (stored := data.lengths(column)) is not None:
+    # A length of 1 throughout may be that of a wrapper around each row.
+    if is_indexed and (stored := data.lengths(column)) is not None and (stored != 1).any():
         return checked_lengths(stored, column)
     findings = Findings()
 
@@ -96,12 +99,17 @@ def length_of(row: Any, column: Callable[[Any], float] | str | None) -> float:
         if column not in row:
             raise refusal("missing-key", f"the row has {listing(row)}")
         value = row[column]
-        if column in _AUDIO or isinstance(value, (Mapping, bytes)):
+        is_path = isinstance(value, str) and value.lower().endswith(SUFFIXES)
+        if column in _AUDIO or is_path or isinstance(value, (Mapping, bytes, os.PathLike)):
             return Loader().seconds(source_in(row, value))
     if getattr(value, "ndim", None) == 0:
         value = value.item()
-    if hasattr(value, "__len__"):
-        return len(value)
+    if isinstance(value, str):
+        if column not in ("duration", "length"):
+            return len(value)
+    elif hasattr(value, "__len__"):
+        is_wrapped = len(value) == 1 and (has_axes(value[0]) or isinstance(value[0], list))
+        return len(value[0] if is_wrapped else value)
     if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
         code = "missing-value" if value is None else "not-a-number"
         raise refusal(code, f"found {brief(value)}; expected a length or a sequence")
@@ -113,13 +121,19 @@ def checked_lengths(lengths: Any, name: str | None = "lengths", rows: int | None
     if hasattr(lengths, "valid_rows"):
         return lengths_of(lengths)
     is_listed = hasattr(lengths, "ndim") or not np.iterable(lengths)
-    values = to_array(lengths if is_listed else list(lengths))
+    lengths, findings = lengths if is_listed else list(lengths), Findings()
+    try:
+        values = to_array(lengths)
+    except CollationError:
+        if isinstance(lengths, list):  # Row by row, to name the rows at fault.
+            read_column(name, lengths, findings, rank=0, finite=False)
+            findings.raise_errors(count(len(lengths), "row"))
+        raise
     if values.ndim != 1 or has_holes(values) or rows not in (None, len(values)):
         detail = f"{name} is {brief(lengths)}; it takes one number for each row"
         raise refusal("bad-option", detail, fix="measure the rows with lengths_of")
     values = on_host(values)
     values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
-    findings = Findings()
     for row in np.flatnonzero(~(values >= 0) | np.isinf(values)).tolist():
         findings.add("bad-length", name, row, f"found {values[row]}")
     findings.raise_errors(count(len(values), "row"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -15,11 +15,12 @@ from collators.data.fetching import fetch
 from collators.diagnostics.errors import check_choice, check_count
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
-from collators.padding.arrays import Array, cast
+from collators.padding.arrays import Array, cast, on_host
 from collators.padding.columns import check_aligned, read_column
 from collators.padding.fast import INT64
 from collators.padding.ragged import Ragged
 from collators.protocols import as_mapping
+from collators.provenance import PreparedRow
 from collators.sampling.budget import fit_to_budget, refuse_or_skip
 from collators.sampling.epochs import Batches
 from collators.sampling.lengths import checked_lengths, lengths_of
@@ -27,6 +28,7 @@ from collators.sampling.lengths import checked_lengths, lengths_of
 _PER_TOKEN = (
     "input_ids",
     "labels",
+    "label",
     "attention_mask",
     "token_type_ids",
     "completion_mask",
@@ -99,14 +101,14 @@ class PackedRows:
     def __len__(self) -> int:
         return len(self._bins.edges) - 1
 
-    def __getitem__(self, index: int) -> dict[str, Array]:
+    def __getitem__(self, index: int) -> Mapping[str, Array]:
         index = range(len(self))[operator.index(index)]
         pieces = self._bins.rows[self._bins.edges[index] : self._bins.edges[index + 1]]
         owners = self._owners[pieces].tolist()
         rows = [as_mapping(row) or {} for row in fetch(self._dataset, owners)]
         keys = [key for key in _PER_TOKEN if any(key in row for row in rows)] + list(self._keep)
         found, in_dataset = Findings(), Findings()
-        columns = {key: read_column(key, [row.get(key) for row in rows], found) for key in keys}
+        columns = {key: read_column(key, [r.get(key) for r in rows], found, rank=1) for key in keys}
         for column in columns.values():
             check_aligned(column, columns["input_ids"], found)
         in_dataset.adopt(found, owners)
@@ -116,7 +118,20 @@ class PackedRows:
             key: np.concatenate(list(map(operator.getitem, column.rows, spans)))
             for key, column in columns.items()
         }
-        return joined | {"seq_lengths": self._sizes[pieces]}
+        joined["seq_lengths"] = np.concatenate(list(map(_sequences, rows, spans)))
+        return (
+            PreparedRow(joined, rows[0].prepared_by) if isinstance(rows[0], PreparedRow) else joined
+        )
+
+
+def _sequences(row: Mapping[str, Any], span: slice) -> Array:
+    """The lengths of the sequences in a part of a row, which may be packed already."""
+    starts = np.zeros(0, np.int64)
+    if row.get("seq_lengths") is not None:
+        starts = np.cumsum(on_host(row["seq_lengths"]))
+    elif row.get("position_ids") is not None:
+        starts = np.flatnonzero(on_host(row["position_ids"]) == 0)
+    return np.diff([span.start, *starts[(span.start < starts) & (starts < span.stop)], span.stop])
 
 
 def fill_bins(lengths: Array, size: int, seed: int) -> Batches:

@@ -139,6 +139,11 @@ class AudioCollator(Collator):
             columns = frontend.read(
                 {key: draft.values(key) for key in keys & set(draft.keys)}, findings
             )
+            for index, row in enumerate(draft.rows) if "sampling_rate" in draft.keys else ():
+                if isinstance(rate := row.get("sampling_rate"), int) and rate != frontend.rate:
+                    detail = f"its sampling_rate is {rate:,}; the model takes {frontend.rate:,}"
+                    fix = 'pass the samples as "audio", which is resampled, or correct the column'
+                    findings.add("prepared-differently", frontend.main.key, index, detail, fix)
             if self._takes_samples:
                 columns = self._from_clips(draft, columns[frontend.main.key], prepared=True)
             elif self._augment and self._training:

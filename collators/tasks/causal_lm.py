@@ -8,7 +8,7 @@ import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
-from collators.padding.arrays import Array
+from collators.padding.arrays import Array, as_list
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
 from collators.protocols import Config, Tokenizer, setting, tokenizer_of
@@ -79,7 +79,6 @@ class CausalLMCollator(TextCollator):
         draft.require_mappings()
         findings = draft.findings
         tokens = self._read_prepared(draft) if self._is_prepared(draft) else self._read_raw(draft)
-        read_boundaries(draft, tokens, self._padding_free)
         self._settle(draft, tokens)
         rules.check_has_targets(tokens.columns.get("labels", tokens.ids), findings, shifts=True)
         if self._padding_free and (mask := tokens.columns.get("attention_mask")):
@@ -90,6 +89,7 @@ class CausalLMCollator(TextCollator):
 
     def _read_prepared(self, draft: Draft) -> Tokens:
         findings, tokens = draft.findings, self._read_ids(draft)
+        read_boundaries(draft, tokens, self._padding_free)
         labels = None
         if (name := draft.first("labels", "label")) and not draft.is_blank(name):
             labels = self._read_labels(draft, name, tokens)
@@ -115,20 +115,22 @@ class CausalLMCollator(TextCollator):
         # Labels that equal the ids are as right as the ids are.
         if labels.flat is not ids.flat and np.count_nonzero(labels.flat != ids.flat):
             rules.check_range(labels, vocabulary.size, findings, rules.IGNORE)
-            rules.check_not_shifted(ids, labels, findings)
+            rules.check_not_shifted(ids, labels, findings, tokens.columns.get("position_ids"))
         if not vocabulary.pad_is_token:
             rules.check_unpadded(labels, vocabulary, findings, labels=True)
         return labels
 
     def _read_raw(self, draft: Draft) -> Tokens:
         names, findings = self._find_text(draft, _TEXTS), draft.findings
-        columns = [draft.values(name) for name in names]
+        columns = [list(map(as_list, draft.values(name))) for name in names]
         if len(names) == 1 and 2 * sum(isinstance(value, list) for value in columns[0]) <= len(
             draft
         ):
-            rows = self._encoder(self._texts(draft, names[0]))["input_ids"]
-            end = [] if self._end is None else [self._end]
-            rows = [ids if ids[-1:] == end else ids + end for ids in rows]
+            texts = self._texts(draft, names[0])
+            rows = self._encoder(texts)["input_ids"]
+            for text, row in zip(texts, rows, strict=True):
+                if conversations.lacks_end(self._encoder, text, row, self._end):
+                    row.append(self._end)
             return Tokens("input_ids", read_ids(names[0], rows, findings))
         tokenizer = tokenizer_of(self.tokenizer)
         build: Any = (
@@ -138,7 +140,7 @@ class CausalLMCollator(TextCollator):
         for index, (row, *values) in enumerate(zip(draft.rows, *columns, strict=True)):
             culprit = names[-1] if isinstance(values[0], (str, list)) else names[0]
             with findings.blaming(culprit, index):
-                dialogue = build(tokenizer, *values, tools=row.get("tools"))
+                dialogue = build(tokenizer, *values, tools=as_list(row.get("tools")))
                 rows[index], answers[index] = conversations.encode(
                     self._encoder, dialogue, self._end
                 )

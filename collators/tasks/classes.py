@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count, listing
 from collators.engine.draft import Draft
 from collators.engine.fields import each_value
-from collators.padding.arrays import Array, on_host, to_array
+from collators.padding.arrays import Array, as_list, on_host, to_array
 from collators.padding.columns import commonest, fix_sizes, read_column
 from collators.padding.fast import INT64
 from collators.padding.ragged import Ragged
@@ -45,13 +47,9 @@ class Classes:
         known = {name: int(id_) for id_, name in setting(config, "id2label", {}).items()}
         # A base checkpoint says LABEL_0 and LABEL_1, which is no fact about the user's labels.
         has_head = any("Classification" in name for name in setting(config, "architectures", ()))
-        if not has_head and list(known) == ["LABEL_0", "LABEL_1"]:
+        if not has_head and list(known) in (["LABEL_0"], ["LABEL_0", "LABEL_1"]):
             known = {}
-        if isinstance(names, str) or len(set(names or ())) != len(names or ()):
-            raise refusal("bad-option", f"label_names is {brief(names)}; it takes distinct names")
-        if names is not None and not isinstance(names, Mapping):
-            names = {name: id_ for id_, name in enumerate(names)}
-        self.ids = dict(known if names is None else names)
+        self.ids = known if names is None else _ids_by_name(names)
         self.size = size or (max(self.ids.values()) + 1 if self.ids else None)
         self._sparse = sparse
         if sparse and self.size is None:
@@ -85,7 +83,7 @@ class Classes:
 
     def read_into(self, draft: Draft, named: str | None) -> bool:
         """Put each row's label in the draft, and say whether the rows have a label column."""
-        name = draft.first(named, "labels") or draft.find("label_column", named, USUAL)
+        name = draft.labels(named) or draft.find("label_column", named, USUAL)
         if name is not None and not draft.is_blank(name):
             labels = draft.columns["labels"] = self._read(name, draft.values(name), draft.findings)
             draft.forms[name] = f"{labels.dtype} of shape {labels.rows[0].shape}"
@@ -101,6 +99,8 @@ class Classes:
                 _flag_fractions(name, values, findings)
             labels = read_column(name, values, findings, dtype=INT64, rank=0)
             self.check_range(labels, findings)
+            if not findings.has_errors and (labels.flat == IGNORE).all():
+                labels.flag(findings, "nothing-to-learn", labels.lengths, "its label is -100")
             return labels
         rank = (
             1 if problem_type == MULTIPLE else commonest(a.ndim for a in arrays or [np.zeros(())])
@@ -111,13 +111,14 @@ class Classes:
         return fix_sizes(labels, {0: self.size}, findings) if labels.rank else labels
 
     def _as_numbers(self, value: Any) -> Array:
-        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
-            value = value.tolist()
+        value = as_list(value)
         if isinstance(value, str):
             if self.problem_type != MULTIPLE:
                 return np.asarray(self.id_of(value))
             value = [value]
         is_list = isinstance(value, (list, tuple))
+        if self._sparse and not isinstance(value, str) and _is_multi_hot(value, self.size):
+            return on_host(value)  # It was prepared already.
         if self._sparse or (is_list and self.ids and all(isinstance(each, str) for each in value)):
             return self._multi_hot([self.id_of(each) for each in value] if is_list else value)
         if is_list and value and isinstance(value[0], str):
@@ -155,6 +156,29 @@ class Classes:
             elif ((values < 0) | (values > 1)).any():
                 detail = f"found {brief(values.tolist())}; expected values from 0 to 1"
                 findings.add("bad-label", labels.name, row, detail, _SPARSE)
+
+
+def _is_multi_hot(value: Any, size: int | None) -> bool:
+    with suppress(ValueError, TypeError):
+        return on_host(value).dtype.kind == "f" and on_host(value).shape == (size,)
+    return False
+
+
+def _ids_by_name(names: Any) -> dict[str, int]:
+    """From names in order, a `ClassLabel`, or a dict in either direction."""
+    names = getattr(names, "names", names)
+    if isinstance(names, Mapping):
+        pairs = [(k, v) if isinstance(k, str) else (v, k) for k, v in names.items()]
+    elif isinstance(names, (str, Set)) or not np.iterable(names):
+        # A set has another order in each process.
+        raise refusal("bad-option", f"label_names is {brief(names)}; it takes a list or a dict")
+    else:
+        pairs = [(name, id_) for id_, name in enumerate(names)]
+    is_sound = all(isinstance(name, str) and isinstance(id_, Integral) for name, id_ in pairs)
+    if not is_sound or len(dict(pairs)) < len(pairs):
+        fix = "name each class once, by a string; a label that is a number is taken as the id"
+        raise refusal("bad-option", f"label_names is {brief(names)}", fix=fix)
+    return {str(name): int(id_) for name, id_ in pairs}
 
 
 def _flag_fractions(name: str, values: list[Any], findings: Findings) -> None:

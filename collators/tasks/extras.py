@@ -54,7 +54,10 @@ def _numbers_in(value: Any) -> int:
 def read_word_ids(draft: Draft) -> Ragged:
     """A tokenizer gives None for a token that belongs to no word. Here that is -1."""
     values = [
-        [-1 if word is None else word for word in row] if isinstance(row, list) else row
+        # In an array or a tensor, None has become NaN.
+        [-1 if word is None or word != word else word for word in listed]
+        if isinstance(listed := row.tolist() if has_axes(row) else row, list)
+        else row
         for row in draft.values("word_ids")
     ]
     return read_ids("word_ids", values, draft.findings)

@@ -134,8 +134,10 @@ class MaskedLMCollator(_Denoising):
         ids, rng = tokens.ids, self._generator(tokens.ids)
         inputs, labels = ids.flat.copy(), np.full(len(ids.flat), rules.IGNORE)
         if given := tokens.columns.get("labels"):
-            done = np.repeat(given.count(given.flat != ids.flat) > 0, ids.lengths)
-            labels[done], eligible = given.flat[done], eligible & ~done
+            counts = given.flat != rules.IGNORE
+            hidden = (counts & (given.flat != ids.flat)) | (ids.flat == self._mask)
+            done = np.repeat(given.count(hidden) > 0, ids.lengths)
+            labels[done], eligible = given.flat[done], eligible & counts & ~done
         chosen = masking.choose(eligible, self._word_starts(tokens, eligible), self._share, rng)
         labels[chosen] = inputs[chosen]
         fate = rng.random(len(chosen))

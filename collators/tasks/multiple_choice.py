@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _TEXTS = tuple(
     (question, choices)
-    for question in ("question", "prompt", "context", "ctx")
+    for question in ("question", "prompt", "context", "ctx", "article", "passage")
     for choices in ("choices", "options", "endings")
 )
 
@@ -48,6 +48,8 @@ class MultipleChoiceCollator(TextCollator):
         **options: Unpack[TextOptions],
     ) -> None:
         super().__init__(tokenizer, config, **options)
+        if len(self._text_columns) not in (0, 2):
+            raise refusal("bad-option", "text_column takes two names: the question and the choices")
         self._label_column = label_column
         self._label_names = label_names
 

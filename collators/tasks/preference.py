@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from collators.diagnostics.wording import listing
 from collators.engine.draft import Draft
+from collators.padding.arrays import as_list
 from collators.padding.columns import read_column, read_ids
 from collators.padding.fill import stack
 from collators.padding.ragged import Ragged
@@ -38,11 +40,12 @@ class PreferenceCollator(TextCollator):
             rules.check_range(column, self._vocabulary.size, findings)
             rules.check_unpadded(column, self._vocabulary, findings)
         prompt, chosen, rejected = draft.state["ids"] = parts
-        same = np.array(list(map(np.array_equal, chosen.rows, rejected.rows)))
-        rejected.flag(findings, "nothing-to-learn", same, "it equals the chosen answer", _NO_CHOICE)
         sides = draft.state["sides"] = [
             self._join(draft, prompt, each) for each in (chosen, rejected)
         ]
+        same = np.array(list(map(np.array_equal, *(side.ids.rows for side in sides))))
+        detail = "as far as it is kept, it equals the chosen answer"
+        rejected.flag(findings, "nothing-to-learn", same, detail, _NO_CHOICE)
         draft.lengths = np.maximum(*(side.ids.lengths for side in sides))
         for key in _SCORES:
             if key in draft.keys:
@@ -51,28 +54,36 @@ class PreferenceCollator(TextCollator):
                     key, values, findings, dtype=np.dtype("f4"), rank=0
                 )
         self._keep_columns(draft, self._keep)
+        if unused := draft.unused():
+            detail = f"the answers share no prompt, and the rows also have {listing(unused)}"
+            fix = 'name all three, as in text_column=("question", "chosen", "rejected")'
+            for row in np.flatnonzero(prompt.lengths <= len(self._vocabulary.opening)).tolist():
+                findings.add("empty-text", "prompt", row, detail, fix)
 
     def _from_ids(self, draft: Draft, suffix: str) -> list[Ragged]:
         names = [part + suffix for part in _PARTS]
         if names[0] in draft.keys:
-            return [read_ids(name, draft.values(name), draft.findings) for name in names]
-        whole = (read_ids(name, draft.values(name), draft.findings).rows for name in names[1:])
+            return [_unmasked(draft, name, suffix) for name in names]
+        whole = (_unmasked(draft, name, suffix).rows for name in names[1:])
         return _split(names, [(None, *pair) for pair in zip(*whole, strict=True)], draft)
 
     def _from_text(self, draft: Draft) -> list[Ragged]:
         names = list(self._find_text(draft, [_PARTS, _PARTS[1:]]))
-        columns = {name: draft.values(name) for name in names}
+        columns = {name: list(map(as_list, draft.values(name))) for name in names}
         rows = []
         for index, row in enumerate(draft.rows):
             prompt = columns[names[0]][index] if len(names) == 3 else None
             sides: list[list[int]] = [[], []]
             start = None
+            if _open_with(prompt, *(columns[name][index] for name in names[-2:])):
+                for name in names[-2:]:
+                    columns[name][index] = columns[name][index].removeprefix(prompt)
             for side, name in enumerate(names[-2:]):
                 culprit = name if len(names) == 2 or isinstance(prompt, (str, list)) else names[0]
                 with draft.findings.blaming(culprit, index):
                     given = prompt if len(names) == 3 else ""
                     sides[side], start = self._tokenise(
-                        given, columns[name][index], row.get("tools")
+                        given, columns[name][index], as_list(row.get("tools"))
                     )
             rows.append((start, sides[0], sides[1]))
         return _split([names[0], *names[-2:]], rows, draft)
@@ -85,6 +96,8 @@ class PreferenceCollator(TextCollator):
             isinstance(answer, list)
             and conversations.checked_messages(answer)[0]["role"] != "assistant"
         ):
+            if isinstance(prompt, list) and answer[: len(prompt)] != prompt:
+                answer = [*prompt, *answer]
             dialogue = conversations.from_messages(tokenizer, answer, tools, first=len(answer) - 1)
         else:
             answer = answer if isinstance(answer, list) else check_text(answer)
@@ -119,6 +132,21 @@ class PreferenceCollator(TextCollator):
             zip((f"{part}_ids" for part in _PARTS), draft.state["ids"], strict=True)
         )
         return super()._prepared(draft)
+
+
+def _open_with(prompt: Any, *answers: Any) -> bool:
+    """Whether both answers repeat the prompt. One word could be chance."""
+    is_phrase = isinstance(prompt, str) and len(prompt.split()) > 1
+    return is_phrase and all(isinstance(each, str) and each.startswith(prompt) for each in answers)
+
+
+def _unmasked(draft: Draft, name: str, suffix: str) -> Ragged:
+    """A column of ids, without what a mask of its own hides."""
+    tokens = Tokens(name, read_ids(name, draft.values(name), draft.findings))
+    if (key := f"{name.removesuffix(suffix)}_attention_mask") in draft.keys:
+        mask = tokens.add(key, read_ids(key, draft.values(key), draft.findings), draft.findings)
+        tokens.compress(rules.binary(mask, draft.findings))
+    return tokens.ids
 
 
 def _split(names: list[str], rows: list[tuple[Any, Any, Any]], draft: Draft) -> list[Ragged]:

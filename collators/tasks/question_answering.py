@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
 from collators.engine.fields import each_value
+from collators.padding.arrays import as_list
 from collators.padding.columns import read_column
 from collators.padding.fast import INT64
 from collators.protocols import Config, Tokenizer, tokenizer_of
@@ -38,6 +40,8 @@ class QuestionAnsweringCollator(TextCollator):
             characters in the context, and -1 for other tokens.
     """
 
+    _expands_rows = True
+
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -58,6 +62,8 @@ class QuestionAnsweringCollator(TextCollator):
         draft.require_mappings()
         if self._is_prepared(draft):
             self._process_windows(draft)
+            if not draft.first(*_POSITIONS):
+                self._expect_answers(draft, _POSITIONS)
             return
         if not getattr(tokenizer_of(self.tokenizer), "is_fast", False):
             raise refusal("bad-option", "finding answers among tokens needs a fast tokenizer")
@@ -80,14 +86,29 @@ class QuestionAnsweringCollator(TextCollator):
             if index not in findings.refused:
                 passed = {key: row[key] for key in (*self._keep, self._id_column) if key in row}
                 with findings.blaming(names[0], index):
-                    found = list(self._windows(encoded, index, span, labelled=bool(label)))
+                    found, holds = zip(
+                        *self._windows(encoded, index, span, bool(label)), strict=True
+                    )
+                    if span and not any(holds):
+                        detail = "no window holds the whole answer"
+                        findings.add(
+                            "nothing-to-learn", label, index, detail, "raise stride or max_length"
+                        )
                     parts += [passed | window for window in found]
                     owners += [index] * len(found)
         draft.in_parts(parts, owners, self._process_windows)
+        if label is None:
+            self._expect_answers(draft, ("answers",))
+
+    def _expect_answers(self, draft: Draft, usual: tuple[str, ...]) -> None:
+        # Evaluation rows have many columns and no targets, so only likely names are suspect.
+        harmless = [key for key in draft.keys if not re.search("answer_|start|span", str(key))]
+        draft.expect_labels(usual, harmless)
 
     def _windows(
         self, encoded: Any, row: int, span: tuple[int, int] | None, labelled: bool
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[tuple[dict[str, Any], bool]]:
+        """Each window, and whether it holds the answer."""
         inside = [at for at, text in enumerate(encoded.sequence_ids(row)) if text == 1]
         columns = {key: encoded[key][row] for key in encoded if key != "offset_mapping"}
         total = len(columns["input_ids"])
@@ -102,13 +123,14 @@ class QuestionAnsweringCollator(TextCollator):
                 + cells[stop:]
                 for key, cells in columns.items()
             }
-            if answer and window.start <= answer.start and answer.stop <= window.stop:
+            holds = bool(answer and window.start <= answer.start and answer.stop <= window.stop)
+            if answer and holds:
                 shift = first - window.start
                 positions = (answer.start + shift, answer.stop - 1 + shift)
             else:
                 ids = part["input_ids"]
                 positions = (ids.index(self._no_answer) if self._no_answer in ids else 0,) * 2
-            yield part | dict(zip(_POSITIONS, positions, strict=True)) if labelled else part
+            yield part | dict(zip(_POSITIONS, positions, strict=True)) if labelled else part, holds
 
     def _cut(self, context: int, rest: int) -> Iterator[Window]:
         limit = self._axis.limit or self._vocabulary.usual_length or context + rest
@@ -160,7 +182,7 @@ class QuestionAnsweringCollator(TextCollator):
 
 def _first_answer(answers: Any) -> tuple[Any, Any] | None:
     """The text and start of the answer to train on, from a dict of lists or a list of dicts."""
-    if isinstance(answers, (list, tuple)):
+    if isinstance(answers := as_list(answers), (list, tuple)):
         if not answers:
             return None
         answers = answers[0]

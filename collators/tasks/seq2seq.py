@@ -110,12 +110,14 @@ class Seq2SeqCollator(TextCollator):
         if not prepared and "translation" in draft.keys:
             source, target = self._unfold_translations(draft)
             sources, targets = [(source,)], (target,)
+        if "instruction" in draft.keys:  # Then "input" is only a part of the source.
+            sources = [names for names in sources if names != ("input",)]
         if prepared:
             tokens = self._read_ids(draft)
         else:
             name, *_ = self._find_text(draft, sources)
             tokens = self._encode(draft, name, [self._prefix + t for t in self._texts(draft, name)])
-        label = draft.first(self._label_column, "labels")
+        label = draft.labels(self._label_column)
         label = (
             label or draft.find("label_column", self._label_column, targets) or draft.first("label")
         )
@@ -170,6 +172,11 @@ class Seq2SeqCollator(TextCollator):
         if self._ignored != vocabulary.pad:
             rules.check_unpadded(target.ids, vocabulary, findings, labels=True)
         rules.check_has_targets(target.ids, findings)
+        start = self._shift.start if self._shift else None
+        if start not in (None, vocabulary.pad, *vocabulary.opening) and key not in draft.keys:
+            shifted = (target.ids.at(0) == start) & (target.ids.lengths > 1)
+            detail, fix = f"it starts with the decoder's start token, {start}", "remove that token"
+            target.ids.flag(findings, "labels-already-shifted", shifted, detail, fix)
         if key in draft.keys:
             inputs = target.add(key, read_ids(key, draft.values(key), findings), findings)
             rules.check_range(inputs, vocabulary.size, findings)

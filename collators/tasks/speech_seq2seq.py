@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -111,6 +112,9 @@ class SpeechSeq2SeqCollator(AudioCollator):
         for row, text in enumerate(texts):
             if not text.strip():
                 findings.add("empty-text", name, row, "it has no words")
+            elif self._prefix and re.search(r"<\|[a-z]+\|>", text):
+                fix = "pass the plain words, and the collator adds the special tokens"
+                findings.add("not-text", name, row, "it holds Whisper's special tokens", fix)
         if self._prefix:
             rows = self._encode_for_whisper(self._prefix, name, texts, draft)
         else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from collators.diagnostics.errors import refusal
-from collators.diagnostics.wording import brief
+from collators.diagnostics.wording import brief, listing
 from collators.engine.collator import Collator
 from collators.engine.draft import Draft
 from collators.engine.options import Options
@@ -87,6 +87,10 @@ class TextCollator(Collator):
         takes = inputs_of(model, config) or (*tokenizer.model_input_names, "position_ids")
         self._inputs = tuple(name for name in takes if name not in _OUR_KEYS)
         self._type_ids = "token_type_ids" in set(takes) & set(tokenizer.model_input_names)
+        self._table_sizes = {
+            "token_type_ids": setting(config, "type_vocab_size"),
+            "position_ids": setting(config, "max_position_embeddings"),
+        }
         self._pad_values = {
             "input_ids": vocabulary.pad,
             "token_type_ids": tokenizer.pad_token_type_id,
@@ -121,7 +125,9 @@ class TextCollator(Collator):
             looked = ["input_ids", *(" and ".join(names) for names in usual)]
             raise draft.missing(next(iter(self._text_columns), "input_ids"), looked)
         if len(found) > 1:
-            draft.find("text_column", None, [name for names in found for name in names])
+            choices = [names[0] if len(names) == 1 else tuple(names) for names in found]
+            fix = f"choose, as in text_column={choices[0]!r}; join columns that belong together"
+            raise refusal("ambiguous-column", f"the rows have {listing(choices)}", fix=fix)
         return found[0]
 
     def _read_input(self, draft: Draft, usual: Iterable[Sequence[str]]) -> Tokens:
@@ -166,6 +172,7 @@ class TextCollator(Collator):
         ]
         self._keep_columns(draft, [key for key in others if not add_aligned(draft, key, tokens)])
         if prepared:
+            self._check_tables(tokens, draft)
             apply_mask(draft, "attention_mask", tokens, strip_leading)
             if "attention_mask" not in tokens.columns:
                 rules.check_unpadded(tokens.ids, vocabulary, findings)
@@ -178,6 +185,21 @@ class TextCollator(Collator):
         if self._axis.side == "left" and self._needs_position_zero:
             findings.add("left-padding-encoder", tokens.ids.name, None, 'padding_side is "left"')
         draft.state["input"], draft.lengths = tokens, tokens.ids.lengths
+
+    def _check_tables(self, tokens: Tokens, draft: Draft) -> None:
+        """Token types and positions index embedding tables too."""
+        for key, size in self._table_sizes.items():
+            if size and (column := tokens.columns.get(key)):
+                fix = "remove the column, or make it with the model's own tokenizer"
+                rules.check_range(column, size, draft.findings, fix=fix)
+
+    def _widths(self, draft: Draft) -> Array:
+        widths = super()._widths(draft)
+        for tokens in filter(None, map(draft.state.get, ("input", "target"))):
+            if len(tokens.ids) == len(widths):
+                given = tokens.ids.lengths if tokens.came_padded is None else tokens.came_padded
+                widths = np.maximum(widths, np.minimum(given, self._axis.limit or given))
+        return widths
 
     def _kept_with_tokens(self) -> Sequence[str]:
         return self._keep

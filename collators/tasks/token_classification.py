@@ -12,6 +12,7 @@ from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief
 from collators.engine.draft import Draft
 from collators.engine.fields import each_value
+from collators.padding.arrays import as_list
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
 from collators.protocols import Config, Tokenizer, setting, tokenizer_of
@@ -77,7 +78,7 @@ class TokenClassificationCollator(TextCollator):
     def _process(self, draft: Draft) -> None:
         draft.require_mappings()
         findings = draft.findings
-        name = draft.first(self._label_column, "labels")
+        name = draft.labels(self._label_column)
         name = name or draft.find("label_column", self._label_column, TAG_COLUMNS)
         tags = None if name is None or draft.is_blank(name) else self._read_tags(draft, name)
         if self._is_prepared(draft):
@@ -99,7 +100,7 @@ class TokenClassificationCollator(TextCollator):
         return tags
 
     def _ids_of(self, tags: Any) -> Any:
-        tags = tags.tolist() if isinstance(tags, np.ndarray) and tags.dtype.kind in "OU" else tags
+        tags = as_list(tags)
         named = isinstance(tags, (list, tuple)) and tags and isinstance(tags[0], str)
         return list(map(self._classes.id_of, tags)) if named else tags
 

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from collators.data.fetching import RowSequence, fetch
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import refusal, warn
+from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator
 from collators.engine.randomness import KeyedRows
+from collators.padding.arrays import Array
 from collators.sampling.budget import BudgetBatchSampler, padded_widths
 from collators.sampling.lengths import checked_lengths, lengths_of
 from collators.sampling.streams import BucketBatcher
@@ -35,7 +37,10 @@ class Budget:
         if len(lengths) != len(dataset):
             detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
             raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
-        return BudgetBatchSampler(self._padded(lengths), self.size, **self._options(seed, ranks))
+        sampler = _SkippingSampler if self._on_error == "skip" else BudgetBatchSampler
+        return sampler(
+            np.where(lengths > 0, self._padded(lengths), 0), self.size, **self._options(seed, ranks)
+        )
 
     def batcher(self, stream: Any, seed: int, ranks: int) -> BucketBatcher:
         if not (isinstance(self.lengths, str) or (self.collator and self.lengths is None)):
@@ -55,14 +60,29 @@ class Budget:
             return padded_widths(lengths, axis)
         return padded_widths(np.rint(lengths * rate), axis) / rate
 
+    @property
+    def _on_error(self) -> str:
+        return self.collator._on_error if self.collator else "raise"
+
     def _options(self, seed: int, ranks: int) -> dict[str, Any]:
-        on_error = self.collator._on_error if self.collator else "raise"
         return {
             "seed": seed,
             "max_rows": self.max_rows,
             "num_replicas": ranks,
-            "on_error": on_error,
+            "on_error": self._on_error,
         }
+
+
+class _SkippingSampler(BudgetBatchSampler):
+    """Leaves out the rows that could not be measured. They would fill a batch by themselves."""
+
+    def _usable(self, fits: Array, lengths: Array) -> Array:
+        findings = Findings()
+        for row in np.flatnonzero(lengths == 0).tolist():
+            findings.add("rows-skipped", None, row, "it cannot be read")
+        if findings:
+            warn(findings.diagnostics(), "the training set")
+        return np.asarray(super()._usable(fits, lengths) & (lengths > 0))
 
 
 class KeyedDataset(RowSequence):

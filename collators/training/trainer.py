@@ -13,7 +13,7 @@ import transformers
 from torch.utils.data import DataLoader, SequentialSampler
 
 from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import has_rows_by_number
+from collators.data.fetching import chunks_of, fetch, has_rows_by_number
 from collators.diagnostics.errors import refusal, require
 from collators.engine.collator import Collator
 from collators.sampling.budget import check_budget
@@ -99,6 +99,14 @@ class BatchingMixin(_Base):  # type: ignore[misc]
             rows = fastest_view(dataset)
             if is_training:
                 rows = self._epochs.follow("rows", KeyedDataset(rows, self.args.seed))
+            elif self._our_collator._expands_rows:
+                # accelerate cuts the last batch's outputs to the rows that the dataset has left.
+                prepare = self._our_collator.prepare
+                rows = [
+                    part
+                    for chunk in chunks_of(range(len(rows)), 64)
+                    for part in prepare(fetch(rows, chunk))
+                ]
         if is_training and self._budget:
             return self._budget_loader(self._budget, dataset, rows)
         if self._our_collator is not None and not is_training:
@@ -161,8 +169,12 @@ class BatchingMixin(_Base):  # type: ignore[misc]
             share = 1 if is_summed(inner) else targets_in(inputs, inner) / max(targets, 1)
             # Trainer divides by the batches of a step, and DDP by the ranks.
             weight = share * batches * self.args.world_size
-        result = super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
-        return (result[0] * weight, *result[1:]) if return_outputs else result * weight
+        items = None if self.compute_loss_func is None else num_items_in_batch
+        result = super().compute_loss(model, inputs, return_outputs, items)
+        loss = result[0] if return_outputs else result
+        # A mean over no targets is NaN.
+        loss = loss * weight if weight else loss.nan_to_num() * 0
+        return (loss, *result[1:]) if return_outputs else loss
 
     def log(self, logs: dict[str, float], *others: Any, **options: Any) -> None:
         real, cells = self._cells.tolist()

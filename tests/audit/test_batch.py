@@ -121,3 +121,31 @@ def test_a_batch_is_shown_aligned_and_as_text():
 def test_audio_is_shown_by_its_shape(name):
     batch = AutoCollator.from_pretrained(name)(TASKS["speech-seq2seq"][2])
     assert "no mask\n" in str(show(batch, processor(name)))
+
+
+def test_healthy_batches_that_look_padded():
+    vectors = {"input_ids": [[101, 5, 6, 102]], "attention_mask": [[1] * 4], "labels": [[0, 1, 0]]}
+    assert check_batch(vectors, processor(BERT)) == []
+    block = [[464, 50256, 464, 3797, 50256, 50256]]
+    joined = {"input_ids": block, "attention_mask": [[1] * 6], "labels": block}
+    assert check_batch(joined, processor(GPT2)) == []
+    rows = [
+        processor(T5)(text, text_target=text + ".") for text in ("She went home", "I like cats")
+    ]
+    batch = transformers.DataCollatorForSeq2Seq(processor(T5), pad_to_multiple_of=8)(rows)
+    assert check_batch(batch, processor(T5)) == []
+
+
+def test_masks_and_padding_that_were_made_by_value():
+    ids = torch.tensor([[5, 6, 7, 50256], [5, 6, 50256, 50256]])
+    compared = {
+        "input_ids": ids,
+        "attention_mask": ids != 50256,
+        "labels": ids.where(ids != 50256, -100),
+    }
+    assert summary(check_batch(compared, processor(GPT2))) == [
+        ("special-token-missing", "labels", [0, 1])
+    ]
+    ids = [[5, 6, 7, 8], [5, 6, 0, 0]]
+    found = check_batch({"input_ids": ids, "labels": ids}, processor(GPT2))
+    assert summary(found) == [("padding-in-loss", "labels", [1])]

@@ -1,6 +1,7 @@
 import pickle
 
 import datasets
+import numpy as np
 import pytest
 import transformers
 
@@ -119,3 +120,9 @@ def test_real_speech_gives_no_finding(real_data, corpus):
     assert (
         diagnose(read(real_data / corpus), AutoCollator.from_pretrained(WAV2VEC2)).diagnostics == []
     )
+
+
+def test_corpora_of_different_feature_sizes_and_a_dataframe():
+    rows = [{"x": np.ones((5 + n % 7, 80 if n < 128 else 40))} for n in range(192)]
+    assert diagnose(rows).valid_rows == list(range(128))
+    assert diagnose(datasets.Dataset.from_list([{"x": 1}]).to_pandas()).ok

@@ -87,3 +87,20 @@ def test_a_bug_in_the_collator_is_not_blamed_on_the_rows():
         return [1][len(features) - 1]
 
     assert refused(explained(broken), [{"x": [1]}, {"x": [2]}]) == [("step-failed", None, [])]
+
+
+def test_a_column_that_the_collator_pads_is_never_blamed():
+    def pasted(features):
+        ids = torch.nn.utils.rnn.pad_sequence(
+            [torch.tensor(f["input_ids"]) for f in features], True
+        )
+        return ids, [f["note"].strip() for f in features], torch.tensor([f["y"] for f in features])
+
+    notes = ["a", "b", "c"]
+    assert refused(explained(pasted), rows(note=notes, y=notes)) == [
+        ("not-a-number", "y", [0, 1, 2])
+    ]
+    assert refused(explained(pasted), rows(note=notes, y=IDS)) == [("ragged-unpadded", "y", [1])]
+    assert refused(explained(pasted), rows(note=notes)) == [("missing-column", "y", [])]
+    nested = [{"a": {"x": torch.ones(size)}} for size in (1, 1, 2)]
+    assert refused(explained(default_collate), nested) == [("ragged-unpadded", "a.x", [2])]

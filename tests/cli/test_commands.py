@@ -56,7 +56,7 @@ def test_json(run, corpus):
         ("unknown-characters", "warning", "text", [9]),
     ]
     (corpus / "bad.csv").write_text("text,label\na,b,0\n")
-    status, out, _ = run("check", corpus / "bad.csv", "--json")
+    status, out, _ = run("check", corpus / "bad.csv", "--model", GPT2, "--json")
     assert (status, json.loads(out)["diagnostics"][0]["code"]) == (1, "bad-file")
 
 
@@ -64,11 +64,12 @@ def test_json(run, corpus):
     "words",
     [
         (),
-        ("check", "nowhere.csv"),
+        ("check", "nowhere.csv", "--model", GPT2),
+        ("check", CLIPS),
         ("check", CLIPS, "--model", BERT, "--task", "nonsense"),
         ("check", CLIPS, "--model", GPT2, "--listen"),
-        ("check", CLIPS, "--html", CLIPS / "metadata.csv"),
-        ("check", CLIPS, "--option", "nonsense=1"),
+        ("check", CLIPS, "--model", GPT2, "--html", CLIPS / "metadata.csv"),
+        ("check", CLIPS, "--model", GPT2, "--option", "nonsense=1"),
         ("explain", "too-lng"),
     ],
 )

@@ -129,7 +129,7 @@ def test_conll(tmp_path):
 
 def test_a_folder_of_splits_asks_rather_than_guesses(tmp_path):
     tree(tmp_path, {"dev.csv": "text\na\n", "test.csv": "text\nb\n"})
-    assert refused(read, tmp_path)[0][0] == "bad-file"
+    assert refused(read, tmp_path)[0][0] == "bad-option"
     assert read(tmp_path, split="test") == [{"text": "b"}]
     assert refused(read, tmp_path / "gone.csv")[0][0] == "file-unreadable"
 

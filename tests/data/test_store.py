@@ -82,12 +82,12 @@ def test_dtypes_and_empty_shapes_come_back(path):
 
 def test_a_generator_may_reuse_its_buffer(path):
     def rows():
-        row = {"x": np.zeros(1)}
+        row = {"x": np.zeros(1), "y": [[0]]}
         for number in range(3):
-            row["x"][0] = number
+            row["x"][0] = row["y"][0][0] = number
             yield row
 
-    assert plain(FeatureStore.write(path, rows())[:]) == [{"x": [n]} for n in range(3)]
+    assert plain(FeatureStore.write(path, rows())[:]) == [{"x": [n], "y": [[n]]} for n in range(3)]
 
 
 def test_integers_are_narrow_and_masks_of_ones_are_free(path, small_chunks):

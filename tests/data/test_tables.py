@@ -93,6 +93,9 @@ def test_rows_know_their_lines(tmp_path):
         ("text,label\na,1\nb\n", "line 3: it has 1 cell"),
         ('text,label\n"a,1\nb,0\n', "line 2: a quote is stray"),
         ("a.wav,hello\nb.wav,there\n", "it has no header"),
+        ("ham,Go on\nspam,Free\nham,Yes\n", "it has no header"),
+        ("LJ001-0001|Printing|Printing\nLJ001-0002|in|in\n", "it has no header"),
+        ('text,label\n"a,1\nb,0\nsix feet 2",1\n', "line 2: a quote is stray"),
         ("text,Text\na,b\n", "two columns are named 'text'"),
         ("text\nпривет мир\n".encode("cp1251"), "neither UTF-8 nor Windows-1252"),
         ("text\nzażółć gęślą była\n".encode("cp1250"), "neither UTF-8 nor Windows-1252"),
@@ -100,6 +103,7 @@ def test_rows_know_their_lines(tmp_path):
         (b"PK\x03\x04 a workbook", "workbook"),
         ("text,label\n", "it has no rows"),
         ("", "it has no rows"),
+        ("\n\ufeff\na\n", "names no column"),
     ],
 )
 def test_what_could_be_misread_is_refused_with_its_cause(tmp_path, contents, cause):
@@ -110,3 +114,14 @@ def test_what_could_be_misread_is_refused_with_its_cause(tmp_path, contents, cau
 def test_an_encoding_can_be_named(tmp_path):
     path = saved(tmp_path, "text\nпривет\n".encode("cp1251"))
     assert read(path, encoding="cp1251")[0] == {"text": "привет"}
+
+
+def test_numbers_are_not_misread(tmp_path):
+    rows = read(saved(tmp_path, "label;duration\n1.0;0.5\n0.0;1,200\n;2\n"))
+    assert repr([list(row.values()) for row in rows]) == "[[1, 0.5], [0, '1,200'], [None, 2]]"
+
+
+def test_joined_files_label_vectors_and_paths_under_any_name(tmp_path):
+    part = 'clip,label\na.wav,"[1, 0]"\n'.encode("utf-8-sig")
+    expected = {"clip": str(saved(tmp_path, b"", "a.wav")), "label": [1, 0]}
+    assert read(saved(tmp_path, part * 2)) == [expected] * 2

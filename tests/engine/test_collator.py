@@ -157,3 +157,13 @@ def test_randomness_differs_by_worker_and_epoch_and_follows_the_seed():
 def test_batches_can_be_pinned():
     loader = DataLoader([{"x": [1]}], collate_fn=Collator(), num_workers=1, pin_memory=True)
     assert next(iter(loader))["x"].is_pinned()
+
+
+def test_a_label_vector_keeps_its_size_and_an_empty_row_decides_no_dtype():
+    rows = [{"label": [0, 0, 1], "ids": torch.tensor(ids)} for ids in ([5, 6], [])]
+    batch = Collator(pad_to_multiple_of=8)(rows)
+    assert (batch["label"].shape, batch["ids"].shape, batch["ids"].dtype) == (
+        (2, 3),
+        (2, 8),
+        torch.int64,
+    )

@@ -89,6 +89,7 @@ def test_ranks_get_similar_work_in_each_step():
 def test_rows_that_cannot_be_batched_are_named():
     assert refused(BudgetBatchSampler, [1, 11, 10], 10) == [("over-budget", None, [1])]
     assert refused(BudgetBatchSampler, [1, -1, np.nan], 10) == [("bad-length", "lengths", [1, 2])]
+    assert refused(BudgetBatchSampler, [1, None], 10) == [("missing-value", "lengths", [1])]
     assert warned(BudgetBatchSampler, [1, 11], 10, on_error="skip") == [("over-budget", None, [1])]
 
 

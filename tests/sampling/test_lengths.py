@@ -5,7 +5,7 @@ import soundfile
 from collators import AutoCollator, diagnose
 from collators.data import read
 from collators.sampling import lengths_of
-from tests.support import CLIPS, GPT2, WAV2VEC2, refused
+from tests.support import CLIPS, GPT2, T5, WAV2VEC2, refused
 
 
 def test_from_arrow_offsets_and_from_numbers():
@@ -29,3 +29,12 @@ def test_audio_is_measured_in_seconds_without_decoding(monkeypatch):
 def test_raw_text_is_measured_as_the_collator_cuts_it():
     collate = AutoCollator.from_pretrained(GPT2, max_length=4, truncation=True)
     assert lengths_of([{"text": "a"}, {"text": "a b c d e"}], collator=collate).tolist() == [2, 4]
+
+
+def test_a_row_is_as_long_as_it_makes_a_batch():
+    wrapped = datasets.Dataset.from_dict({"input_ids": [[[1, 2, 3]], [[1]]]})
+    assert lengths_of(wrapped).tolist() == [3, 1]
+    padded = {"input_ids": [5, 1, 0, 0], "attention_mask": [1, 1, 0, 0], "labels": [1]}
+    rows = [padded, padded | {"labels": [5] * 8 + [1]}]
+    assert lengths_of(rows, collator=AutoCollator.from_pretrained(T5)).tolist() == [4, 9]
+    assert refused(lengths_of, [{"duration": "12.5"}]) == [("not-a-number", "duration", [0])]

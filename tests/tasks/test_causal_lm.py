@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 import torch
 import transformers
 
 from collators import CausalLMCollator, CollationError, PreferenceCollator
 from collators.sampling import PackedRows
-from tests.support import CHAT, GPT2, TEXTS, assert_same, processor, refused, tiny
+from tests.support import CHAT, GPT2, TEXTS, assert_same, processor, refused, tiny, warned
 
 END = 50256
 
@@ -84,3 +85,40 @@ def test_preference_finds_the_prompt_in_conversations():
         "Go on.<|im_end|>\n",
         "Go away.<|im_end|>\n",
     ]
+
+
+def test_chat_as_pandas_holds_it_or_rendered_already():
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes."}]
+    collate, text = (
+        CausalLMCollator(processor(CHAT)),
+        processor(CHAT).apply_chat_template(messages, tokenize=False),
+    )
+    assert_same(collate([{"messages": np.array(messages)}]), collate([{"messages": messages}]))
+    assert learnt(collate([text]), CHAT) == [text]
+    misnamed = [*messages, {"role": "Assistant", "content": "No."}]
+    assert refused(collate, [{"messages": misnamed}]) == [("not-text", "messages", [0])]
+
+
+def test_packing_keeps_boundaries_and_warnings():
+    collate = CausalLMCollator(processor(GPT2), padding_free=True)
+    rows = [{"input_ids": [[5, 6, 7, 8]], "seq_lengths": [2, 2]}, {"input_ids": [[9, 10]]}]
+    assert collate(list(PackedRows(rows, 8)))["position_ids"].tolist() == [[0, 1, 0, 1, 0, 1]]
+    shifted = [{"input_ids": [n, n + 1], "label": [n + 1, n + 2]} for n in (5, 15)]
+    assert warned(collate, list(PackedRows(shifted, 8)))[0][0] == "labels-already-shifted"
+
+
+def test_a_preference_prompt_is_neither_doubled_nor_dropped():
+    collate = PreferenceCollator(processor(GPT2))
+    plain = {"prompt": "Is it so?", "chosen": " Yes", "rejected": " No"}
+    repeated = plain | {key: plain["prompt"] + plain[key] for key in ("chosen", "rejected")}
+    assert_same(collate([repeated]), collate([plain]))
+    assert warned(collate, [{"question": "Why?", "chosen": "a", "rejected": "b"}]) == [
+        ("empty-text", "prompt", [0])
+    ]
+    masked = {
+        "prompt_ids": [5],
+        "chosen_ids": [6, 7],
+        "chosen_attention_mask": [1, 0],
+        "rejected_ids": [8],
+    }
+    assert collate([masked])["input_ids"].tolist() == [[5, 6], [5, 8]]

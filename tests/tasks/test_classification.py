@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 import torch
+from datasets import ClassLabel
 
 from collators import ClassificationCollator, MultipleChoiceCollator, TokenClassificationCollator
-from tests.support import BERT, CASED, ROBERTA, TEXTS, assert_same, config, processor, refused
+from tests.support import BERT, CASED, GPT2, ROBERTA, TEXTS, assert_same, config, processor, refused
 
 
 def labels_of(labels, **options):
@@ -66,3 +68,38 @@ def test_each_choice_is_paired_with_its_question():
     assert batch["labels"].tolist() == [1, 1]
     uneven = [*rows, rows[0] | {"choices": ["a", "b", "c"]}]
     assert refused(collate, uneven) == [("uneven-choices", "choices", [2])]
+
+
+def test_sparse_labels_survive_being_prepared():
+    collate = ClassificationCollator(processor(BERT), num_labels=3, sparse_labels=True)
+    rows = [{"text": "a", "label": label} for label in ([2], [0, 1, 2], [])]
+    assert collate(collate.prepare(rows))["labels"].tolist() == [[0, 0, 1], [1, 1, 1], [0, 0, 0]]
+
+
+def test_class_names_in_any_ordered_form():
+    for names in (
+        np.array(["a", "b"]),
+        {1: "b", 0: "a"},
+        {"b": 1, "a": 0},
+        ClassLabel(names=["a", "b"]),
+    ):
+        assert labels_of(["b", "a"], label_names=names).tolist() == [1, 0]
+    for names in ({"a", "b"}, [1, 2], ["a", "a"]):
+        assert refused(labels_of, ["a"], label_names=names)[0][0] == "bad-option"
+
+
+def test_a_base_checkpoints_single_label_is_no_fact():
+    collate = ClassificationCollator(processor(GPT2), config(GPT2, pad_token_id=50256))
+    assert collate([{"text": "a", "label": 2}])["labels"].dtype == torch.int64
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "code"),
+    [
+        ({"text": "a", "stars": 1, "labels": 0}, {"label_column": "strs"}, "missing-column"),
+        ({"input_ids": [0, 2], "token_type_ids": [0, 1]}, {}, "id-out-of-range"),
+    ],
+)
+def test_columns_that_would_mislead(row, options, code):
+    collate = ClassificationCollator(processor(ROBERTA), config(ROBERTA), **options)
+    assert refused(collate, [row])[0][0] == code

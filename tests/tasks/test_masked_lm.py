@@ -60,3 +60,20 @@ def test_corrupted_spans_can_be_put_back(rows):
                 span.append(id_)
         assert spans
         assert [each for id_ in inputs[: inputs.index(1)] for each in spans.get(id_, [id_])] == row
+
+
+def test_labels_that_only_copy_the_ids_are_masked_afresh():
+    collate = MaskedLMCollator(
+        processor(BERT), mlm_probability=1, mask_replace_prob=1, random_replace_prob=0
+    )
+    batch = collate([{"input_ids": [101, 2000, 2001, 102], "labels": [-100, -100, 2001, -100]}])
+    assert batch["input_ids"].tolist() == [[101, 2000, 103, 102]]
+
+
+def test_word_ids_whose_none_became_nan():
+    collate = MaskedLMCollator(processor(BERT), whole_word_mask=True)
+    row = {
+        "input_ids": [101, 2000, 2001, 102],
+        "word_ids": torch.tensor([torch.nan, 0, 0, torch.nan]),
+    }
+    assert collate([row])["labels"].tolist() == [[-100, 2000, 2001, -100]]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collators import QuestionAnsweringCollator
-from tests.support import BERT, processor, refused
+from tests.support import BERT, processor, refused, warned
 
 WORDS = [f"w{number}x" for number in range(20)]
 CONTEXT = " ".join(WORDS)
@@ -36,3 +36,10 @@ def test_offsets_lead_back_to_the_context():
 def test_an_answer_that_is_not_where_it_says():
     collate = QuestionAnsweringCollator(processor(BERT))
     assert refused(collate, [row("w1x"), row("w1x", 5)]) == [("bad-answer", "answers", [1])]
+
+
+def test_answers_that_would_be_lost_are_reported():
+    collate = QuestionAnsweringCollator(processor(BERT), max_length=12, stride=1)
+    assert warned(collate, [row("w3x w4x w5x")]) == [("nothing-to-learn", "answers", [0])]
+    flat = {"question": "a", "context": "b", "answer_text": "b", "answer_start": 0}
+    assert warned(collate, [flat]) == [("labels-not-found", None, [])]

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 
-from collators import AutoCollator, explained
+from collators import AutoCollator, CollationWarning, explained
 from collators.audio import Noise
 from collators.sampling import PackedRows
 from collators.training import Seq2SeqTrainer, Trainer, WordErrorRate
@@ -171,3 +171,42 @@ def test_two_ranks(tmp_path):
         assert seen["bad_rows"] == [3, 40]
         assert "error[missing-value]" in seen["error"]
     assert done.stderr.count("warning[empty-text]") == 2
+
+
+def test_every_window_of_a_question_is_predicted(tmp_path):
+    trainer = build("question-answering", tmp_path, collating={"max_length": 20, "stride": 1})
+    rows = trainer.train_dataset
+    assert (
+        len(trainer.predict(rows).predictions[0])
+        == len(trainer.data_collator(rows)["input_ids"])
+        > 3
+    )
+
+
+def test_a_causal_loss_is_the_models_own_even_beside_a_batch_without_targets(tmp_path):
+    rows = [{"input_ids": [5, 6, 7], "labels": labels} for labels in ([5, 6, 7], [-100] * 3)]
+    settings = {
+        "per_device_train_batch_size": 1,
+        "gradient_accumulation_steps": 2,
+        "logging_nan_inf_filter": False,
+    }
+    trainer = build(
+        "causal-lm",
+        tmp_path,
+        rows,
+        collating={"ignore": ["nothing-to-learn"]},
+        max_steps=1,
+        **settings,
+    )
+    loss = pytest.approx(trainer.model(**trainer.data_collator(rows)).loss.item())
+    assert trainer.evaluate(rows)["eval_loss"] == loss
+    assert trainer.train().training_loss == loss
+
+
+def test_unreadable_rows_are_skipped_and_not_batched_together(tmp_path):
+    rows = TASKS["ctc"][2] + [{"audio": "gone.wav", "text": "a"}] * 9
+    trainer = build(
+        "ctc", tmp_path, rows, budget={"max_batch_seconds": 1}, collating={"on_error": "skip"}
+    )
+    with pytest.warns(CollationWarning, match="9 rows"):
+        assert sum(len(batch["labels"]) for batch in trainer.get_train_dataloader()) == 3

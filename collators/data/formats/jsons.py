@@ -94,6 +94,8 @@ def _in_object(whole: Any, path: Path) -> tuple[list[Any], list[str] | None]:
     """The rows of a file that is one object: under a key, as columns, or as SQuAD nests them."""
     if not isinstance(whole, dict):
         raise bad_file(path, None, f"it holds {brief(whole)}, and no rows")
+    if {"columns", "data"} <= set(whole):
+        raise bad_file(path, None, "it is pandas' split layout", 'write it with orient="records"')
     lists = {key: value for key, value in whole.items() if isinstance(value, list) and value}
     tables = [key for key, value in lists.items() if isinstance(value[0], dict)]
     if len(tables) == 1 and tables[0] not in USUAL_NAMES:

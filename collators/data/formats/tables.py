@@ -37,6 +37,7 @@ _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE = 50
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_LIST = re.compile(r"\[[-0-9., ]*\]")
 _QUOTED = re.compile(r'"([^"]|"")*"')
 _QUOTE_IT = "put quotes around a cell that holds the separator, and double the quotes within it"
 
@@ -52,9 +53,9 @@ def read_table(request: Request) -> Manifest:
     if not records:
         return Manifest([])
     start = _header_at(records[:_SAMPLE])
-    names = _names(records[start], path)
+    names = _names(records[start:][:_SAMPLE], path)
     # Two files joined end to end repeat the header.
-    body = [r for r in records[start + 1 :] if len(names) == 1 or r[1] != records[start][1]]
+    body = [r for r in records[start + 1 :] if len(names) == 1 or not _is_header(r[1], names)]
     _check_widths(body, names, path)
     rows: list[dict[str, Any]] = [
         {name: cell for name, cell in zip(names, cells, strict=False) if name} for _, cells in body
@@ -100,10 +101,21 @@ def _quoted_records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
     line = 1
     try:
         for cells in reader:
+            if reader.line_num > line and _swallows_rows(cells, delimiter):
+                raise csv.Error(f"it takes in the rows up to line {reader.line_num}")
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise bad_file(path, line, f"a quote is stray or not closed ({error})", _QUOTE_IT) from None
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether the lines of a record are each a whole row, with a number or a path in one place."""
+    rows = [line.split(delimiter) for line in delimiter.join(cells).split("\n")]
+    return all(len(row) == len(cells) for row in rows) and any(
+        all(_DECIMAL.fullmatch(cell) or cell.lower().endswith(SUFFIXES) for cell in column)
+        for column in zip(*rows, strict=True)
+    )
 
 
 def _header_is_spaced(text: str, delimiter: str) -> bool:
@@ -166,16 +178,29 @@ def _header_at(records: Sequence[Record]) -> int:
     return next((at for at in wide[:5] if has_usual_name(records[at][1])), wide[0])
 
 
-def _names(header: Record, path: Path) -> list[str]:
-    line, cells = header
+def _is_header(cells: list[str], names: list[str]) -> bool:
+    return len(cells) == len(names) and all(
+        column_name(c) == n for c, n in zip(cells, names, strict=True)
+    )
+
+
+def _is_data(cell: str, below: list[str]) -> bool:
+    """Whether the top cell of a column looks like the rest of it, and not like its name."""
+    digitless = [re.sub("[0-9]", "0", each) for each in (cell, *below[:1])]
+    is_like_an_id = "000" in digitless[0] and digitless[1:] == digitless[:1]
+    is_value = cell.lower().endswith(SUFFIXES) or _DECIMAL.fullmatch(cell) or len(cell.split()) > 5
+    return bool(cell and (is_value or is_like_an_id or cell in below))
+
+
+def _names(records: list[Record], path: Path) -> list[str]:
+    (line, cells), *body = records
     names = list(map(column_name, cells))
-    if not has_usual_name(cells):
-        for name in names:
-            if name.endswith(SUFFIXES) or _DECIMAL.fullmatch(name) or name.count("_") > 5:
-                fix = "add a first line that names the columns, such as: path,text"
-                raise bad_file(
-                    path, line, f"it has no header; it starts with {listing(cells, 3)}", fix
-                )
+    columns = ([each[at] for _, each in body if len(each) > at] for at in range(len(cells)))
+    if not has_usual_name(cells) and any(map(_is_data, cells, columns)):
+        fix = "add a first line that names the columns, such as: path,text"
+        raise bad_file(path, line, f"it has no header; it starts with {listing(cells, 3)}", fix)
+    if not any(names):
+        raise bad_file(path, line, "its header names no column")
     if twice := [name for at, name in enumerate(names) if name and name in names[:at]]:
         raise bad_file(path, line, f"two columns are named {brief(twice[0])}", "rename one of them")
     return names
@@ -194,12 +219,19 @@ def _check_widths(body: list[Record], names: list[str], path: Path) -> None:
 def _convert(rows: list[dict[str, Any]], name: str, decimal_comma: bool) -> None:
     """Turn a column into numbers if most of it is. The other cells stay, for the rules to name."""
     cells = [row[name].strip() for row in rows]
-    # "1,2" is a pair of classes in a label column, and 1.2 in any other.
-    comma = decimal_comma and not name.startswith("label")
+    if name.startswith("label") and all(_LIST.fullmatch(cell) for cell in cells if cell):
+        for row, cell in zip(rows, cells, strict=True):  # As pandas writes a multi-hot vector.
+            row[name] = list(map(_number, re.findall(r"[-0-9.]+", cell))) if cell else None
+        return
+    # "1,2" is a pair of classes in a label column. Beside "0.5", "1,200" is no decimal either.
+    comma = decimal_comma and not name.startswith("label") and not any("." in c for c in cells)
     numbers = [_number(cell.replace(",", ".") if comma else cell) for cell in cells]
     is_numeric = 2 * sum(number is not None for number in numbers) > sum(map(bool, cells))
     if name.startswith("label") and any(re.fullmatch("0[0-9]+", cell) for cell in cells):
         is_numeric = False  # Codes such as "007".
+    if name.startswith("label") and all(number % 1 == 0 for number in numbers if number):
+        # pandas writes 1.0 for 1 once a column has a gap, which would turn classes into scores.
+        numbers = [None if number is None else int(number) for number in numbers]
     for row, cell, number in zip(rows, cells, numbers, strict=True):
         row[name] = number if is_numeric and number is not None else cell or None
 

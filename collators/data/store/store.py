@@ -17,7 +17,7 @@ from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import RowSequence, chunks_of, fetch, has_rows_by_number
 from collators.data.store.layout import damaged, files_of, shard_name, shard_totals
 from collators.data.store.reading import StoreFile
-from collators.data.store.writing import write_file
+from collators.data.store.writing import snapshot, write_file
 from collators.diagnostics.errors import check_shard, refusal, require
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, listing
@@ -163,4 +163,6 @@ def _chunks(
         mine = range(len(rows) * index // total, len(rows) * (index + 1) // total)
         return ((chunk, fetch(rows, chunk)) for chunk in chunks_of(mine, 32)), len(mine)
     numbered = islice(enumerate(rows), index, None, total)
-    return (([at], [row]) for at, row in numbered), None
+    # Copied as they come, since a generator may fill the same dict or buffer again.
+    chunks = chunks_of(((at, snapshot(row)[0]) for at, row in numbered), 32)
+    return (([at for at, _ in chunk], [row for _, row in chunk]) for chunk in chunks), None

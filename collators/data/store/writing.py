@@ -81,7 +81,7 @@ def _chunks(rows: Iterable[Any]) -> Iterator[list[Any]]:
             detail = f"row {index} is {brief(row)}; expected a dict"
             raise refusal("bad-row", detail, fix="store one dict a row")
         # Copied at once, since a generator may fill the same dict or buffer again.
-        copied, weight = _snapshot(mapping)
+        copied, weight = snapshot(mapping)
         chunk.append(copied)
         size += weight
         if len(chunk) == _CHUNK_ROWS or size > _CHUNK_BYTES:
@@ -91,15 +91,16 @@ def _chunks(rows: Iterable[Any]) -> Iterator[list[Any]]:
         yield chunk
 
 
-def _snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
+def snapshot(value: Any, depth: int = 0) -> tuple[Any, int]:
     """A copy of the containers and arrays in a value, and about how many bytes it takes."""
     if isinstance(value, (list, tuple)):
         if value and type(value[0]) in (int, float):
             return value[:], 32 * len(value)  # A pointer and an object for each.
-        inner = _snapshot(value[0], depth + 1)[1] if value and depth < 4 else 0
-        return value[:], inner * len(value)
+        if depth < 4 and not any(item is value for item in value):
+            items = [snapshot(item, depth + 1) for item in value]
+            return [item for item, _ in items], sum(size for _, size in items)
     if hasattr(value, "items") and depth < 4:
-        parts = {key: _snapshot(part, depth + 1) for key, part in value.items()}
+        parts = {key: snapshot(part, depth + 1) for key, part in value.items()}
         return {key: part[0] for key, part in parts.items()}, sum(p[1] for p in parts.values())
     if has_axes(value):
         copied = value.detach().clone() if hasattr(value, "detach") else value.copy()

@@ -99,6 +99,9 @@ ENTRIES = (
         "{field} cannot be aligned to its audio",
         "the CTC loss would be infinite, and one such row turns the weights to NaN",
         'check that these clips are whole, or leave them out with on_error="skip"',
+        "CTC loss is inf",
+        "loss is nan",
+        "nan loss",
     ),
     error(
         "ctc-blank-in-target",

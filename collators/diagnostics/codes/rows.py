@@ -39,7 +39,7 @@ ENTRIES = (
     ),
     error(
         "bad-row",
-        "the row has the wrong form",
+        "{field} has the wrong form",
         "the dataset returned None or another kind of object, often after a failed load",
         'return the same form for every row, or leave these out with on_error="skip"',
         "'NoneType' object is not subscriptable",
@@ -104,6 +104,8 @@ ENTRIES = (
         "{field} holds NaN or infinity",
         "one such value turns the loss, and then the weights, to NaN",
         'mend the values where they are made, or leave these rows out with on_error="skip"',
+        "loss is nan",
+        "nan loss",
     ),
     error(
         "lossy-cast",

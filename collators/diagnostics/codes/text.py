@@ -119,6 +119,8 @@ ENTRIES = (
         "every label is ignored, often because truncation removed the answer; a batch of such "
         "rows has a NaN loss",
         "raise max_length, or filter these rows out",
+        "loss is nan",
+        "nan loss",
     ),
     warning(
         "mostly-unknown",

@@ -1,0 +1,162 @@
+"""Finds what a collator cannot take in rows that are sound, by calling it on altered copies."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.catalogue import likely_causes
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief, describe_error, listing
+from collators.engine.draft import MODEL_INPUTS
+from collators.padding.arrays import has_axes
+from collators.padding.columns import commonest, read_column
+
+Path = tuple[Any, ...]  # The keys that lead from a row to one of its values.
+
+_WITH_THE_INPUT = (*MODEL_INPUTS, "attention_mask", "token_type_ids", "special_tokens_mask")
+_STRAY = "turn it into numbers or remove it; our collators pass on only what the model takes"
+_WRAPPED = "remove the outer axis, as in encoded[0], or use one of our collators, which do"
+_UNPREPARED = "extract or tokenise the rows first, or use one of our collators, which take them raw"
+
+
+def shielded(rows: Any) -> Any:
+    """Rows that a collator may take keys out of, as several stock ones do."""
+    return [dict(row) if type(row) is dict else row for row in rows] if type(rows) is list else rows
+
+
+def failure(collator: Any, rows: list[Any]) -> Exception | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            collator(shielded(rows))
+    except Exception as error:
+        return error
+    return None
+
+
+def find_by_trial(collator: Any, rows: list[Any], error: Exception, findings: Findings) -> None:
+    causes = [entry.code for entry in likely_causes(str(error))]
+    leaves = list(map(_leaves, rows))
+    keys = dict.fromkeys(path[0] for path in leaves[0] if path)
+    wanted = error.args[0] if isinstance(error, KeyError) and error.args else None
+    if "no-pad-token" in causes:
+        findings.add("no-pad-token", None, None, describe_error(error))
+    elif wanted not in keys if isinstance(wanted, str) else causes == ["missing-column"]:
+        detail = f"the collator raised {describe_error(error)}; the rows have {listing(keys)}"
+        findings.add("missing-column", wanted, None, detail, _UNPREPARED)
+    else:
+        alone = [failure(collator, [row]) for row in rows]
+        for index, each in enumerate(alone):
+            if each is not None:
+                _explain_row(collator, rows[index], each, index, findings)
+        if not any(alone) and all(each.keys() == leaves[0].keys() for each in leaves):
+            _explain_batch(collator, rows, leaves, findings)
+    if not findings.has_errors:
+        findings.add("step-failed", None, None, describe_error(error), _fix_for(error))
+
+
+def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings: Findings) -> None:
+    """A row fails alone. The cause is the values whose repair makes it pass."""
+    leaves = _leaves(row)
+    repairs = {path: value[0] for path, value in leaves.items() if _is_wrapped(value)}
+    repairs |= {path: 0 for path, value in leaves.items() if _is_text(value)}
+
+    def passes(paths: list[Path]) -> bool:
+        return not failure(collator, [_with(row, {path: repairs[path] for path in paths})])
+
+    needed = next(filter(passes, [*([path] for path in repairs), list(repairs)]), [])
+    needed = [path for path in needed if not passes([other for other in needed if other != path])]
+    for path in needed:
+        code, fix = ("not-a-number", _STRAY) if _is_text(leaves[path]) else ("wrong-rank", _WRAPPED)
+        findings.add(code, _name(path), index, f"found {brief(leaves[path])}", fix)
+    if not needed:
+        findings.add("step-failed", None, index, describe_error(error), _fix_for(error))
+
+
+def _explain_batch(
+    collator: Any, rows: list[Any], leaves: list[dict[Path, Any]], findings: Findings
+) -> None:
+    """Each row passes alone. The cause is the columns that fail unless they repeat one value."""
+
+    def fails(varied: Callable[[Path], bool]) -> bool:
+        same = {path: value for path, value in leaves[0].items() if not varied(path)}
+        return bool(failure(collator, [_with(row, same) for row in rows]))
+
+    def is_input(path: Path) -> bool:
+        return bool(path) and path[0] in _WITH_THE_INPUT
+
+    if fails(lambda path: False):
+        return
+    # The input and its masks vary together, since a collator may rely on their being aligned.
+    pads_input = not fails(is_input)
+    for path in leaves[0]:
+        if is_input(path):
+            is_cause = not pads_input
+        else:
+            is_cause = fails(lambda other: other == path or (pads_input and is_input(other)))  # noqa: B023
+        if is_cause:
+            _explain_column(_name(path), [each[path] for each in leaves], findings)
+
+
+def _explain_column(name: str | None, values: list[Any], findings: Findings) -> None:
+    if all(map(_is_wrapped, values)):
+        for row, value in enumerate(values):
+            findings.add("wrong-rank", name, row, f"found {brief(value)}", _WRAPPED)
+        return
+    if all(map(_is_text, values)):
+        shapes = [(len(value),) for value in values]
+    else:
+        column = read_column(name, values, findings, finite=False, holes=True)
+        shapes = [tuple(row.shape) for row in column.rows]
+    usual = commonest(shapes)
+    # Without a clear majority no row is the odd one.
+    is_clear = 2 * shapes.count(usual) > len(shapes)
+    for row, shape in enumerate(shapes):
+        if shape != usual or not is_clear:
+            findings.add("ragged-unpadded", name, row, f"its shape is {shape}")
+
+
+def _leaves(value: Any, path: Path = ()) -> dict[Path, Any]:
+    if isinstance(value, Mapping) and len(path) < 4:
+        parts = list(value.items())
+    elif isinstance(value, tuple) and not path:
+        parts = list(enumerate(value))
+    else:
+        return {path: value}
+    return {p: leaf for key, part in parts for p, leaf in _leaves(part, (*path, key)).items()}
+
+
+def _with(value: Any, changes: Mapping[Path, Any], path: Path = ()) -> Any:
+    """A copy with other values at some paths."""
+    if path in changes or not any(each[: len(path)] == path for each in changes):
+        return changes.get(path, value)
+    if isinstance(value, Mapping):
+        return {key: _with(part, changes, (*path, key)) for key, part in value.items()}
+    parts = (_with(part, changes, (*path, at)) for at, part in enumerate(value))
+    return getattr(value, "_make", tuple)(parts)
+
+
+def _name(path: Path) -> str | None:
+    return ".".join(map(str, path)) or None
+
+
+def _is_text(value: Any) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    return isinstance(first, (str, bytes)) or (
+        isinstance(value, np.ndarray) and value.dtype.kind == "U"
+    )
+
+
+def _is_wrapped(value: Any) -> bool:
+    is_single = (isinstance(value, list) or has_axes(value)) and len(value) == 1
+    return is_single and (isinstance(value[0], list) or has_axes(value[0]))
+
+
+def _fix_for(error: Exception) -> str:
+    codes = [entry.code for entry in likely_causes(describe_error(error))]
+    hint = f"; `collators explain` knows this error as {' or '.join(codes[:4])}" if codes else ""
+    return f"our rules accept these rows, so mend the collator or use one of ours{hint}"
