@@ -186,7 +186,7 @@ def _check_aligned_labels(
             lost &= arrays["position_ids"][:, 1:] != 0
         elif "attention_mask" not in arrays and vocabulary.pad == vocabulary.end:
             lost[:] = False  # Without a mask, the end token cannot be told from padding.
-        hidden = ~real.any(axis=0)
+        hidden = np.asarray(~real.any(axis=0))
         if (
             hidden[-1]
             and hidden.sum() == 1

@@ -24,6 +24,7 @@ def run(call: Namespace) -> int:
     collator = call.model and collator_for(call, rows, on_error=on_error)
     shard = (rank(), ranks()) if ranks() > 1 else None
     with warnings.catch_warnings():
+        warnings.simplefilter("always", CollationWarning)
         warnings.showwarning = _show
         try:
             store = FeatureStore.write(
