@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,7 @@ class Draft:
         self.unknown: Counter[str] = Counter()
         self.forms: dict[str, str] = {}
         self._id_column = id_column
+        self._are_dicts = False
         self._used: set[Any] = set()
 
     def __len__(self) -> int:
@@ -80,7 +82,8 @@ class Draft:
 
     def require_mappings(self) -> None:
         """View every row as a mapping, and learn the keys of all of them."""
-        if set(map(type, self.rows)) != {dict}:
+        self._are_dicts = set(map(type, self.rows)) == {dict}
+        if not self._are_dicts:
             mappings = list(map(as_mapping, self.rows))
             for index, row in enumerate(self.rows):
                 if mappings[index] is None:
@@ -94,6 +97,11 @@ class Draft:
         """A column. Rows that lack it are reported, and give None."""
         self._used.add(name)
         self.forms.setdefault(str(name), UNSTATED)
+        if self._are_dicts:
+            try:
+                return list(map(itemgetter(name), self.rows))
+            except KeyError:
+                pass
         return gather(self.rows, name, str(name), self.findings)
 
     def find(self, option: str, named: str | None, usual: Iterable[str]) -> str | None:

@@ -107,7 +107,8 @@ class CausalLMCollator(TextCollator):
     def _read_labels(self, draft: Draft, name: str, tokens: Tokens) -> Ragged:
         findings, vocabulary, ids = draft.findings, self._vocabulary, tokens.ids
         values = draft.values(name)
-        if _are_equal_lists(values, draft.values("input_ids")) and not findings.has_errors:
+        is_listed = type(values[0]) is list and not findings.has_errors
+        if is_listed and _are_equal_lists(values, draft.values("input_ids")):
             labels = ids.with_flat(ids.flat, name)
         else:
             labels = read_ids(name, values, findings)
