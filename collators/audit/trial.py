@@ -63,7 +63,7 @@ def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings
     """A row fails alone. The cause is the values whose repair makes it pass."""
     leaves = _leaves(row)
     repairs = {path: value[0] for path, value in leaves.items() if _is_wrapped(value)}
-    repairs |= {path: 0 for path, value in leaves.items() if _is_text(value)}
+    repairs |= {path: 0 for path, value in leaves.items() if value is None or _is_text(value)}
 
     def passes(paths: list[Path]) -> bool:
         return not failure(collator, [_with(row, {path: repairs[path] for path in paths})])
@@ -72,6 +72,8 @@ def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings
     needed = [path for path in needed if not passes([other for other in needed if other != path])]
     for path in needed:
         code, fix = ("not-a-number", _STRAY) if _is_text(leaves[path]) else ("wrong-rank", _WRAPPED)
+        if leaves[path] is None:
+            code, fix = "missing-value", "fill in the value, or remove the column"
         findings.add(code, _name(path), index, f"found {brief(leaves[path])}", fix)
     if not needed:
         findings.add("step-failed", None, index, describe_error(error), _fix_for(error))

@@ -80,6 +80,8 @@ class Findings:
 
         def line(row: int, detail: str) -> str:
             name = name_of(row)
+            if name and detail.startswith(f"{(path := name.rpartition(', ')[2])} is "):
+                detail = "it" + detail.removeprefix(path)
             return f"row {number(row)}{f' ({name})' if name else ''}: {detail}"
 
         found = []

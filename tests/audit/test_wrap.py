@@ -48,6 +48,7 @@ def test_healthy_batches_pass_unchanged():
     ("columns", "expected"),
     [
         ({"label": [0, None, 1]}, ("missing-value", "label", [1])),
+        ({"label": [None] * 3}, ("missing-value", "label", [0, 1, 2])),
         ({"label": [0, 1, "1"]}, ("bad-label", "label", [2])),
         ({"label": [0, 1, 0], "note": ["a", "b", "c"]}, ("not-a-number", "note", [0, 1, 2])),
         ({"labels": IDS}, ("ragged-unpadded", "labels", [1])),
