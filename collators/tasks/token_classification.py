@@ -75,6 +75,11 @@ class TokenClassificationCollator(TextCollator):
         )
         self._space = "" if text[-1:] == words[-1:] else " "
 
+    def _tokenizer_settings(self) -> dict[str, Any]:
+        # transformers 4 refuses split words unless this is set.
+        is_off = getattr(tokenizer_of(self.tokenizer), "add_prefix_space", None) is False
+        return {"add_prefix_space": True} if is_off else {}
+
     def _process(self, draft: Draft) -> None:
         draft.require_mappings()
         findings = draft.findings

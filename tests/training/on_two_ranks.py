@@ -43,6 +43,7 @@ def gradient_error(folder):
 
 def main(folder):
     settings = {"num_train_epochs": 2, "save_strategy": "steps", "save_steps": 1}
+    settings["save_only_model"] = True  # transformers 4 cannot load an optimiser on CPU ranks.
     whole, resumed = build(folder, **settings), build(folder, **settings)
     whole.train()
     torch.distributed.barrier()
