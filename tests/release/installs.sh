@@ -28,6 +28,6 @@ use
 python examples/finetune_ctc.py --steps 1
 
 pip uninstall --quiet --yes collators
-pip install --quiet "collators[train] @ git+file://$root"
+pip install --quiet "git+file://$root"
 use
 python examples/finetune_ctc.py --steps 1
