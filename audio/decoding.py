@@ -184,9 +184,11 @@ class AudioFile:
     def _av_blocks(self, av: Any) -> Generator[tuple[Array, int], None, None]:
         """Every block, and at the end a refusal if they fall short of the stated length."""
         path = self._source.path
+        # Before PyAV 19, a tag that is not UTF-8 is an error unless this is passed.
+        lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
         with (
             _QuietBytes(self._data) if path is None else open(path, "rb") as file,
-            av.open(file, "r", options=_AV_OPTIONS, metadata_errors="ignore") as container,
+            av.open(file, "r", options=_AV_OPTIONS, **lenient) as container,
         ):
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
                 raise refusal("audio-undecodable", f"{self._name} has no audio track")

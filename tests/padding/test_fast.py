@@ -1,6 +1,6 @@
 import numpy as np
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from collators.diagnostics.findings import Findings
@@ -15,6 +15,9 @@ odd_rows = junk | st.sampled_from(
 
 
 @given(token_rows(), containers, st.lists(odd_rows, max_size=1), st.sampled_from([None, "int64"]))
+@example([[1]], np.array, [np.array([1.5])], None)
+@example([[1]], np.array, [np.array([2**63], np.uint64)], "int64")
+@example([[1]], torch.tensor, [torch.tensor([1.5])], "int64")
 def test_the_fast_path_equals_the_plain_one(rows, contain, odd, dtype):
     values = [*map(contain, rows), *odd]
 
