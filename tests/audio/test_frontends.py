@@ -28,7 +28,10 @@ def test_our_log_mel_equals_whispers(bins, samples):
 
 def test_a_long_clip_with_an_offset_is_normalised_as_the_extractor_does():
     extractor, audio = transformers.Wav2Vec2FeatureExtractor(), noise(2_000_000) / 10 + 0.3
-    ours = AudioClassificationCollator(extractor)([{"audio": (audio, 16000)}])["input_values"]
+    collate = AudioClassificationCollator(extractor)
+    # A tuned path that went wrong would be passed over, and only speed would show it.
+    assert type(collate._frontend).__name__ == "WaveformFrontend"
+    ours = collate([{"audio": (audio, 16000)}])["input_values"]
     np.testing.assert_allclose(ours, extractor(audio, sampling_rate=16000).input_values, atol=1e-4)
 
 

@@ -47,7 +47,12 @@ MUTANTS = [
         'if side == "left" else',
         "padding/test_unpad.py",
     ),
-    ("audio/samples.py", "np.float32(total / len(clip))", "np.float32(0)", CTC),
+    (
+        "audio/samples.py",
+        "np.float32(total / len(clip))",
+        "np.float32(0)",
+        "audio/test_frontends.py -k offset",
+    ),
     (
         "text/ctc.py",
         "needed = labels.lengths + repeats",
