@@ -52,6 +52,11 @@ def config_of(given: Any) -> Any:
     return getattr(given, "config", None) if hasattr(given, "forward") else given
 
 
+def base_model(model: Any) -> Any:
+    """The model under a PEFT wrapper, or the model itself."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
 def as_mapping(row: Any, keep_unset: bool = False) -> Mapping[Any, Any] | None:
     """A dict, dataclass or named tuple as a mapping. An attribute that is None is no column."""
     if isinstance(row, Mapping):

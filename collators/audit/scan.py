@@ -15,7 +15,7 @@ from collators.audit.foreign import examine_foreign
 from collators.audit.report import Report
 from collators.audit.tally import Tally
 from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import fetch, has_rows_by_number
+from collators.data.fetching import even_part, fetch, has_rows_by_number
 from collators.diagnostics.errors import CollationError, check_count, check_shard, problem, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
@@ -118,8 +118,7 @@ class _Scan:
         return self._dataset.locate(row) if hasattr(self._dataset, "locate") else None
 
     def part(self, shard: tuple[int, int]) -> range:
-        (index, total), size = shard, len(self._dataset)
-        return range(size * index // total, size * (index + 1) // total)
+        return even_part(range(len(self._dataset)), *shard)
 
     def chunks(self, shard: tuple[int, int], tally: Tally) -> Iterator[Chunk]:
         if not self.is_indexed:
@@ -129,7 +128,7 @@ class _Scan:
         # Even chunks: a last one of two rows would have no majority to tell the odd row by.
         pieces = -(-len(mine) // self._size)
         for at in range(pieces):
-            yield mine[len(mine) * at // pieces : len(mine) * (at + 1) // pieces], None
+            yield even_part(mine, at, pieces), None
 
     def _stream_chunks(self, shard: tuple[int, int], tally: Tally) -> Iterator[Chunk]:
         held: dict[int, Any] = {}

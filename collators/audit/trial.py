@@ -12,7 +12,7 @@ from collators.diagnostics.catalogue import likely_causes
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, describe_error, listing
 from collators.engine.draft import MODEL_INPUTS
-from collators.padding.arrays import has_axes
+from collators.padding.arrays import is_wrapped
 from collators.padding.columns import commonest, read_column
 
 Path = tuple[Any, ...]  # The keys that lead from a row to one of its values.
@@ -62,7 +62,7 @@ def find_by_trial(collator: Any, rows: list[Any], error: Exception, findings: Fi
 def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings: Findings) -> None:
     """A row fails alone. The cause is the values whose repair makes it pass."""
     leaves = _leaves(row)
-    repairs = {path: value[0] for path, value in leaves.items() if _is_wrapped(value)}
+    repairs = {path: value[0] for path, value in leaves.items() if is_wrapped(value)}
     repairs |= {path: 0 for path, value in leaves.items() if value is None or _is_text(value)}
 
     def passes(paths: list[Path]) -> bool:
@@ -105,7 +105,7 @@ def _explain_batch(
 
 
 def _explain_column(name: str | None, values: list[Any], findings: Findings) -> None:
-    if all(map(_is_wrapped, values)):
+    if all(map(is_wrapped, values)):
         for row, value in enumerate(values):
             findings.add("wrong-rank", name, row, f"found {brief(value)}", _WRAPPED)
         return
@@ -151,11 +151,6 @@ def _is_text(value: Any) -> bool:
     return isinstance(first, (str, bytes)) or (
         isinstance(value, np.ndarray) and value.dtype.kind == "U"
     )
-
-
-def _is_wrapped(value: Any) -> bool:
-    is_single = (isinstance(value, list) or has_axes(value)) and len(value) == 1
-    return is_single and (isinstance(value[0], list) or has_axes(value[0]))
 
 
 def _fix_for(error: Exception) -> str:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,27 @@ from collators.padding.arrays import Array
 
 # From a row's number to its value.
 Reader = Callable[[int], Any]
+
+
+class ChunkedRows:
+    """Rows across record batches. A batch's readers are made when it is first read."""
+
+    def __init__(
+        self, sizes: Iterable[int], readers_of: Callable[[int], list[tuple[str, Reader]]]
+    ) -> None:
+        self._starts = [0, *accumulate(sizes)]
+        self._readers_of = cache(readers_of)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def read(self, positions: Iterable[int]) -> list[dict[str, Any]]:
+        starts, rows = self._starts, []
+        for position in positions:
+            chunk = bisect_right(starts, position) - 1
+            row = position - starts[chunk]
+            rows.append({name: read(row) for name, read in self._readers_of(chunk)})
+        return rows
 
 
 def reader_for(array: Any) -> Reader:

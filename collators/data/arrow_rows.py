@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import sys
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from collators.data.arrow_columns import Reader, lengths_in, reader_for
+from collators.data.arrow_columns import ChunkedRows, Reader, lengths_in, reader_for
 from collators.data.fetching import RowSequence
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, listing
@@ -34,8 +33,9 @@ class ArrowRows(RowSequence):
             raise refusal("bad-option", detail, fix='pass one split, as in dataset["train"]')
         self._table = table
         self._chunks = [chunk for chunk in table.to_batches() if chunk.num_rows]
-        self._starts = [0, *accumulate(chunk.num_rows for chunk in self._chunks)]
-        self._readers: dict[int, list[tuple[str, Reader]]] = {}
+        # A partial and no bound method: a cycle would keep the files mapped after the view is gone.
+        readers = partial(_readers, self._chunks, self._features)
+        self._rows = ChunkedRows((chunk.num_rows for chunk in self._chunks), readers)
 
     def _unwrap(self, dataset: Any) -> Any:
         if dataset.format["type"] == "custom":
@@ -56,28 +56,13 @@ class ArrowRows(RowSequence):
         return ArrowRows, (self._dataset,)
 
     def __len__(self) -> int:
-        return self._starts[-1] if self._order is None else len(self._order)
+        return len(self._rows if self._order is None else self._order)
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         positions = self._positions(indices)
-        starts, rows = self._starts, []
-        for position in positions if self._order is None else self._order[positions].tolist():
-            chunk = bisect_right(starts, position) - 1
-            readers = self._readers.get(chunk) or self._open(chunk)
-            row = position - starts[chunk]
-            rows.append({name: read(row) for name, read in readers})
-        return rows
-
-    def _open(self, chunk: int) -> list[tuple[str, Reader]]:
-        columns = zip(self._table.column_names, self._chunks[chunk].columns, strict=True)
-        self._readers[chunk] = [(name, self._reader(name, array)) for name, array in columns]
-        return self._readers[chunk]
-
-    def _reader(self, name: str, array: Any) -> Reader:
-        if name not in self._features:
-            return reader_for(array)
-        features = sys.modules["datasets"].Features({name: self._features[name]})
-        return lambda row: features.decode_example({name: array[row].as_py()})[name]
+        return self._rows.read(
+            positions if self._order is None else self._order[positions].tolist()
+        )
 
     def lengths(self, column: str) -> Array | None:
         """A column's numbers, or the sizes of its lists. None if it has neither, or has nulls."""
@@ -89,6 +74,18 @@ class ArrowRows(RowSequence):
             return None
         lengths = np.concatenate([p for p in parts if p is not None] or [np.zeros(0, np.int64)])
         return lengths if self._order is None else lengths[self._order]
+
+
+def _readers(chunks: list[Any], features: dict[str, Any], chunk: int) -> list[tuple[str, Reader]]:
+    columns = zip(chunks[chunk].schema.names, chunks[chunk].columns, strict=True)
+    return [(name, _reader(name, array, features.get(name))) for name, array in columns]
+
+
+def _reader(name: str, array: Any, feature: Any) -> Reader:
+    if feature is None:
+        return reader_for(array)
+    features = sys.modules["datasets"].Features({name: feature})
+    return lambda row: features.decode_example({name: array[row].as_py()})[name]
 
 
 def fastest_view(dataset: Any) -> Any:

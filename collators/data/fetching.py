@@ -33,6 +33,11 @@ def chunks_of(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
+def even_part(rows: range, index: int, count: int) -> range:
+    """One of `count` consecutive parts, whose sizes differ by one at most."""
+    return rows[len(rows) * index // count : len(rows) * (index + 1) // count]
+
+
 class RowSequence(Sequence[Any]):
     """A map-style dataset that reads a batch at a time. It slices and iterates as a list does."""
 

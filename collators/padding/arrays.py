@@ -32,6 +32,12 @@ def has_axes(value: Any) -> bool:
     return bool(getattr(value, "ndim", None))
 
 
+def is_wrapped(value: Any) -> bool:
+    """Whether it is one sequence inside an axis of size 1, as `return_tensors="pt"` leaves it."""
+    is_single = (isinstance(value, (list, tuple)) or has_axes(value)) and len(value) == 1
+    return is_single and (isinstance(value[0], list) or has_axes(value[0]))
+
+
 def as_list(value: Any) -> Any:
     """pandas and datasets' NumPy format hold a list of dicts or strings as an array."""
     return value.tolist() if isinstance(value, np.ndarray) and value.dtype.kind in "OU" else value

@@ -18,7 +18,7 @@ from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, count, listing
-from collators.padding.arrays import Array, has_axes, has_holes, on_host, to_array
+from collators.padding.arrays import Array, has_holes, is_wrapped, on_host, to_array
 from collators.padding.columns import read_column
 from collators.protocols import as_mapping
 
@@ -108,8 +108,7 @@ def length_of(row: Any, column: Callable[[Any], float] | str | None) -> float:
         if column not in ("duration", "length"):
             return len(value)
     elif hasattr(value, "__len__"):
-        is_wrapped = len(value) == 1 and (has_axes(value[0]) or isinstance(value[0], list))
-        return len(value[0] if is_wrapped else value)
+        return len(value[0] if is_wrapped(value) else value)
     if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
         code = "missing-value" if value is None else "not-a-number"
         raise refusal(code, f"found {brief(value)}; expected a length or a sequence")

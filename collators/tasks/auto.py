@@ -9,7 +9,7 @@ from typing import Any
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
-from collators.protocols import extractor_of, setting
+from collators.protocols import base_model, extractor_of, setting
 from collators.tasks.audio_base import AudioCollator
 from collators.tasks.audio_classification import AudioClassificationCollator
 from collators.tasks.causal_lm import CausalLMCollator
@@ -68,7 +68,7 @@ class AutoCollator:
     @staticmethod
     def from_model(model: Any, processor: Any, task: str | None = None, **options: Any) -> Collator:
         """The collator for a model, with its processor, tokenizer or feature extractor."""
-        inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+        inner = base_model(model)
         trained_for = _task_of(each.__name__ for each in type(inner).__mro__)
         task = _settled(task, trained_for, type(inner).__name__, options)
         config = getattr(inner, "config", None)

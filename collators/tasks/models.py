@@ -7,14 +7,14 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from collators.protocols import Config, setting
+from collators.protocols import Config, base_model, setting
 from collators.text.shifting import Shift
 
 
 def model_class(model: Any, config: Config | None, mapping: str = "MODEL_MAPPING") -> Any:
     """The class of the model, or the one that transformers maps the config to, or None."""
     if model is not None:
-        return type(model.get_base_model() if hasattr(model, "get_base_model") else model)
+        return type(base_model(model))
     if config is None:
         return None
     import transformers

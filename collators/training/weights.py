@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from collators.padding.arrays import has_axes, is_tensor
-from collators.protocols import setting
+from collators.protocols import base_model, setting
 from collators.text.rules import IGNORE
 
 
@@ -41,5 +41,5 @@ def real_cells(batch: Any) -> tuple[int, int]:
 
 
 def _is_ctc(model: Any) -> bool:
-    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+    inner = base_model(model)
     return any(kind.__name__.endswith("ForCTC") for kind in type(inner).__mro__)

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 import secrets
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from collators.data.arrow_columns import Reader
+from collators.data.arrow_columns import ChunkedRows
 from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import RowSequence, chunks_of, fetch, has_rows_by_number
+from collators.data.fetching import RowSequence, chunks_of, even_part, fetch, has_rows_by_number
 from collators.data.store.layout import damaged, files_of, shard_name, shard_totals
 from collators.data.store.reading import StoreFile
 from collators.data.store.writing import snapshot, write_file
@@ -44,9 +43,10 @@ class FeatureStore(RowSequence):
         for file in filled:
             if (set(file.columns), file.prepared_by) != (set(self.columns), self.prepared_by):
                 raise damaged(file.path, f"was not written as {filled[0].path.name} was")
-        self._batches = [(file, at) for file in self._files for at in range(len(file.sizes))]
-        self._starts = [0, *accumulate(size for file in self._files for size in file.sizes)]
-        self._readers: dict[int, list[tuple[str, Reader]]] = {}
+        batches = [(file, at) for file in self._files for at in range(len(file.sizes))]
+        self._rows = ChunkedRows(
+            (file.sizes[at] for file, at in batches), lambda n: StoreFile.readers(*batches[n])
+        )
 
     @classmethod
     def write(
@@ -92,23 +92,13 @@ class FeatureStore(RowSequence):
         return _reopen, (self.path, [file.identity for file in self._files])
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return len(self._rows)
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        starts, rows = self._starts, []
-        for position in self._positions(indices):
-            batch = bisect_right(starts, position) - 1
-            readers = self._readers.get(batch) or self._open(batch)
-            row = position - starts[batch]
-            rows.append({name: read(row) for name, read in readers})
+        rows = self._rows.read(self._positions(indices))
         if self.prepared_by is None:
             return rows
         return [PreparedRow(row, self.prepared_by) for row in rows]
-
-    def _open(self, batch: int) -> list[tuple[str, Reader]]:
-        file, number = self._batches[batch]
-        self._readers[batch] = file.readers(number)
-        return self._readers[batch]
 
     def lengths(self, column: str) -> Array | None:
         """A column's numbers, or the sizes of its sequences, which are not read for it.
@@ -160,7 +150,7 @@ def _chunks(
         raise refusal("not-a-batch", f"found {brief(rows)}", fix="pass an iterable of dicts")
     if has_rows_by_number(rows):
         # Consecutive parts, so that the shards read back in the order of the rows.
-        mine = range(len(rows) * index // total, len(rows) * (index + 1) // total)
+        mine = even_part(range(len(rows)), index, total)
         return ((chunk, fetch(rows, chunk)) for chunk in chunks_of(mine, 32)), len(mine)
     numbered = islice(enumerate(rows), index, None, total)
     # Copied as they come, since a generator may fill the same dict or buffer again.
