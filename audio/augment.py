@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,11 +86,11 @@ class SpecAugment:
         return masked
 
 
-def on_real_frames(step: Callable[[Array], Array], features: Array, time: int | None) -> None:
-    """Apply a step, in place, to the frames of one padded clip that are not padding."""
+def real_frames(features: Array, time: int | None) -> Array:
+    """A view of one padded clip's frames that are not padding, with time as the first axis."""
     if time is None:
         time = int(np.argmax(features.shape))
     frames = np.moveaxis(features, time, 0)
     # Padding is the same in every bin, whatever its value; real frames never are.
-    if len(real := np.flatnonzero(np.ptp(frames, axis=1))):
-        frames[real[0] : real[-1] + 1] = step(frames[real[0] : real[-1] + 1])
+    real = np.flatnonzero(np.ptp(frames, axis=1))
+    return frames[real[0] : real[-1] + 1] if len(real) else frames[:0]

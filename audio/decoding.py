@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from collators.audio.containers import Container, cut_short, inspect
-from collators.audio.sources import Source, checked_rate, map_file
+from collators.audio.sources import Bytes, Source, checked_rate, map_file
 from collators.diagnostics.errors import CollationError, refusal, require
 from collators.padding.arrays import Array
 from collators.padding.limits import check_size
@@ -42,23 +42,38 @@ class AudioFile:
         self._source = source
         self._name = source.name
         self._max_seconds = max_seconds
-        self._data = source.encoded or b"" if source.path is None else map_file(source.path)
+        self._mapped: Bytes | None = None
         self._container: Container = inspect(self._data, self._name)
+
+    @property
+    def _data(self) -> Bytes:
+        if self._source.path is None:
+            return self._source.encoded or b""
+        if self._mapped is None:
+            self._mapped = map_file(self._source.path)
+        return self._mapped
+
+    def close(self) -> None:
+        """Let go of the file until it is needed again."""
+        self._mapped = None
 
     def seconds(self) -> float:
         """The length of the segment, from headers where they can be trusted."""
-        frames, rate = self._container.frames, self._container.rate
-        if (
-            frames is None
-            or rate is None
-            or (self._container.slack and not self._container.needs_av)
-        ):
+        if (stated := self.stated_seconds()) is not None:
+            return stated
+        samples, rate = self.decode()
+        return len(samples) / rate
+
+    def stated_seconds(self) -> float | None:
+        """The length of the segment, or None if only decoding would tell."""
+        container = self._container
+        frames, rate = container.frames, container.rate
+        if frames is None or rate is None or (container.slack and not container.needs_av):
             try:
                 with self._open() as file:
                     frames, rate = self._frames_in(file), file.samplerate
             except _TryAv:
-                samples, rate = self.decode()
-                return len(samples) / rate
+                return None
         start, stop = self._source.segment.span(checked_rate(rate), frames)
         return ((stop or 0) - start) / rate
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from collators.audio.logmel import LogMel
 from collators.audio.probe import Output, Probe, noise
 from collators.audio.samples import normalise
-from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal
 from collators.diagnostics.findings import Findings
 from collators.padding.arrays import Array, on_host, to_array
 from collators.padding.columns import first_non_finite, fix_sizes, read_column
@@ -67,8 +66,11 @@ class Frontend:
         if len(clip) >= self.rate // 10:
             return self._probe(clip)
         # On less than a frame, extractors raise all sorts of errors, or give NaN or nothing.
-        with suppress(Exception):
+        try:
             result = self._probe(clip)
+        except Exception as error:
+            raise_if_shortage(error)
+        else:
             if result[self.main.key].size and not first_non_finite(result[self.main.key]):
                 return result
         raise refusal("audio-too-short", f"the extractor makes nothing of {len(clip):,} samples")

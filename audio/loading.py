@@ -12,7 +12,14 @@ from collators.audio.decoding import AudioFile, check_limit
 from collators.audio.samples import check_level, frames_by_channels, pcm_width, resample, to_mono
 from collators.audio.sources import Segment, Source, checked_rate, identify
 from collators.diagnostics.diagnostic import Diagnostic
-from collators.diagnostics.errors import CollationError, check_count, error_from, refusal, warn
+from collators.diagnostics.errors import (
+    CollationError,
+    check_count,
+    error_from,
+    raise_if_shortage,
+    refusal,
+    warn,
+)
 from collators.diagnostics.wording import brief, describe_error
 from collators.padding.arrays import Array
 
@@ -45,9 +52,14 @@ class Loader:
         if not (isinstance(self.max_seconds, Real) and float(self.max_seconds) > 0):
             raise refusal("bad-option", f"max_seconds is {brief(self.max_seconds)}; it must be > 0")
 
-    def read(self, source: Source) -> Clip:
-        if source.samples is None and source.decoder is None:
-            array, rate = AudioFile(source, self.max_seconds).decode()
+    def open(self, source: Source) -> AudioFile | None:
+        """The source's file with its framing checked, or None for audio that is in memory."""
+        is_encoded = source.samples is None and source.decoder is None
+        return AudioFile(source, self.max_seconds) if is_encoded else None
+
+    def read(self, source: Source, opened: AudioFile | None = None) -> Clip:
+        if file := opened or self.open(source):
+            array, rate = file.decode()
             bits = pcm_width(array, None)
         else:
             array, rate = self._in_memory(source)
@@ -70,19 +82,34 @@ class Loader:
         return Clip(samples, notes)
 
     def seconds(self, source: Source) -> float:
-        if source.samples is None and source.decoder is None:
-            return AudioFile(source, self.max_seconds).seconds()
+        if file := self.open(source):
+            return file.seconds()
         array, rate = self._in_memory(source)
         return len(array) / rate
+
+    def stated_seconds(self, source: Source, opened: AudioFile | None) -> float | None:
+        """The length, if it is known without decoding or converting a sample."""
+        if opened is not None:
+            return opened.stated_seconds()
+        if source.decoder is not None:
+            whole = _stated_by(source.decoder)
+        else:
+            shape = [size for size in getattr(source.samples, "shape", ()) if size != 1]
+            if len(shape) != 1:  # Channels, or features by mistake: loading tells which.
+                return None
+            whole = shape[0] / checked_rate(
+                self.source_rate if source.rate is None else source.rate
+            )
+        return min(whole - source.segment.offset, source.segment.duration or whole)
 
     def _in_memory(self, source: Source) -> tuple[Array, int]:
         samples, rate = source.samples, source.rate
         if source.decoder is not None:
-            stated = getattr(getattr(source.decoder, "metadata", None), "duration_seconds", None)
-            check_limit(source.name, int(stated or 0), 1, self.max_seconds)
+            check_limit(source.name, int(_stated_by(source.decoder)), 1, self.max_seconds)
             try:
                 decoded = source.decoder.get_all_samples()
             except (RuntimeError, ValueError) as error:
+                raise_if_shortage(error)
                 raise refusal("audio-undecodable", describe_error(error)) from None
             # The metadata's rate is the file's, before the decoder resamples.
             samples, rate = decoded.data, decoded.sample_rate
@@ -91,6 +118,11 @@ class Loader:
         array = array[slice(*source.segment.span(rate, len(array)))]
         check_limit(source.name, len(array), rate, self.max_seconds)
         return array, rate
+
+
+def _stated_by(decoder: Any) -> float:
+    """The seconds that a torchcodec decoder says it holds, or 0."""
+    return float(getattr(getattr(decoder, "metadata", None), "duration_seconds", None) or 0)
 
 
 def with_segment(source: Source, offset: Any, length: Any) -> Source:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import describe_error
 from collators.padding.arrays import Array, is_tensor, on_host
 from collators.protocols import Extractor
+
+# Two threads that saved and restored the same global state would leave it changed.
+_GLOBAL_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,8 @@ def repeatable() -> Iterator[None]:
     """Make dither the same every time, and leave the user's random state as it was."""
     import torch
 
-    state = np.random.get_state()
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+    with _GLOBAL_STATE, torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+        state = np.random.get_state()
         warnings.simplefilter("ignore")
         np.random.seed(0)
         torch.default_generator.manual_seed(0)

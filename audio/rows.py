@@ -9,12 +9,6 @@ from typing import Any
 from collators.audio.loading import with_segment
 from collators.audio.sources import Source, identify
 
-# Datasets often have a path beside the audio itself, so paths are only a second choice.
-AUDIO_COLUMNS = ("audio", "speech", "waveform", "wav", "array")
-PATH_COLUMNS = (
-    *("path", "file", "file_name", "filename", "file_path", "filepath"),
-    *("audio_filepath", "audio_path", "audio_file", "wav_filename", "wav_path"),
-)
 SUFFIXES = (
     *(".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm"),
     *(".aif", ".aiff", ".au", ".caf", ".sph", ".w64", ".wma", ".amr", ".mka"),

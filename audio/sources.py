@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import is_tensor
 
@@ -162,4 +162,5 @@ def map_file(path: str) -> Bytes:
     except FileNotFoundError:
         raise refusal("file-unreadable", f"{path} is missing") from None
     except (OSError, UnicodeError) as error:
+        raise_if_shortage(error)
         raise refusal("file-unreadable", f"{path}: {getattr(error, 'strerror', error)}") from None

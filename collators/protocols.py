@@ -52,6 +52,13 @@ def config_of(given: Any) -> Any:
     return getattr(given, "config", None) if hasattr(given, "forward") else given
 
 
+def model_and_config(model: Any, config: Any) -> tuple[Any, Any]:
+    """Either argument may hold the model: stock collators take it second."""
+    if model is None and hasattr(config, "forward"):
+        model = config
+    return model, config_of(model if config is None else config)
+
+
 def base_model(model: Any) -> Any:
     """The model under a PEFT wrapper, or the model itself."""
     return model.get_base_model() if hasattr(model, "get_base_model") else model

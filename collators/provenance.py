@@ -1,46 +1,84 @@
-"""What prepared some rows, so that a collator for another model can say that it differs."""
+"""Where rows came from: their places in a dataset, and what prepared them."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 from collections import UserDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from collators.protocols import extractor_of, tokenizer_of
 
 Provenance = Mapping[str, Any]
 
-# Options that act on raw rows only: given to a collator of prepared rows, they would do nothing.
-_PREPARING = (
-    *("add_eos", "channel", "label_all_tokens", "label_names", "language", "prefix"),
-    *("src_lang", "stride", "task", "tgt_lang", "timestamps"),
-)
+# What a setting amounts to when it is not given.
+_DEFAULTS = {
+    **{"add_eos": True, "label_all_tokens": False, "timestamps": False},
+    **{"prefix": "", "stride": 128, "task": "transcribe"},
+}
 _PADDING_SETTINGS = ("padding_side", "return_attention_mask", "processor_class", "_processor_class")
 
 
+class DatasetRows(list[Any]):
+    """A batch that knows its place in a dataset.
+
+    Attributes:
+        numbers: What messages call the rows, if not by their places in the batch.
+        key: If given, the batch's random draws follow from it, so that a resumed run repeats them.
+    """
+
+    def __init__(
+        self, rows: Iterable[Any], numbers: Sequence[int] | None = None, key: Sequence[int] = ()
+    ) -> None:
+        super().__init__(rows)
+        self.numbers = numbers
+        self.key = key
+
+
 class PreparedRow(UserDict[str, Any]):
-    """A row that knows what prepared it. It is no dict, since Trainer would copy that away."""
+    """A row that knows what prepared it. It is no dict, since Trainer would copy that away.
 
-    def __init__(self, data: Any = (), prepared_by: Provenance | None = None) -> None:
+    A row that was packed from several has the record of each.
+    """
+
+    def __init__(self, data: Any = (), *records: Provenance) -> None:
         self.data = dict(data)
-        self.prepared_by = prepared_by
+        self.records = records
+
+    @property
+    def prepared_by(self) -> Provenance | None:
+        return self.records[0] if self.records else None
 
 
-def provenance_of(processor: Any, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """A record in plain JSON. Digests cover what the ids and features mean, not names or paths."""
-    record: dict[str, Any] = {"options": json.loads(json.dumps(options or {}, default=repr))}
+def records_of(row: Any) -> Sequence[Provenance]:
+    return row.records if isinstance(row, PreparedRow) else ()
+
+
+def provenance_of(
+    processor: Any,
+    options: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """A record in plain JSON. Digests cover what the ids and features mean, not names or paths.
+
+    Args:
+        options: A collator's options, as they were typed.
+        settings: What is in effect of those that act on raw rows only. None is for one not set.
+    """
+    record: dict[str, Any] = {"options": _as_json(options or {})}
+    if settings is not None:
+        record["settings"] = _as_json(settings)
     if (tokenizer := tokenizer_of(processor)) is not None:
         name = getattr(tokenizer, "name_or_path", "") or type(tokenizer).__name__
         record["tokenizer"] = {"name": name, "digest": digest(tokenizer.get_vocab())}
     if (extractor := extractor_of(processor)) is not None:
-        settings = {
+        features = {
             name: value
             for name, value in vars(extractor).items()
             if isinstance(value, (int, float, str)) and name not in _PADDING_SETTINGS
         }
-        record["extractor"] = {"name": type(extractor).__name__, "digest": digest(settings)}
+        record["extractor"] = {"name": type(extractor).__name__, "digest": digest(features)}
     return record
 
 
@@ -50,12 +88,59 @@ def differences(stored: Provenance, own: Provenance) -> list[str]:
         for part in ("tokenizer", "extractor")
         if part in stored and part in own and stored[part].get("digest") != own[part]["digest"]
     ]
+    if "settings" in stored:
+        compared = _settings_in_effect(stored, own)
+    else:
+        compared = _settings_as_typed(stored, own)
+    for name, before, now in compared:
+        if before != now:
+            was = "not given" if before is None else repr(before)
+            found.append(f"{name} was {was}; here it is {now!r}")
+    return found
+
+
+def _settings_in_effect(stored: Provenance, own: Provenance) -> Iterable[tuple[str, Any, Any]]:
+    for name, now in own["settings"].items():
+        # A collator that leaves a setting open takes the rows as they were prepared.
+        if now is None or name not in stored["settings"]:
+            continue
+        before = stored["settings"][name]
+        if before is not None:
+            yield name, before, now
+        elif name != "label_names":  # Labels that were ids already needed no names.
+            yield name, _DEFAULTS.get(name), now
+
+
+def _settings_as_typed(stored: Provenance, own: Provenance) -> Iterable[tuple[str, Any, Any]]:
+    """For the stores of version 0.1.0, which record only the options that were typed."""
     before = stored.get("options", {})
-    return found + [
-        f"{name} was {before.get(name, 'not given')!r}; here it is {value!r}"
-        for name, value in own["options"].items()
-        if name in _PREPARING and "collator" in stored and before.get(name) != value
-    ]
+    for name, now in own["options"].items():
+        if name not in own["settings"]:
+            continue
+        if name == "label_names":
+            if name in before:
+                yield name, _ids_by_name(before[name]), own["settings"][name]
+        elif name in before:
+            yield name, before[name], now
+        elif stored.get("collator") == own["collator"]:  # Else a subclass may have set it.
+            yield name, _DEFAULTS.get(name), now
+
+
+def _ids_by_name(names: Any) -> Any:
+    """Class names as JSON held them: in order, or as a dict in either direction."""
+    if isinstance(names, list):
+        return {name: id_ for id_, name in enumerate(names)}
+    if all(key.isdecimal() and isinstance(name, str) for key, name in names.items()):
+        return {name: int(key) for key, name in names.items()}
+    return names
+
+
+def _as_json(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
 def digest(value: Any) -> str:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from collators.diagnostics.catalogue import TOPICS
+from collators.extend import Task
 
 DOCS = Path(__file__).parent
 MODULES = (
@@ -16,10 +17,29 @@ MODULES = (
     ".sampling",
     ".data",
     ".training",
+    ".extend",
     ".compat.seq2seq",
     ".compat.bert",
 )
-ONLY_RETURNED = ("Diagnostic", "Manifest", "Padded", "Report")
+ONLY_RETURNED = (
+    *("Diagnostic", "Manifest", "Padded", "Report"),
+    *("Clips", "Draft", "Flag", "Tokens", "Values"),
+)
+# These classes have further members, which are for the package's own tasks and may change.
+PROMISED = {
+    "AudioInput": ("read",),
+    "CTCTarget": ("read",),
+    "Classes": ("read",),
+    "Clips": ("lengths", "seconds", "rows", "pad"),
+    "Draft": ("training", "rng", "values", "each"),
+    "Flag": ("__call__",),
+    "Schema": ("read",),
+    "Task": ("read", "finish", "row_lengths", "prepared_columns"),
+    "TextInput": ("read",),
+    "TextTarget": ("read",),
+    "Tokens": ("lengths", "rows", "column", "pad"),
+    "Values": ("lengths", "rows", "array", "pad"),
+}
 NOTE = "<!-- Written by `make docs`. Change the source, not this page. -->\n"
 
 
@@ -71,14 +91,16 @@ def members(kind, listed):
             function = getattr(member, "fget", None) or getattr(member, "func", None)
             is_property = function is not None
             function = function or getattr(member, "__func__", member)
-            if (
-                name[0] != "_"
-                and name not in seen
-                and inspect.isfunction(function)
-                and function.__doc__
-            ):
+            is_documented = inspect.isfunction(function) and function.__doc__
+            if is_promised(kind, name) and is_documented and name not in seen:
                 seen.add(name)
                 yield name if is_property else signature(name, function), function.__doc__
+
+
+def is_promised(kind, name):
+    if kind.__name__ in PROMISED:
+        return name in PROMISED[kind.__name__]
+    return name[0] != "_" and not issubclass(kind, Task)
 
 
 def entry(name, value, listed):
@@ -93,15 +115,9 @@ def entry(name, value, listed):
 
 
 def api():
-    from collators.tasks.audio_base import AudioCollator
-    from collators.tasks.text_base import TextCollator
-
     modules = [importlib.import_module(f"collators{name}") for name in MODULES]
     listed = [getattr(module, name) for module in modules for name in module.__all__]
     parts = [NOTE + "\n# API", "Every public name. Anything else may change."]
-    for title, kind in (("audio", AudioCollator), ("text", TextCollator)):
-        parts += [f"## Options of every {title} collator", prose(kind.__doc__)]
-        listed.append(kind)
     for module in modules:
         parts.append(f"## {module.__name__}")
         for name in module.__all__:

@@ -28,6 +28,7 @@ def test_a_wheel_built_from_the_sdist_has_every_module_under_one_name(tmp_path):
     expected = {"collators/py.typed"}
     for folder, prefix in (("collators", ""), ("audio", "collators/"), ("text", "collators/")):
         expected |= {prefix + p.relative_to(ROOT).as_posix() for p in (ROOT / folder).rglob("*.py")}
+    expected |= {p.relative_to(ROOT).as_posix() for p in (ROOT / "collators").rglob("*.pyi")}
     assert shipped == expected
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from collators.text.rules import IGNORE
+from collators.conventions import IGNORE
 
 
 def spread_tags(

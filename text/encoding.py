@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.protocols import Tokenizer
@@ -39,32 +40,75 @@ def read_texts(name: str, values: Sequence[Any], findings: Findings) -> list[str
 
 
 class Encoder:
-    """A tokenizer without padding or truncation.
+    """A tokenizer without padding or truncation, which several threads may call at once.
 
-    A fast tokenizer remembers those settings from each call, and a multilingual one its languages.
-    Whenever a call would change them, a private copy is called instead.
+    A fast tokenizer remembers those settings from each call, and a multilingual one switches its
+    language for each. Whenever a call would change the tokenizer, a private copy is called
+    instead, and no two calls share a copy.
     """
 
     def __init__(self, tokenizer: Tokenizer, **settings: Any) -> None:
         self.tokenizer = tokenizer
         self._settings = {name: value for name, value in settings.items() if value is not None}
-        self._copy: Tokenizer | None = None
+        self._has_languages = hasattr(type(tokenizer), "_switch_to_input_mode")
+        # The copies that no call is using, each with the state of the original that it had.
+        self._idle: list[tuple[tuple[Any, ...], Tokenizer]] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_copy": None}
+        return {**self.__dict__, "_idle": []}
 
     def __call__(self, *texts: Any, **options: Any) -> Any:
+        options = {"return_attention_mask": False, "return_token_type_ids": False} | options
+        if not self._would_change(options):
+            return self.tokenizer(*texts, **options, verbose=False)
+        state = self._state()
+        private = self._take_copy(state)
+        encoded = private(*texts, **options, verbose=False)
+        # Not after an error, which may have left it in the target's language.
+        self._idle.append((state, private))
+        return encoded
+
+    def rows(self, name: str, findings: Findings, *columns: list[Any], **options: Any) -> Any:
+        """Encode columns of text. A row that the tokenizer fails on is reported, and is empty.
+
+        With `as_target`, the one column is encoded as a decoder's text.
+        """
+        as_target = options.pop("as_target", False)
+
+        def encode(*texts: list[Any]) -> Any:
+            return self(text_target=texts[0], **options) if as_target else self(*texts, **options)
+
+        try:
+            return encode(*columns)
+        except Exception as error:
+            raise_if_shortage(error)
+        mended = [list(column) for column in columns]
+        for row in range(len(columns[0])):
+            try:
+                encode(*(column[row : row + 1] for column in columns))
+            except Exception as error:
+                findings.blame(error, name, row)
+                for column in mended:
+                    column[row] = column[row][:0]
+        return encode(*mended)
+
+    def _would_change(self, options: dict[str, Any]) -> bool:
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
         remembers = getattr(backend, "truncation", None) or getattr(backend, "padding", None)
-        tokenizer = self.tokenizer
-        if remembers or self._settings or "truncation" in options or "text_target" in options:
-            tokenizer = self._private()
-        defaults = {"return_attention_mask": False, "return_token_type_ids": False}
-        return tokenizer(*texts, **defaults | options, verbose=False)
+        asks = "truncation" in options or "text_target" in options
+        return bool(remembers or asks or self._settings or self._has_languages)
 
-    def _private(self) -> Tokenizer:
-        if self._copy is None or len(self._copy) != len(self.tokenizer):
-            self._copy = copy.deepcopy(self.tokenizer)
-            for name, value in self._settings.items():
-                setattr(self._copy, name, value)
-        return self._copy
+    def _state(self) -> tuple[Any, ...]:
+        """What a user may still change in the original, and a copy must follow."""
+        names = ("src_lang", "tgt_lang") if self._has_languages else ()
+        return len(self.tokenizer), *(getattr(self.tokenizer, name, None) for name in names)
+
+    def _take_copy(self, state: tuple[Any, ...]) -> Tokenizer:
+        with suppress(IndexError):
+            copied_in, private = self._idle.pop()
+            if copied_in == state:
+                return private
+        private = copy.deepcopy(self.tokenizer)
+        for name, value in self._settings.items():
+            setattr(private, name, value)
+        return private

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from collators.conventions import IGNORE
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array
 from collators.padding.ragged import Ragged
 from collators.text.vocabulary import Vocabulary
 
-IGNORE = -100
 LONG_LABELS = 'raise max_length_labels, cut with truncation=True, or use on_error="skip"'
+BY_POSITION = (
+    "mask labels by position, not by comparing with the pad id, which is the end token too"
+)
+_EMPTY_DOCUMENTS = 4  # The longest run of end tokens that passes for text in a block of documents.
 _PADDED_LABELS = "pass labels unpadded, or mark their padding with -100"
 
 
@@ -40,17 +44,30 @@ def check_not_empty(ids: Ragged, findings: Findings) -> None:
             findings.add("no-tokens", ids.name, index, "its length is 0")
 
 
+def outer_padding(ids: Array, vocabulary: Vocabulary) -> tuple[int, int]:
+    """How many ids at the start of one row, and at its end, can only be padding."""
+    text = np.flatnonzero(ids != vocabulary.pad)
+    if not len(text):
+        return 0, len(ids) - vocabulary.pad_is_token
+    before, after = int(text[0]), len(ids) - 1 - int(text[-1])
+    if not vocabulary.pad_is_token:
+        return before, after
+    # In a block of joined documents, an empty one puts end tokens side by side.
+    is_block = before + len(text) + after < len(ids)
+    # Otherwise one end token closes a row, and two at its start are a doubled start token.
+    most_before, most_after = (_EMPTY_DOCUMENTS, _EMPTY_DOCUMENTS) if is_block else (2, 1)
+    return before - 1 if before > most_before else 0, after - 1 if after > most_after else 0
+
+
 def check_unpadded(
     ids: Ragged, vocabulary: Vocabulary, findings: Findings, *, labels: bool = False
 ) -> None:
     """No pad ids among the positions that count."""
     pad = vocabulary.pad
     if vocabulary.pad_is_token:
-        # One end token, or two around a turn of chat, are text; a longer run is padding.
         if not (ids.has_at(-2, pad) or ids.has_at(2, pad)):
             return
-        suspect = (ids.at(-2) == pad) & (ids.at(-1) == pad)
-        suspect |= (ids.at(0) == pad) & (ids.at(1) == pad) & (ids.at(2) == pad)
+        suspect = np.array([max(outer_padding(row, vocabulary)) > 0 for row in ids.rows])
     elif np.count_nonzero(cells := ids.flat == pad):
         suspect = ids.count(cells)
     else:
@@ -90,10 +107,11 @@ def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings, fix: 
             ids.flag(findings, "special-token-missing", other, detail, fix)
 
 
-def check_known(ids: Ragged, unknown: int | None, added: int, findings: Findings) -> None:
-    """Unknown tokens are not the majority. `added` is the number of special tokens in a row."""
+def check_known(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> None:
+    """Unknown tokens are not the majority."""
+    unknown = vocabulary.unknown
     if unknown is not None and np.count_nonzero(cells := ids.flat == unknown):
-        found, content = ids.count(cells), ids.lengths - added
+        found, content = ids.count(cells), ids.lengths - vocabulary.added
         ids.flag(
             findings,
             "mostly-unknown",
@@ -129,6 +147,26 @@ def check_not_shifted(
     labels.flag(findings, "labels-already-shifted", shifted, "each label equals the next input id")
 
 
+def check_end_is_learnt(
+    ids: Ragged, labels: Ragged, end: int | None, findings: Findings, positions: Ragged | None
+) -> None:
+    """An end token that follows a target is a target too."""
+    ends = np.flatnonzero(ids.flat[1:] == end) + 1
+    lost = ends[(labels.flat[ends] == IGNORE) & (labels.flat[ends - 1] == ids.flat[ends - 1])]
+    if not len(lost):
+        return
+    cells = np.zeros(len(ids.flat), bool)
+    cells[lost] = ids.flat[lost - 1] != end
+    cells &= (positions.flat if positions else ids.positions()) != 0
+    found = labels.count(cells)
+
+    def seen(row: int) -> str:
+        places = count(found[row], "position")
+        return f"the end token is no target at {places}, so the model never learns to stop"
+
+    labels.flag(findings, "special-token-missing", found, seen, BY_POSITION)
+
+
 def check_decoder_inputs(inputs: Ragged, labels: Ragged, findings: Findings) -> None:
     """Decoder inputs, aligned with the labels, are not the labels themselves."""
     targets = labels.flat != IGNORE
@@ -149,10 +187,3 @@ def with_usual_ignore(labels: Ragged, ignored: int) -> Ragged:
     if ignored == IGNORE or ignored >= 0:
         return labels
     return labels.with_flat(np.where(labels.flat == ignored, IGNORE, labels.flat))
-
-
-def with_ignore(batch: dict[str, Array], ignored: int) -> dict[str, Array]:
-    """The batch with the user's own mark in place of -100."""
-    if ignored != IGNORE and "labels" in batch:
-        batch["labels"][batch["labels"] == IGNORE] = ignored
-    return batch

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from collators.conventions import IGNORE
 from collators.padding.arrays import Array
-from collators.text.rules import IGNORE
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from collators.conventions import UNLIMITED
 from collators.protocols import Config, Tokenizer, setting
 from collators.text.encoding import Encoder
 
@@ -35,6 +36,17 @@ class Vocabulary:
     special: tuple[int, ...]
     positions: int | None
     usual_length: int | None
+
+    @classmethod
+    def without_tokenizer(cls, config: Config | None) -> Vocabulary:
+        """No id is known to be special, and `pad` is one that no row has."""
+        size = setting(setting(config, "text_config", config), "vocab_size", UNLIMITED)
+        return cls(size, -UNLIMITED, True, None, None, None, (), (), (), None, None)
+
+    @property
+    def added(self) -> int:
+        """How many special tokens the tokenizer puts around one text."""
+        return len(self.opening) + len(self.closing)
 
     @classmethod
     def of(cls, encoder: Encoder, config: Config | None, target: bool = False) -> Vocabulary:

@@ -35,7 +35,7 @@ class WhisperPrefix:
         """What follows the start token, which the model adds itself."""
         if task is not None and not (isinstance(task, str) and task in TASKS):
             raise refusal("unknown-language", f"found {brief(task)}", fix=f"use one of {TASKS}")
-        prefix = [] if language is None else [self._language(language)]
+        prefix = [] if language is None else [self.language_id(language)]
         if not self.multilingual:
             if prefix not in ([], [self._languages["en"]]) or task == "translate":
                 raise refusal("unknown-language", "this model only transcribes English")
@@ -44,7 +44,7 @@ class WhisperPrefix:
             prefix.append(self._ids[task or "transcribe"])
         return prefix if timestamps else [*prefix, self._ids["notimestamps"]]
 
-    def _language(self, language: Any) -> int:
+    def language_id(self, language: Any) -> int:
         name = language.lower().strip("<|> ") if isinstance(language, str) else ""
         # A locale such as "pt-BR" names its language first.
         found = self._languages.get(name) or self._languages.get(re.split("[-_]", name)[0])

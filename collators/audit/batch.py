@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from collators.audit.batch_audio import check_audio
-from collators.audit.batch_text import check_tokens
+from collators.audit.any_batch import AUDIO_KEYS, AnyBatch
+from collators.audit.unpadding import Unpadding, audio_mask_key
+from collators.conventions import MODEL_INPUTS
+from collators.detection import likely_task
 from collators.diagnostics.diagnostic import Diagnostic
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
+from collators.engine.collator import Collator
+from collators.engine.examining import examine
+from collators.engine.rows import column_size, rows_from
+from collators.engine.rules import rules_of
+from collators.engine.task import Task
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import commonest, first_non_finite
-from collators.padding.ragged import Ragged
-from collators.protocols import config_of
-from collators.tasks.classes import Classes
+from collators.protocols import model_and_config
+from collators.tasks.auto import TASKS
 
 _CHECKED = (
-    *("input_ids", "input_values", "input_features", "attention_mask", "labels"),
+    *(*MODEL_INPUTS, "attention_mask", "labels"),
     *("position_ids", "decoder_input_ids", "decoder_attention_mask"),
 )
 
 
 def check_batch(
-    batch: Mapping[str, Any], processor: Any = None, config: Any = None
+    batch: Mapping[str, Any],
+    processor: Any = None,
+    config: Any = None,
+    *,
+    rules: Iterable[Callable[..., Any]] = (),
 ) -> list[Diagnostic]:
     """What is wrong with a batch from any collator. An empty list means that nothing was found.
 
@@ -36,23 +47,100 @@ def check_batch(
 
     Args:
         batch: A dict of tensors or arrays, as the model would get it.
-        processor: The model's tokenizer or processor. Most rules need it.
+        processor: The model's tokenizer or processor. Most rules need it. Or one of our
+            collators, or a `Task` of yours: then the batch is judged by its rules.
         config: The model's config, or the model.
+        rules: Checks of your own, each made with `collators.extend.rule`.
     """
-    findings, config = Findings(), config_of(config)
-    arrays = arrays_of(batch, findings)
-    for key, array in arrays.items():
-        for row, values in enumerate(array) if array.dtype.kind == "f" else ():
-            if seen := first_non_finite(values):
-                findings.add("not-finite", key, row, seen)
-    if "input_ids" in arrays:
-        check_tokens(arrays, batch, processor, config, findings)
-    elif "input_values" in arrays or "input_features" in arrays:
-        check_audio(arrays, processor, config, findings)
-    labels = arrays.get("labels")
-    if labels is not None and labels.ndim == 1 and labels.dtype.kind == "i":
-        Classes(config).check_range(Ragged.of("labels", list(labels[:, None])), findings)
-    return findings.diagnostics()
+    own_rules, findings = rules_of(rules), Findings()
+    if own_rules and processor is None:
+        detail = "rules need the parts that a tokenizer or extractor reads"
+        raise refusal("bad-option", detail, fix="pass the processor, or the collator, second")
+    arrays = _columns_of(batch, findings)
+    if not _is_readable(batch, arrays, findings):
+        return findings.diagnostics()
+    collator = processor if isinstance(processor, Collator) else None
+    if collator is not None:
+        processor, config = collator.tokenizer, config or getattr(collator, "model_config", None)
+    model, settings = model_and_config(None, config)
+    padded = rows_from(arrays)
+    task = likely_task(
+        model=model, config=settings, processor=processor, collator=collator, rows=padded
+    )
+    collator = collator or _collator_for(task, arrays, processor, config, findings)
+    rows, owners = Unpadding(batch, arrays, collator, task, findings).rows()
+    if isinstance(collator, Task):
+        rows = collator.rows_from_batch(rows)
+    draft = examine(collator, rows, collator.new_call("review", rows), own_rules)
+    findings.adopt(draft.findings, owners, ignore=_not_faults(task, arrays))
+    return [each for each in findings.diagnostics() if each.code not in collator.ignored_codes]
+
+
+def _not_faults(task: str | None, arrays: Mapping[str, Any]) -> list[str]:
+    """Warnings that hold for rows on their way into a collator, but not for this batch."""
+    codes = ["labels-not-found"]
+    if "labels" not in arrays and "completion_mask" not in arrays:
+        codes.append("nothing-to-learn")  # It is for inference.
+    if task == "masked-lm":
+        codes.append("padded-in-advance")  # A token that was drawn at random may be the pad id.
+    return codes
+
+
+def _collator_for(
+    task: str | None, arrays: Mapping[str, Any], processor: Any, config: Any, findings: Findings
+) -> Collator:
+    """Ours for the batch's task, if that reads all its inputs and can be built."""
+    has_both = "input_ids" in arrays and any(key in arrays for key in AUDIO_KEYS)
+    has_input = any(key in arrays for key in MODEL_INPUTS)
+    if task is not None and has_input and not has_both:
+        mask = arrays.get("attention_mask")
+        is_left_padded = mask is not None and mask.ndim == 2 and not mask[:, 0].all()
+        build: Any = TASKS[task]
+        with suppress(CollationError):
+            return build(processor, config, padding_side="left" if is_left_padded else "right")  # type: ignore[no-any-return]
+    try:
+        return AnyBatch(processor, config, task, arrays, audio_mask_key(arrays))
+    except CollationError as error:  # The tokenizer and the config contradict each other.
+        findings.blame(error, None, None)
+        return AnyBatch(None, config, task, arrays, audio_mask_key(arrays))
+
+
+def _is_readable(batch: Mapping[str, Any], arrays: Mapping[str, Any], findings: Findings) -> bool:
+    """Whether the batch can be taken apart into rows."""
+    for key in _CHECKED:
+        if key in arrays and arrays[key].dtype.kind == "f":
+            for row, values in enumerate(arrays[key]):
+                if seen := first_non_finite(values):
+                    findings.add("not-finite", key, row, seen)
+    if (ids := arrays.get("input_ids")) is not None:
+        if ids.dtype.kind not in "iu":
+            detail = f"its dtype is {ids.dtype}; ids are integers"
+            findings.add("lossy-cast", "input_ids", None, detail)
+        if ids.dtype.kind not in "iu" or ids.ndim not in (2, 3):
+            return False
+    lost = [key for key in MODEL_INPUTS if batch.get(key) is not None and key not in arrays]
+    return bool(arrays) and not lost
+
+
+def _columns_of(batch: Any, findings: Findings) -> dict[str, Any]:
+    """Whatever in the batch has a value for each row. Arrays are on the host."""
+    columns: dict[str, Any] = arrays_of(batch, findings)
+    others = {key: batch[key] for key in batch.keys() if key not in _CHECKED}  # noqa: SIM118
+    sizes = list(map(column_size, (columns or others).values()))
+    rows = commonest([size for size in sizes if size] or [-1])
+    for key, value in others.items():
+        if isinstance(key, str) and column_size(value) == rows:
+            columns[key] = _as_array(value)
+    return columns
+
+
+def _as_array(column: Any) -> Any:
+    """A rectangle of numbers as an array, and anything else as a list."""
+    with suppress(CollationError):
+        array = to_array(column)
+        if not has_holes(array):
+            return on_host(array)
+    return list(column)
 
 
 def arrays_of(batch: Any, findings: Findings) -> dict[str, Array]:

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from collators.audit.report import Report
+from collators.conventions import IGNORE
 from collators.diagnostics.errors import CollationWarning
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief
-from collators.engine.collator import Collator, examine
+from collators.engine.collator import Collator
+from collators.engine.examining import examine
 from collators.protocols import tokenizer_of
-from collators.text.rules import IGNORE
 
 LEAST_ROWS = 8  # Fewer give no distribution to judge by.
 # A row stands out past this many robust deviations above the median. It must also pass a floor,
@@ -81,4 +82,5 @@ def _surprise(model: Any, batch: dict[str, Any]) -> tuple[float, list[int]]:
 
 
 def _transcript_column(collator: Collator, row: Any) -> str | None:
-    return examine(collator, [row]).columns["labels"].name
+    name: str | None = examine(collator, [row]).parts.labels.name
+    return name

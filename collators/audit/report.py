@@ -55,7 +55,11 @@ class Report:
             tally.add(report._tally)
         if not reports or len(np.unique(np.array(tally.rows))) < len(tally.rows):
             raise refusal("bad-option", "merge takes reports of different shards of one dataset")
-        return cls(tally, reports[0].sampling_rate, all(report.complete for report in reports))
+        return cls(
+            tally,
+            tally.sampling_rate or reports[0].sampling_rate,
+            all(report.complete for report in reports),
+        )
 
     @property
     def ok(self) -> bool:

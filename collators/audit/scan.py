@@ -11,22 +11,28 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from collators.audit.foreign import examine_foreign
+from collators.audit.judging import Judge, Verdict
 from collators.audit.report import Report
 from collators.audit.tally import Tally
+from collators.audit.wrap import Explained
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import even_part, fetch, has_rows_by_number
-from collators.diagnostics.errors import CollationError, check_count, check_shard, problem, refusal
+from collators.diagnostics.errors import (
+    CollationError,
+    check_count,
+    check_shard,
+    problem,
+    raise_if_shortage,
+    refusal,
+)
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
-from collators.diagnostics.wording import brief, describe_error, listing
-from collators.engine.collator import Collator, examine
-from collators.engine.draft import Draft
+from collators.diagnostics.wording import brief, describe_error, listing, where_raised
+from collators.engine.collator import Collator
 
 # Row numbers, and the rows themselves if they came from a stream.
 Chunk = tuple[Sequence[int], "list[Any] | None"]
 
-_CHUNK_ROWS = {"audio": 16, "text": 512, "other": 64}
 _STALE_PICKLE = re.compile(
     r"'((InMemory|MemoryMapped|Concatenation)Table|Dataset)' object has no attribute '_"
 )
@@ -72,7 +78,7 @@ def diagnose(
         complete = not scan.broke_off
     if complete and not tally.rows and shard[1] == 1:
         tally.note([problem("empty-batch", "the dataset has no rows")])
-    report = Report(tally, scan.sampling_rate, complete, scan.locate)
+    report = Report(tally, tally.sampling_rate or scan.sampling_rate, complete, scan.locate)
     if group is None:
         return report
     reports: list[Any] = [None] * group.get_world_size()
@@ -92,23 +98,20 @@ class _Scan:
         if isinstance(dataset, dict) or not (self.is_indexed or hasattr(dataset, "__iter__")):
             seen = f"a dict of {listing(dataset)}" if isinstance(dataset, dict) else brief(dataset)
             raise refusal("not-a-batch", f"found {seen}", fix="pass one split, or a list of rows")
-        self._collator = collator = getattr(collator, "__wrapped__", collator)
-        self._is_ours = isinstance(collator, Collator)
+        if not callable(collator):
+            raise refusal("bad-option", f"collator is {brief(collator)}, which cannot be called")
+        self._judge = judge = collator.judge if isinstance(collator, Explained) else Judge(collator)
         self._dataset = dataset = fastest_view(dataset) if hasattr(dataset, "iterrows") else dataset
-        self.sampling_rate = collator.sampling_rate if self._is_ours else None
+        self.sampling_rate = judge.ours.sampling_rate if judge.ours else None
         self.broke_off = False
-        kind = "other"
-        if self._is_ours:
-            self._collator = collator.for_evaluation()
-            kind = (
-                "audio" if self.sampling_rate else "other" if collator.tokenizer is None else "text"
-            )
+        self._size = _chunk_rows(judge.ours)
+        # The user's own code must get the rows as the dataset gives them.
+        if judge.is_plain:
             # A dataset that fails on its own must not pass through a view that happens to work.
             with suppress(Exception):
                 if (view := fastest_view(dataset)) is not dataset:
                     dataset.with_format("arrow")[0]
                     self._dataset = view
-        self._size = _CHUNK_ROWS[kind]
 
     def __getstate__(self) -> dict[str, Any]:
         # A stream stays in the main process, and may not pickle.
@@ -161,8 +164,7 @@ class _Scan:
         tally.rows.extend([*unread.refused, *numbers])
         tally.lengths.extend([0] * len(unread.refused))
         if rows:
-            draft = (examine if self._is_ours else examine_foreign)(self._collator, rows)
-            self._count(draft, numbers, tally)
+            self._count(self._judge(rows), numbers, tally)
         return tally
 
     def _read(self, numbers: Sequence[int], findings: Findings) -> tuple[Sequence[int], list[Any]]:
@@ -176,30 +178,40 @@ class _Scan:
                 _blame_dataset(error, findings, number)
         return list(rows), list(rows.values())
 
-    def _count(self, draft: Draft, numbers: Sequence[int], tally: Tally) -> None:
+    def _count(self, verdict: Verdict, numbers: Sequence[int], tally: Tally) -> None:
+        draft = verdict.draft
+
         def name_of(index: int) -> str | None:
             names = (self.locate(numbers[index]), draft.name_of(index))
             return ", ".join(filter(None, names))
 
-        ignored = (*_ABOUT_ONE_BATCH, *(self._collator._ignore if self._is_ours else ()))
+        ignored = (*_ABOUT_ONE_BATCH, *verdict.ignored_codes)
         found = draft.findings.diagnostics(numbers, name_of)
         tally.note(each for each in found if each.code not in ignored)
-        tally.lengths.extend(
-            [0] * len(numbers) if draft.lengths is None else draft.lengths.tolist()
-        )
+        tally.lengths.extend(verdict.lengths.tolist())
+        tally.sampling_rate = verdict.sampling_rate
         tally.unknown.update(draft.unknown)
         refused = draft.findings.refused
         if sound := [n for index, n in enumerate(numbers) if index not in refused]:
             tally.note_form(tuple(sorted(draft.forms.items())), sound)
 
 
+def _chunk_rows(collator: Collator | None) -> int:
+    if collator is None or collator.tokenizer is None:
+        return 64
+    return 16 if collator.sampling_rate else 512
+
+
 def _blame_dataset(error: Exception, findings: Findings, row: int, fix: str = "") -> None:
+    raise_if_shortage(error)
     if isinstance(error, CollationError) and error.diagnostics:
         findings.absorb(error.diagnostics, None, row)
     else:
         is_stale = isinstance(error, AttributeError) and _STALE_PICKLE.search(str(error))
         code = "stale-dataset-pickle" if is_stale else "unreadable-row"
-        findings.add(code, None, row, describe_error(error), "" if is_stale else fix)
+        findings.add(
+            code, None, row, describe_error(error) + where_raised(error), "" if is_stale else fix
+        )
 
 
 def _process_group() -> Any:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from collators.audit.batch import arrays_of
+from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_count
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, printable
 from collators.padding.arrays import Array
 from collators.protocols import tokenizer_of
-from collators.text.rules import IGNORE
 
 Table = dict[str, list[str]]  # Lines of equally many cells, by their key in the batch.
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from collators.diagnostics.diagnostic import Diagnostic
-from collators.diagnostics.findings import DETAILS_KEPT, Findings, message_for
+from collators.diagnostics.findings import DETAILS_KEPT, Findings, headline_of, in_rows
 from collators.engine.draft import BLANK, SHAPE, UNSTATED
 from collators.padding.arrays import Array
 
@@ -27,6 +27,7 @@ class Tally:
 
     rows: array[int] = field(default_factory=_numbers)
     lengths: array[int] = field(default_factory=_numbers)
+    sampling_rate: int | None = None
     unknown: Counter[str] = field(default_factory=Counter)
     forms: dict[Form, array[int]] = field(default_factory=dict)
     problems: dict[tuple[str, str | None, str], tuple[Diagnostic, array[int]]] = field(
@@ -36,7 +37,13 @@ class Tally:
     def note(self, diagnostics: Iterable[Diagnostic], rows: Sequence[int] | None = None) -> None:
         for each in diagnostics:
             key = (each.code, each.field, each.fix)
-            first, seen = self.problems.get(key) or (replace(each, rows=(), details=()), _numbers())
+            if key not in self.problems:
+                headline = headline_of(each) if rows is None else each.message
+                self.problems[key] = (
+                    replace(each, rows=(), details=(), message=headline),
+                    _numbers(),
+                )
+            first, seen = self.problems[key]
             details = first.details + each.details if (each.rows or rows) else each.details
             if len(first.details) < DETAILS_KEPT or each.rows[:1] < first.rows[-1:]:
                 # The lowest rows are worded, in whatever order the chunks came.
@@ -56,6 +63,7 @@ class Tally:
     def add(self, other: Tally) -> None:
         self.rows.extend(other.rows)
         self.lengths.extend(other.lengths)
+        self.sampling_rate = self.sampling_rate or other.sampling_rate
         self.unknown.update(other.unknown)
         for form, rows in other.forms.items():
             self.note_form(form, rows)
@@ -70,7 +78,7 @@ class Tally:
         found = []
         for first, seen in whole.problems.values():
             rows = tuple(np.unique(np.array(seen, np.int64)).tolist())
-            message = message_for(first.code, first.field, len(rows))
+            message = first.message + in_rows(len(rows))
             found.append(replace(first, rows=rows, message=message))
         return sorted(found, key=lambda each: (each.severity, -len(each.rows), each.rows[:1]))
 

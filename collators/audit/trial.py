@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from collators.conventions import MODEL_INPUTS
 from collators.diagnostics.catalogue import likely_causes
+from collators.diagnostics.errors import raise_if_shortage
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import brief, describe_error, listing
-from collators.engine.draft import MODEL_INPUTS
+from collators.diagnostics.wording import brief, describe_error, listing, where_raised
+from collators.engine.examining import Sighting, is_bug_in_task, watching
 from collators.padding.arrays import is_wrapped
-from collators.padding.columns import commonest, read_column
+from collators.padding.columns import commonest, majority, read_column
 
 Path = tuple[Any, ...]  # The keys that lead from a row to one of its values.
 
@@ -28,14 +30,33 @@ def shielded(rows: Any) -> Any:
     return [dict(row) if type(row) is dict else row for row in rows] if type(rows) is list else rows
 
 
-def failure(collator: Any, rows: list[Any]) -> Exception | None:
+class Attempt(NamedTuple):
+    """One call to a collator: what it was given, ours that it called, and how it ended."""
+
+    rows: list[Any]
+    sightings: list[Sighting]
+    batch: Any
+    error: Exception | None
+
+
+def attempt(collator: Any, rows: list[Any]) -> Attempt:
+    given = shielded(list(rows))
+    # The collator may sort its list.
+    as_given = list(given)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), watching() as sightings:
             warnings.simplefilter("ignore")
-            collator(shielded(rows))
+            batch = collator(given)
     except Exception as error:
-        return error
-    return None
+        raise_if_shortage(error)
+        if is_bug_in_task(error):
+            raise
+        return Attempt(as_given, sightings, None, error)
+    return Attempt(as_given, sightings, batch, None)
+
+
+def failure(collator: Any, rows: list[Any]) -> Exception | None:
+    return attempt(collator, rows).error
 
 
 def find_by_trial(collator: Any, rows: list[Any], error: Exception, findings: Findings) -> None:
@@ -45,7 +66,7 @@ def find_by_trial(collator: Any, rows: list[Any], error: Exception, findings: Fi
     wanted = error.args[0] if isinstance(error, KeyError) and error.args else None
     if "no-pad-token" in causes:
         findings.add("no-pad-token", None, None, describe_error(error))
-    elif wanted not in keys if isinstance(wanted, str) else causes == ["missing-column"]:
+    elif _lacks_a_column(wanted, keys, causes):
         detail = f"the collator raised {describe_error(error)}; the rows have {listing(keys)}"
         findings.add("missing-column", wanted, None, detail, _UNPREPARED)
     else:
@@ -56,7 +77,13 @@ def find_by_trial(collator: Any, rows: list[Any], error: Exception, findings: Fi
         if not any(alone) and all(each.keys() == leaves[0].keys() for each in leaves):
             _explain_batch(collator, rows, leaves, findings)
     if not findings.has_errors:
-        findings.add("step-failed", None, None, describe_error(error), _fix_for(error))
+        _blame_collator(error, None, findings)
+
+
+def _lacks_a_column(wanted: Any, keys: Mapping[Any, None], causes: list[str]) -> bool:
+    if isinstance(wanted, str):
+        return wanted not in keys
+    return causes == ["missing-column"]
 
 
 def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings: Findings) -> None:
@@ -76,7 +103,7 @@ def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings
             code, fix = "missing-value", "fill in the value, or remove the column"
         findings.add(code, _name(path), index, f"found {brief(leaves[path])}", fix)
     if not needed:
-        findings.add("step-failed", None, index, describe_error(error), _fix_for(error))
+        _blame_collator(error, index, findings)
 
 
 def _explain_batch(
@@ -116,7 +143,7 @@ def _explain_column(name: str | None, values: list[Any], findings: Findings) -> 
         shapes = [tuple(row.shape) for row in column.rows]
     usual = commonest(shapes)
     # Without a clear majority no row is the odd one.
-    is_clear = 2 * shapes.count(usual) > len(shapes)
+    is_clear = majority(shape == usual for shape in shapes)
     for row, shape in enumerate(shapes):
         if shape != usual or not is_clear:
             findings.add("ragged-unpadded", name, row, f"its shape is {shape}")
@@ -153,7 +180,8 @@ def _is_text(value: Any) -> bool:
     )
 
 
-def _fix_for(error: Exception) -> str:
+def _blame_collator(error: Exception, row: int | None, findings: Findings) -> None:
     codes = [entry.code for entry in likely_causes(describe_error(error))]
     hint = f"; `collators explain` knows this error as {' or '.join(codes[:4])}" if codes else ""
-    return f"our rules accept these rows, so mend the collator or use one of ours{hint}"
+    fix = f"our rules accept these rows, so mend the collator or use one of ours{hint}"
+    findings.add("step-failed", None, row, describe_error(error) + where_raised(error), fix)

@@ -6,11 +6,19 @@ from collections.abc import Callable
 from typing import Any
 
 from collators.audit.batch import check_batch
-from collators.audit.foreign import examine_foreign, processor_in
+from collators.audit.foreign import processor_in
+from collators.audit.judging import Judge
 from collators.audit.trial import shielded
-from collators.diagnostics.errors import CollationError, check_count, error_from, refusal, warn
+from collators.diagnostics.errors import (
+    CollationError,
+    check_count,
+    error_from,
+    raise_if_shortage,
+    refusal,
+    warn,
+)
 from collators.diagnostics.wording import brief, count
-from collators.engine.draft import rows_of
+from collators.engine.rows import rows_of
 from collators.protocols import config_of
 
 
@@ -33,12 +41,15 @@ def explained(
         raise refusal("bad-option", f"collator is {brief(collator)}, which cannot be called")
     check_count("check_first", check_first, least=0)
     processor = processor_in(collator) if processor is None else processor
-    return _Explained(collator, processor, config_of(config), check_first)
+    return Explained(collator, processor, config_of(config), check_first)
 
 
-class _Explained:
+class Explained:
+    """What `explained` returns."""
+
     def __init__(self, collator: Any, processor: Any, config: Any, unchecked: int) -> None:
         self.__wrapped__ = collator
+        self.judge = Judge(collator, processor, config)
         self._processor, self._config, self._unchecked = processor, config, unchecked
 
     def __getattr__(self, name: str) -> Any:
@@ -56,6 +67,7 @@ class _Explained:
         except CollationError:
             raise
         except Exception as error:
+            raise_if_shortage(error)
             raise self._diagnosis(rows) from error
         if self._unchecked:
             self._unchecked -= 1
@@ -67,7 +79,7 @@ class _Explained:
             rows = rows_of(batch)
         except CollationError as error:
             return error
-        draft = examine_foreign(self.__wrapped__, rows, self._processor, self._config)
+        draft = self.judge(rows).draft
         if not draft.findings.has_errors:
             draft.findings.add(
                 "step-failed", None, None, "it failed once, and not when tried again"

@@ -13,8 +13,9 @@ from collators.data import Manifest, read
 from collators.data.formats.tables import column_name
 from collators.diagnostics.wording import count, listing, printable
 from collators.engine.collator import Collator
+from collators.processors.classes import USUAL
 from collators.tasks.auto import AutoCollator
-from collators.tasks.classes import USUAL
+from collators.tasks.multiple_choice import MultipleChoiceCollator
 from collators.tasks.token_classification import TAG_COLUMNS
 
 _COLUMNS = ("audio_column", "text_column", "label_column", "id_column")
@@ -43,8 +44,9 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     collator = AutoCollator.from_pretrained(call.model, call.task, **options)
-    classes = getattr(collator, "_classes", None)
-    if classes is None or classes.ids:
+    classes = getattr(collator, "classes", None)
+    # The choices of a question are told by their places, which sorted names need not follow.
+    if classes is None or classes.ids or isinstance(collator, MultipleChoiceCollator):
         return collator
     # A new head has no names yet, so the data's own are the classes.
     if found := _class_names(rows, options.get("label_column")):

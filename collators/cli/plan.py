@@ -8,6 +8,7 @@ from collators.audit.scan import diagnose
 from collators.cli.loading import collator_for, rows_for
 from collators.cli.terminal import say
 from collators.diagnostics.wording import count
+from collators.processors.audio_input import AudioInput
 from collators.sampling.lengths import lengths_of
 from collators.sampling.waste import Waste, budget_like, packing_waste, strategies
 from collators.tasks.causal_lm import CausalLMCollator
@@ -49,7 +50,7 @@ def run(call: Namespace) -> int:
         )
     random, _, chosen = wastes
     say(f"\nSuggestion: collators.training.Trainer(..., max_batch_{unit}={budget:.10g})")
-    if is_audio and getattr(collator, "_fixed_size", False):
+    if isinstance(audio := collator.processors[0], AudioInput) and audio.limits.is_fixed_size:
         say("But this model pads every clip to one length, so a fixed batch size does as well.")
     elif random.padding > chosen.padding:
         saved = 1 - (1 - random.padding) / (1 - chosen.padding)

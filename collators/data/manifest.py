@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, SUFFIXES
+from collators.audio.rows import SUFFIXES
 from collators.audio.sources import is_local
+from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.data.fetching import RowSequence, fetch
 
 _COLUMNS = (*AUDIO_COLUMNS, *PATH_COLUMNS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import warnings
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,13 @@ from typing import Any
 from collators.diagnostics.catalogue import CATALOGUE
 from collators.diagnostics.diagnostic import Diagnostic, render
 from collators.diagnostics.wording import brief, describe_error, listing
+
+_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC)
+# torch and threading have no class of error for these.
+_SHORTAGES_IN_WORDS = (
+    *("out of memory", "can't allocate memory", "not enough memory", "bad_alloc"),
+    "can't start new thread",
+)
 
 
 class CollationError(ValueError):
@@ -30,10 +38,29 @@ class CollationWarning(UserWarning):
     diagnostics: Sequence[Diagnostic] = ()
 
 
-def error_from(diagnostics: Sequence[Diagnostic], place: str | None = None) -> CollationError:
+def error_from(
+    diagnostics: Sequence[Diagnostic], place: str | None = None, cause: Exception | None = None
+) -> CollationError:
+    """An error to raise. `cause` is what a step raised, whose traceback is then shown too."""
     error = CollationError(render(diagnostics, place))
     error.diagnostics = list(diagnostics)
+    if cause is not None:
+        error.__cause__ = cause
     return error
+
+
+def raise_if_shortage(error: BaseException) -> None:
+    """Raise it again if the machine ran out of something. That is no row's fault."""
+    if _is_shortage(error) or _is_shortage(error.__cause__):
+        raise error
+
+
+def _is_shortage(error: BaseException | None) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in _SHORTAGES
+    if isinstance(error, RuntimeError):
+        return any(words in str(error) for words in _SHORTAGES_IN_WORDS)
+    return isinstance(error, MemoryError)
 
 
 def warn(diagnostics: Sequence[Diagnostic], place: str | None = None) -> None:
@@ -46,7 +73,7 @@ def warn(diagnostics: Sequence[Diagnostic], place: str | None = None) -> None:
 def problem(code: str, detail: str, *, field: str | None = None, fix: str = "") -> Diagnostic:
     """A diagnostic about one value, file or option, which belongs to no row yet."""
     entry = CATALOGUE[code]
-    message = headline(code, field)
+    message = entry.about(field)
     return Diagnostic(
         code, entry.severity, field, (), message, fix or entry.fix, entry.cause, (detail,)
     )
@@ -55,10 +82,6 @@ def problem(code: str, detail: str, *, field: str | None = None, fix: str = "") 
 def refusal(code: str, detail: str, *, field: str | None = None, fix: str = "") -> CollationError:
     """An error to raise. Within a batch, `Findings.absorb` attributes it to its row."""
     return error_from([problem(code, detail, field=field, fix=fix)])
-
-
-def headline(code: str, field: str | None) -> str:
-    return CATALOGUE[code].headline.format(field="the input" if field is None else f'"{field}"')
 
 
 def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:

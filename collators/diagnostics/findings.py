@@ -2,37 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.codes import Entry
 from collators.diagnostics.diagnostic import Diagnostic
-from collators.diagnostics.errors import CollationError, error_from, headline
-from collators.diagnostics.wording import count, describe_error
+from collators.diagnostics.errors import CollationError, error_from, raise_if_shortage
+from collators.diagnostics.wording import count, describe_error, where_raised
 
 DETAILS_KEPT = 20
 
 
 class Findings:
-    """The problems found so far. Rules add to it, and never raise, so all are reported at once."""
+    """The problems found so far. Rules add to it, and never raise, so all are reported at once.
+
+    Attributes:
+        refused: The rows that have an error.
+        cause: The first exception that a step raised, kept for its traceback.
+    """
 
     def __init__(self) -> None:
         self.refused: set[int] = set()
         self.has_errors = False
-        self._groups: dict[tuple[str, str | None, str], dict[int | None, str]] = {}
+        self.cause: Exception | None = None
+        self._groups: dict[tuple[Entry, str | None, str], dict[int | None, str]] = {}
         self._failed: set[tuple[int | None, str | None]] = set()
 
     def __bool__(self) -> bool:
         return bool(self._groups)
 
     def add(
-        self, code: str, field: str | None, row: int | None, detail: str, fix: str = ""
+        self, code: str | Entry, field: str | None, row: int | None, detail: str, fix: str = ""
     ) -> None:
         """Record a problem. A `row` of None stands for the batch as a whole."""
-        if (row, field) in self._failed or (row is not None and (row, None) in self._failed):
+        if (row, field) in self._failed or (row, None) in self._failed:
             return  # A consequence of what is already reported.
-        entry = CATALOGUE[code]
-        self._groups.setdefault((code, field, fix or entry.fix), {}).setdefault(row, detail)
+        entry = CATALOGUE[code] if isinstance(code, str) else code
+        self._groups.setdefault((entry, field, fix or entry.fix), {}).setdefault(row, detail)
         if entry.severity == "error":
             self.has_errors = True
             if row is not None:
@@ -40,26 +47,34 @@ class Findings:
                 self._failed.add((row, field))
 
     def excuse(self, field: str | None, row: int) -> None:
-        """Report nothing about this field of a row that is refused for another reason."""
+        """Report nothing more about this field of a row, or with None about the whole row."""
         self._failed.add((row, field))
+
+    def is_sound(self, row: int) -> bool:
+        """Whether a row was read whole, and has no error."""
+        return row not in self.refused and (row, None) not in self._failed
 
     def absorb(self, found: Sequence[Diagnostic], field: str | None, row: int | None) -> None:
         """Attribute problems with a single value to the row and field that it came from."""
         for each in found:
-            self.add(each.code, field or each.field, row, "; ".join(each.details), each.fix)
+            self.add(_entry_of(each), field or each.field, row, "; ".join(each.details), each.fix)
 
-    def adopt(self, other: Findings, owners: Sequence[int]) -> None:
+    def adopt(self, other: Findings, owners: Sequence[int], ignore: Collection[str] = ()) -> None:
         """Take over what was found in parts of rows. `owners` is the row of each part."""
-        for (code, field, fix), seen in other._groups.items():
-            for part, detail in seen.items():
-                self.add(code, field, None if part is None else owners[part], detail, fix)
+        self.cause = self.cause or other.cause
+        for (entry, field, fix), seen in other._groups.items():
+            if entry.code not in ignore:
+                for part, detail in seen.items():
+                    self.add(entry, field, None if part is None else owners[part], detail, fix)
 
     def blame(self, error: Exception, field: str | None, row: int | None) -> None:
         """Record whatever went wrong while one value was processed."""
+        raise_if_shortage(error)
         if isinstance(error, CollationError) and error.diagnostics:
             self.absorb(error.diagnostics, field, row)
         else:
-            self.add("step-failed", field, row, describe_error(error))
+            self.cause = self.cause or error
+            self.add("step-failed", field, row, describe_error(error) + where_raised(error))
 
     @contextmanager
     def blaming(self, field: str | None, row: int | None) -> Iterator[None]:
@@ -78,28 +93,21 @@ class Findings:
         def number(row: int) -> int:
             return row if positions is None else int(positions[row])
 
-        def line(row: int, detail: str) -> str:
-            name = name_of(row)
-            if name and detail.startswith(f"{(path := name.rpartition(', ')[2])} is "):
-                detail = "it" + detail.removeprefix(path)
-            return f"row {number(row)}{f' ({name})' if name else ''}: {detail}"
-
         found = []
-        for (code, field, fix), seen in self._groups.items():
-            entry = CATALOGUE[code]
+        for (entry, field, fix), seen in self._groups.items():
             rows = sorted(row for row in seen if row is not None)
             if entry.severity == "warning":
                 rows = [row for row in rows if row not in self.refused]
-            details = [line(row, seen[row]) for row in rows[:DETAILS_KEPT]]
             if not rows and None not in seen:
                 continue
+            details = [_line(number(row), name_of(row), seen[row]) for row in rows[:DETAILS_KEPT]]
             found.append(
                 Diagnostic(
-                    code,
+                    entry.code,
                     entry.severity,
                     field,
                     tuple(map(number, rows)),
-                    message_for(code, field, len(rows)),
+                    entry.about(field) + in_rows(len(rows)),
                     fix,
                     entry.cause,
                     tuple(details or [seen[None]]),
@@ -109,8 +117,31 @@ class Findings:
 
     def raise_errors(self, place: str | None = None) -> None:
         if self.has_errors:
-            raise error_from([d for d in self.diagnostics() if d.severity == "error"], place)
+            errors = [each for each in self.diagnostics() if each.severity == "error"]
+            raise error_from(errors, place, self.cause)
 
 
-def message_for(code: str, field: str | None, rows: int) -> str:
-    return headline(code, field) + (f" in {count(rows, 'row')}" if rows else "")
+def _line(number: int, name: str | None, detail: str) -> str:
+    if not name:
+        return f"row {number}: {detail}"
+    path = name.rpartition(", ")[2]
+    if detail.startswith(f"{path} is "):  # Once is enough.
+        detail = "it" + detail.removeprefix(path)
+    return f"row {number} ({name}): {detail}"
+
+
+def in_rows(rows: int) -> str:
+    """How a diagnostic's message ends."""
+    return f" in {count(rows, 'row')}" if rows else ""
+
+
+def headline_of(diagnostic: Diagnostic) -> str:
+    return diagnostic.message.removesuffix(in_rows(len(diagnostic.rows)))
+
+
+def _entry_of(diagnostic: Diagnostic) -> Entry:
+    """From the catalogue, or else as the user's rule worded it."""
+    if diagnostic.code in CATALOGUE:
+        return CATALOGUE[diagnostic.code]
+    headline = headline_of(diagnostic)
+    return Entry(diagnostic.code, diagnostic.severity, headline, diagnostic.cause, diagnostic.fix)

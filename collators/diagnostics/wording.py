@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import reprlib
 import unicodedata
 from collections.abc import Iterable
@@ -47,6 +48,20 @@ def describe_error(error: BaseException) -> str:
     """Another library's exception, as one short line."""
     text = " ".join(str(error).split())
     return f"{type(error).__name__}: {text[:200]}{'...' if len(text) > 200 else ''}"
+
+
+def where_raised(error: BaseException) -> str:
+    """The last place in the user's own code that an error passed, as the end of a sentence."""
+    import sysconfig
+    import traceback
+
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        code = frame.f_code
+        is_ours = frame.f_globals.get("__name__", "").startswith("collators.")
+        if not is_ours and not code.co_filename.startswith(tuple(libraries)):
+            return f", in {code.co_name} ({os.path.basename(code.co_filename)}, line {line})"
+    return ""
 
 
 def printable(text: str) -> str:

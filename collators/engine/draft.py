@@ -1,100 +1,126 @@
-"""A batch in the making: the user's rows, the columns read from them, and what was found."""
+"""A batch in the making. All that one call to a collator knows and finds is kept here."""
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS
+from collators.conventions import MODEL_INPUTS
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import brief, listing
-from collators.padding.arrays import Array, is_tensor
-from collators.padding.pad import as_rows
-from collators.padding.ragged import Ragged
-from collators.protocols import as_mapping
-
-ID_COLUMNS = ("id", "utt_id", "utterance_id", "uid", "guid", "idx", "example_id")
-MODEL_INPUTS = ("input_ids", "input_values", "input_features")
-_NAMING_PATHS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
+from collators.diagnostics.wording import listing
+from collators.engine.randomness import Randomness
+from collators.engine.rows import NAMING_COLUMNS, gather, mapping_of, name_of
 
 # The forms of a column that is None in every row, and of one that no rule has described.
 BLANK, UNSTATED = "None", "values"
 SHAPE = " (shape)"  # Ends the name of a column's second form, which holds its fixed sizes.
 
+# "review" is for rows that were taken out of a finished batch.
+Purpose = Literal["train", "evaluate", "prepare", "inspect", "review"]
 # Called with the function that turns an array into the kind of tensor that was asked for.
 Build = Callable[[Callable[[Any], Any]], Any]
 
 
-def rows_of(batch: Any) -> list[Any]:
-    """The rows of a batch, which may be given as a dict of columns."""
-    if not isinstance(batch, Mapping):
-        return as_rows(batch)
-    sizes = {name: _column_size(column) for name, column in batch.items()}
-    if None in sizes.values() or len(set(sizes.values())) > 1:
-        seen = ", ".join(f"{name}: {'no list' if n is None else n}" for name, n in sizes.items())
-        raise refusal("not-a-batch", f"found a dict whose columns differ in length ({seen})")
-    return as_rows(dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
+class Kept(NamedTuple):
+    """A column that is passed on as it is. `was_read` says whether the task used it too."""
+
+    build: Build
+    was_read: bool
 
 
-def _column_size(column: Any) -> int | None:
-    if isinstance(column, (str, bytes, Mapping)) or getattr(column, "ndim", 1) == 0:
-        return None
-    return len(column) if hasattr(column, "__len__") and not isinstance(column, type) else None
+@dataclass
+class Call:
+    """One call to a collator. It has a draft for each attempt, if rows are skipped.
+
+    Attributes:
+        stops_at_errors: Whether any error ends the call, so that further work would be wasted.
+        numbers: The rows' numbers in their dataset, if they are known.
+        batch_key: What the random draws follow from, if anything.
+    """
+
+    purpose: Purpose
+    randomness: Randomness
+    id_column: str | None = None
+    stops_at_errors: bool = False
+    numbers: Sequence[int] | None = None
+    batch_key: Sequence[int] = ()
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.randomness.generator(self.batch_key)
+
+
+class NothingToRead(Exception):
+    """Ends a task's `read` early. The findings say why."""
 
 
 class Draft:
-    """What a collator has made of some rows, short of padding them.
+    """The rows of one call, and what was found in them. A task hands it to its processors.
 
     Attributes:
-        columns: Checked, unpadded values, by their key in the batch.
-        extras: Builders for further keys, which are collated without a schema.
-        state: Whatever else a task hands from its checks to its padding.
-        lengths, target_lengths: Each row's length, for reports and samplers.
-        unknown: How often each character outside the vocabulary was seen.
-        forms: What each column looks like, so that batches can be compared with each other.
+        rows: The rows, each a mapping.
+        keys: The columns that any row has.
     """
 
-    def __init__(self, rows: list[Any], id_column: str | None = None) -> None:
+    def __init__(self, rows: list[Any], call: Call, keep: Iterable[str] = ()) -> None:
         self.rows = rows
-        self.findings = Findings()
+        self.call = call
         self.keys: dict[Any, None] = {}
-        self.columns: dict[str, Ragged] = {}
-        self.extras: dict[Any, Build] = {}
-        self.state: dict[str, Any] = {}
-        self.lengths: Array | None = None
-        self.target_lengths: Array | None = None
+        self.findings = Findings()
+        #: What the task has read, or None if it could not.
+        self.parts: Any = None
+        #: Columns to pass on that no part has claimed. Once the rows are read, they are in `kept`.
+        self.keep = list(keep)
+        self.kept: dict[str, Kept] = {}
+        #: The draft of the batch's own rows, if each row that was given makes several.
+        self.expanded: Draft | None = None
+        #: How often each character outside the vocabulary was seen.
         self.unknown: Counter[str] = Counter()
+        #: What each column looks like, so that batches can be compared with each other.
         self.forms: dict[str, str] = {}
-        self._id_column = id_column
         self._are_dicts = False
         self._used: set[Any] = set()
+        self._offered: list[str] = []
+        self._harmless: list[str] = []
+        self._labels_sought: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def training(self) -> bool:
+        """False in evaluation, `prepare` and checks, where nothing may be augmented."""
+        return self.call.purpose == "train"
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """The generator for anything random. It differs by worker, epoch and rank."""
+        return self.call.rng
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the rows come from a finished batch, where nothing can be mended any more."""
+        return self.call.purpose == "review"
 
     def require_mappings(self) -> None:
         """View every row as a mapping, and learn the keys of all of them."""
         self._are_dicts = set(map(type, self.rows)) == {dict}
         if not self._are_dicts:
-            mappings = list(map(as_mapping, self.rows))
-            for index, row in enumerate(self.rows):
-                if mappings[index] is None:
-                    batched = isinstance(row, list) and row and isinstance(row[0], Mapping)
-                    code = "row-is-batch" if batched else "bad-row"
-                    self.findings.add(code, None, index, f"found {brief(row)}; expected a dict")
-            self.rows = [mapping or {} for mapping in mappings]
+            self.rows = [mapping_of(row, at, self.findings) for at, row in enumerate(self.rows)]
         self.keys = dict.fromkeys(chain.from_iterable(self.rows))
 
     def values(self, name: Any) -> list[Any]:
-        """A column. Rows that lack it are reported, and give None."""
+        """A column's value in each row. A row that lacks it is refused, and gives None."""
         self._used.add(name)
         self.forms.setdefault(str(name), UNSTATED)
         if self._are_dicts:
@@ -102,7 +128,13 @@ class Draft:
                 return list(map(itemgetter(name), self.rows))
             except KeyError:
                 pass
+        if name not in self.keys:
+            raise self.missing(name, [name])
         return gather(self.rows, name, str(name), self.findings)
+
+    def each(self, name: str, step: Callable[[Any], Any]) -> list[Any]:
+        """`step` of each value in a column. A row that it fails on is refused, and gives None."""
+        return each_value(step, name, self.values(name), self.findings)
 
     def find(self, option: str, named: str | None, usual: Iterable[str]) -> str | None:
         """The column that the user named, or the only one that has a usual name."""
@@ -112,20 +144,24 @@ class Draft:
             return named
         found = [name for name in usual if name in self.keys]
         if len(found) > 1:
-            detail = f"the rows have {listing(found)}"
-            raise refusal(
-                "ambiguous-column", detail, fix=f'choose one, as in {option}="{found[0]}"'
-            )
+            fix = f'choose one, as in {option}="{found[0]}"'
+            raise refusal("ambiguous-column", f"the rows have {listing(found)}", fix=fix)
         return found[0] if found else None
 
     def first(self, *names: str | None) -> str | None:
         """The first of these columns that the rows have."""
-        return next((name for name in names if name is not None and name in self.keys), None)
+        for name in names:
+            if name is not None and name in self.keys:
+                return name
+        return None
 
-    def labels(self, named: str | None) -> str | None:
-        """The named column of labels, or else `labels`, which is what `prepare` makes of it."""
-        is_prepared = self.first(*MODEL_INPUTS) is not None
-        return self.first(named, "labels" if named is None or is_prepared else None)
+    def find_labels(self, named: str | None, usual: Iterable[str]) -> str | None:
+        """The named column, or else `labels`, which `prepare` makes of it, or else a usual one."""
+        if named in self.keys:
+            return named
+        if "labels" in self.keys and (named is None or self.first(*MODEL_INPUTS)):
+            return "labels"
+        return self.find("label_column", named, usual)
 
     def missing(self, field: str, usual: Iterable[str]) -> Exception:
         detail = f"looked for {listing(usual)}; the rows have {listing(self.keys)}"
@@ -139,72 +175,77 @@ class Draft:
             self.forms[str(name)] = BLANK
         return blank
 
-    def expect_labels(self, usual: Iterable[str], harmless: Iterable[str | None] = ()) -> None:
-        """Warn that no labels were found, if a column that went unused could have held them."""
-        if unused := self.unused(harmless):
-            detail = f"looked for {listing(usual)}; the rows also have {listing(unused)}"
-            self.findings.add("labels-not-found", None, None, detail)
+    def has_values(self, name: Any) -> bool:
+        return name in self.keys and not self.is_blank(name)
 
-    def unused(self, harmless: Iterable[str | None] = ()) -> list[Any]:
-        known = {*ID_COLUMNS, *_NAMING_PATHS, *harmless, *self._used, self._id_column}
+    def set_aside(self, names: Iterable[str]) -> None:
+        """Say that these columns are one processor's business, whether it reads them or not."""
+        self._used.update(names)
+
+    def has_read(self, name: Any) -> bool:
+        return name in self._used
+
+    def overlook(self, names: Iterable[str]) -> None:
+        """Say that these columns often come with what was read, and mean nothing for the batch."""
+        self._harmless += names
+
+    def unused(self) -> list[Any]:
+        known = {*NAMING_COLUMNS, *self._harmless, *self._used, *self.keep, self.call.id_column}
+        known.update(self._offered)
         return [key for key in self.keys if key not in known]
 
-    def in_parts(
-        self, parts: list[dict[str, Any]], owners: list[int], process: Callable[[Draft], None]
-    ) -> None:
-        """Process rows that each give several, such as choices, and answer for them.
+    def claim(self, name: str) -> None:
+        """Say that a part passes this column on, if it is one to keep."""
+        self.keep = [each for each in self.keep if each != name]
 
-        `owners` is the row that each part came from.
+    def offer(self, name: str) -> None:
+        """Pass on a column that the model takes, unless a processor reads it."""
+        self._offered.append(name)
+
+    def expect_labels(self, usual: Sequence[str]) -> None:
+        """Say that no labels were found. That is reported if an unused column could hold them."""
+        self._labels_sought = usual
+
+    def close(self) -> None:
+        """Account for the columns that the task did not read."""
+        for name in self._offered:
+            if name not in self._used and name not in self.keep:
+                self.keep.append(name)
+        if self._labels_sought and (unused := self.unused()):
+            sought = listing(self._labels_sought)
+            detail = f"looked for {sought}; the rows also have {listing(unused)}"
+            self.findings.add("labels-not-found", None, None, detail)
+
+    @contextmanager
+    def split(self, entries: list[dict[Any, Any]], owners: list[int]) -> Iterator[Draft]:
+        """A draft for rows that each give several entries, such as choices or windows.
+
+        What is found in an entry is reported for its row, which `owners` names.
         """
-        self.lengths = np.zeros(len(self), np.int64)
-        if not parts:
-            return
-        inner = Draft(parts)
+        if not entries:
+            raise NothingToRead
+        inner = Draft(entries, self.call)
         inner.require_mappings()
-        process(inner)
+        yield inner
         self.findings.adopt(inner.findings, owners)
-        self.columns, self.extras, self.state = inner.columns, inner.extras, inner.state
-        self.state["parts"] = parts
         self._used |= inner._used
-        if inner.lengths is not None:
-            np.maximum.at(self.lengths, owners, inner.lengths)
 
     def name_of(self, index: int) -> str | None:
-        """What identifies a row to a person: its id, or else the path of its audio."""
-        row = as_mapping(self.rows[index]) or {}
-        if self._id_column is not None and (name := _label(row.get(self._id_column))):
-            return name
-        paths = (_path(row.get(key)) for key in _NAMING_PATHS)
-        ids = (_label(row.get(key)) for key in ID_COLUMNS)
-        return next(filter(None, (*paths, *ids)), None)
+        return name_of(self.rows[index], self.call.id_column)
 
     def diagnostics(self, positions: Sequence[int] | None = None) -> list[Diagnostic]:
         return self.findings.diagnostics(positions, self.name_of)
 
 
-def gather(rows: Sequence[Mapping[Any, Any]], key: Any, name: str, findings: Findings) -> list[Any]:
-    # Asked with `in`, since indexing a defaultdict would add the key to the user's row.
-    values = [row[key] for row in rows if key in row]
-    if len(values) == len(rows):
-        return values
-    for index, row in enumerate(rows):
-        if key not in row:
-            findings.add("missing-key", name, index, f"the row has {listing(row)}")
-    return [row.get(key) for row in rows]
-
-
-def _label(value: Any) -> str | None:
-    if (is_tensor(value) or isinstance(value, (np.ndarray, np.generic))) and value.ndim == 0:
-        value = value.item()
-    if isinstance(value, int):
-        return brief(value)
-    return _path(value)
-
-
-def _path(value: Any) -> str | None:
-    if isinstance(value, Mapping):
-        value = value.get("path")
-    if not isinstance(value, (str, os.PathLike)):
-        return None
-    text = str(value)
-    return text if len(text) <= 120 else f"...{text[-117:]}"
+def each_value(
+    step: Callable[[Any], Any], name: str, values: Sequence[Any], findings: Findings
+) -> list[Any]:
+    """Apply a step to every value. A value that it fails on is reported, and becomes None."""
+    results: list[Any] = [None] * len(values)
+    for row, value in enumerate(values):
+        if value is None:
+            findings.add("missing-value", name, row, "found None")
+        else:
+            with findings.blaming(name, row):
+                results[row] = step(value)
+    return results

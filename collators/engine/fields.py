@@ -1,23 +1,18 @@
-"""`Field`: what one column holds, and how a schema of fields is read and padded."""
+"""`Field`: what one column holds."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
-from collators.engine.draft import Draft
-from collators.engine.randomness import Randomness, bind, steps_of
+from collators.engine.steps import steps_of
 from collators.padding.arrays import to_dtype
-from collators.padding.columns import check_aligned, fix_sizes, read_column
-from collators.padding.fill import Layout, like
+from collators.padding.columns import fix_sizes, read_column
 from collators.padding.ragged import Ragged
-from collators.padding.widths import Axis, fit
 
 
 @dataclass(frozen=True)
@@ -77,60 +72,3 @@ class Field:
             holes=not fixed,
         )
         return fix_sizes(column, fixed, findings)
-
-
-def each_value(
-    step: Callable[[Any], Any], name: str, values: Sequence[Any], findings: Findings
-) -> list[Any]:
-    """Apply a step to every value. A value that it fails on is reported, and becomes None."""
-    results: list[Any] = [None] * len(values)
-    for row, value in enumerate(values):
-        if value is None:
-            findings.add("missing-value", name, row, "found None")
-        else:
-            with findings.blaming(name, row):
-                results[row] = step(value)
-    return results
-
-
-def read_fields(
-    draft: Draft,
-    fields: Mapping[str, Field],
-    axes: Mapping[str, Axis],
-    randomness: Randomness | None,
-) -> None:
-    """Read every field into the draft. Without `randomness`, augmentations are left out."""
-    findings = draft.findings
-    leads: dict[str, tuple[Ragged, int]] = {}
-    for key, field in fields.items():
-        name = field.column or key
-        if name not in draft.keys:
-            raise draft.missing(name, [name])
-        values = draft.values(name)
-        for step in bind(steps_of(field.transform), randomness):
-            values = each_value(step, name, values, findings)
-        column = field.read(name, values, findings)
-        # Alignment is checked before truncation, which could hide a mismatch.
-        for along, axis in field.ragged.items():
-            lead, lead_along = leads.setdefault(axis, (column, along))
-            check_aligned(column, lead, findings, (along, lead_along))
-        for along, axis in field.ragged.items():
-            column = fit(column, along, axes[axis], findings)
-            if draft.lengths is None:
-                draft.lengths = np.array(column.sizes(along))
-        draft.columns[key] = column
-
-
-def pad_fields(
-    draft: Draft, fields: Mapping[str, Field], axes: Mapping[str, Axis]
-) -> dict[str, Any]:
-    batch = {}
-    for key, field in fields.items():
-        column = draft.columns[key]
-        layout = Layout(column, {along: axes[name] for along, name in field.ragged.items()})
-        batch[key] = layout.pad(column, field.pad_value)
-        if field.mask:
-            batch[field.mask] = like(layout.mask(np.int64), batch[key])
-        if field.lengths:
-            batch[field.lengths] = like(layout.lengths(), batch[key])
-    return batch

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.codes import Entry
 from collators.diagnostics.errors import check_choice, check_count, refusal
-from collators.diagnostics.wording import brief
+from collators.diagnostics.wording import brief, listing
 from collators.padding.widths import Axis, Side
 
 
-class Options(TypedDict, total=False):
-    """See `Collator`."""
+class WidthOptions(TypedDict, total=False):
+    """How an input is cut and padded. In a task they belong to a processor."""
 
     padding: bool | str
     max_length: int | None
@@ -20,19 +21,41 @@ class Options(TypedDict, total=False):
     pad_to_multiple_of: int | None
     buckets: Sequence[int]
     padding_side: Side
+
+
+class CallOptions(TypedDict, total=False):
+    """What the engine does around any task."""
+
     return_tensors: Literal["pt", "np"]
     keep: Iterable[str]
+    rules: Iterable[Callable[..., Any]]
     ignore: Iterable[str]
     id_column: str | None
     on_error: Literal["raise", "skip"]
     seed: int | None
 
 
-def axis_from(options: Options) -> Axis:
+class Options(WidthOptions, CallOptions, total=False):
+    """See `Collator`."""
+
+
+def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A task's options: those for its input processor, and those for the engine."""
+    for_engine = {name: options[name] for name in CallOptions.__annotations__ if name in options}
+    for_input = {name: value for name, value in options.items() if name not in for_engine}
+    return for_input, for_engine
+
+
+def check_known(owner: object, options: Iterable[str], known: type, fix: str = "") -> None:
+    if unknown := sorted(set(options) - set(known.__annotations__)):
+        detail = f"{type(owner).__name__} has no option {listing(unknown)}"
+        raise refusal("bad-option", detail, fix=fix)
+
+
+def axis_from(options: WidthOptions) -> Axis:
     """Translate transformers' words for padding into an `Axis`."""
-    # transformers' own enums are accepted through their values.
-    padding = getattr(options.get("padding"), "value", options.get("padding", True))
-    truncation = getattr(options.get("truncation"), "value", options.get("truncation") or False)
+    padding = _plain(options.get("padding", True))
+    truncation = _plain(options.get("truncation") or False)
     max_length = options.get("max_length")
     check_choice("padding", padding, (True, "longest", "max_length"))
     check_choice("truncation", truncation, (False, True, "right", "left", "longest_first"))
@@ -51,29 +74,26 @@ def axis_from(options: Options) -> Axis:
     )
 
 
-def label_axis(options: Options, max_length: int | None, multiple_of: int | None) -> Axis:
-    """The axis of a target that is padded apart from its input, and always on the right."""
-    check_count("max_length_labels", max_length)
-    check_count("pad_to_multiple_of_labels", multiple_of)
-    return Axis(
-        length=max_length if options.get("padding") == "max_length" else None,
-        max_length=max_length,
-        min_length=1,  # Models fail on labels of no width.
-        multiple_of=multiple_of,
-        truncate=bool(options.get("truncation")),
-    )
+def _plain(option: Any) -> Any:
+    """transformers' own enums are accepted through their values."""
+    return getattr(option, "value", option)
 
 
 def names(value: Any) -> tuple[str, ...]:
     """One name or several, in an order that hashes the same every time."""
-    return (value,) if isinstance(value, str) else tuple(sorted(value or (), key=str))
+    if isinstance(value, str):
+        return (value,)
+    return tuple(sorted(value or (), key=str))
 
 
-def warning_codes(ignore: Any) -> tuple[str, ...]:
-    for code in names(ignore):
-        if code not in CATALOGUE:
+def warning_codes(ignore: Any, own: Iterable[Entry]) -> tuple[str, ...]:
+    """The codes to ignore, each that of a warning in the catalogue or among the user's `own`."""
+    known = CATALOGUE | {entry.code: entry for entry in own}
+    codes = names(ignore)
+    for code in codes:
+        if code not in known:
             raise refusal("bad-option", f"ignore has {brief(code)}, which is no diagnostic code")
-        if CATALOGUE[code].severity == "error":
+        if known[code].severity == "error":
             detail = f"ignore has {code!r}, which is an error; only warnings can be ignored"
             raise refusal("bad-option", detail, fix='leave such rows out with on_error="skip"')
-    return names(ignore)
+    return codes

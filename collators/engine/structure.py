@@ -8,19 +8,25 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from collators.conventions import IGNORE, TRANSFORMED
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
-from collators.engine.draft import SHAPE, UNSTATED, Build, Draft, gather
+from collators.engine.draft import SHAPE, UNSTATED, Build, Draft, Kept
+from collators.engine.parts import Values
+from collators.engine.rows import gather
 from collators.padding.arrays import SCALARS, cast, has_axes, has_holes
-from collators.padding.columns import check_aligned, commonest, fix_sizes, read_column, varying_axes
+from collators.padding.columns import (
+    check_aligned,
+    commonest,
+    fix_sizes,
+    majority,
+    read_column,
+    varying_axes,
+)
 from collators.padding.fast import INT64
-from collators.padding.fill import Layout
 from collators.padding.limits import MAX_DEPTH
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
-from collators.text.rules import IGNORE
 
 LABEL_KEYS = ("labels", "label", "label_ids")
 _FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
@@ -28,13 +34,36 @@ _TEXT = (str, bytes, os.PathLike)
 _MOST_LEAVES = 10_000
 
 
-class Planner:
+class Structure(dict[str | None, Values]):
+    """The numbers in rows of any structure, by their paths, such as `"audio.array"`."""
+
+    #: Gives the batch, in the form of the rows.
+    build: Build
+
+
+def read_structure(draft: Draft, axis: Axis) -> Structure:
+    """Read whole rows."""
+    planner = _Planner(draft, axis)
+    planner.structure.build = planner.plan(draft.rows)
+    return planner.structure
+
+
+def read_kept(draft: Draft) -> None:
+    """Read the columns that are passed on as they are."""
+    for name in draft.keep:
+        was_read = draft.has_read(name)
+        build = _Planner(draft, Axis()).plan(draft.values(name), name, depth=1)
+        draft.kept[name] = Kept(build, was_read)
+
+
+class _Planner:
     """Checks a column of any structure, and returns the function that builds its batch."""
 
     def __init__(self, draft: Draft, axis: Axis) -> None:
         self._draft = draft
         self._findings = draft.findings
         self._axis = axis
+        self.structure = Structure()
         self._leaves: dict[str | None, Ragged] = {}
         self._visited = 0
 
@@ -76,6 +105,7 @@ class Planner:
     ) -> dict[Any, Build]:
         absent = [row for row, value in enumerate(sound) if value is None]
         keys = dict.fromkeys(key for row in rows for key in row)
+        keys.pop(TRANSFORMED, None)
         if not keys and name is None:
             raise refusal("missing-column", "the rows are empty")
         parts = {}
@@ -90,11 +120,14 @@ class Planner:
                 parts[key] = lambda convert: None
             elif key not in LABEL_KEYS:
                 parts[key] = self.plan(values, path, depth + 1)
-        if lead := self._leaves.get("input_ids") if name is None else None:
-            for key in _FOLLOW_INPUT_IDS:
-                if key in self._leaves and self._leaves[key].rank == lead.rank == 1:
-                    check_aligned(self._leaves[key], lead, self._findings)
+        if name is None and "input_ids" in self._leaves:
+            self._check_follow(self._leaves["input_ids"])
         return {key: parts[key] for key in keys if key in parts}
+
+    def _check_follow(self, ids: Ragged) -> None:
+        for key in _FOLLOW_INPUT_IDS:
+            if key in self._leaves and self._leaves[key].rank == ids.rank == 1:
+                check_aligned(self._leaves[key], ids, self._findings)
 
     def _plan_numbers(self, values: Sequence[Any], name: str | None) -> Build:
         findings = self._findings
@@ -108,14 +141,13 @@ class Planner:
         axes = dict.fromkeys(ragged, axis)
         for along in ragged:
             column = fit(column, along, axis, findings)
-            if self._draft.lengths is None:
-                self._draft.lengths = np.array(column.sizes(along))
         value = 0
         if name in LABEL_KEYS and column.rank and getattr(column.dtype, "kind", "") in ("i", "u"):
             value = IGNORE
             if column.dtype.kind == "u":
                 column = Ragged.of(name, [cast(row, INT64) for row in column.rows])
-        return lambda convert: convert(Layout(column, axes).pad(column, value))
+        leaf = self.structure[name] = Values(str(name), column, axes, value)
+        return lambda convert: convert(leaf.padded())
 
     def _is_label_vector(self, column: Ragged) -> bool:
         """Labels of one size, which the other columns do not have, are classes and no sequence."""
@@ -136,9 +168,10 @@ class Planner:
             return varying
         shapes = [row.shape for row in column.rows if any(row.shape)]
         sizes = {along: [shape[along] for shape in shapes] for along in varying}
-        agreeing = {along: each.count(commonest(each)) for along, each in sizes.items()}
-        time = min(varying, key=agreeing.__getitem__)
-        ragged = tuple(a for a in varying if a == time or 2 * agreeing[a] <= len(shapes))
+        usual = {along: commonest(each) for along, each in sizes.items()}
+        agree = {along: [size == usual[along] for size in each] for along, each in sizes.items()}
+        time = min(varying, key=lambda along: sum(agree[along]))
+        ragged = tuple(along for along in varying if along == time or not majority(agree[along]))
         if len(ragged) > 1:
             detail = f"the rows differ on axes {ragged}, as in {tuple(shapes[0])}"
             self._findings.add("several-ragged-axes", column.name, None, detail)

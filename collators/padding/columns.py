@@ -36,6 +36,12 @@ def commonest(items: Iterable[T]) -> T:
     return Counter(items).most_common(1)[0][0]
 
 
+def majority(votes: Iterable[Any]) -> bool:
+    """Whether more than half are true. A tie is no majority."""
+    counted = list(map(bool, votes))
+    return 2 * sum(counted) > len(counted)
+
+
 def read_column(
     name: str | None,
     values: Sequence[Any],

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from collators.audio.loading import Loader
-from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, SUFFIXES, source_in
+from collators.audio.rows import SUFFIXES, source_in
+from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import chunks_of, fetch, has_rows_by_number
 from collators.diagnostics.errors import CollationError, refusal

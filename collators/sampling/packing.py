@@ -20,7 +20,7 @@ from collators.padding.columns import check_aligned, read_column
 from collators.padding.fast import INT64
 from collators.padding.ragged import Ragged
 from collators.protocols import as_mapping
-from collators.provenance import PreparedRow
+from collators.provenance import PreparedRow, records_of
 from collators.sampling.budget import fit_to_budget, refuse_or_skip
 from collators.sampling.epochs import Batches
 from collators.sampling.lengths import checked_lengths, lengths_of
@@ -119,9 +119,8 @@ class PackedRows:
             for key, column in columns.items()
         }
         joined["seq_lengths"] = np.concatenate(list(map(_sequences, rows, spans)))
-        return (
-            PreparedRow(joined, rows[0].prepared_by) if isinstance(rows[0], PreparedRow) else joined
-        )
+        records = [record for row in rows for record in records_of(row)]
+        return PreparedRow(joined, *records) if records else joined
 
 
 def _sequences(row: Mapping[str, Any], span: slice) -> Array:

@@ -3,40 +3,39 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
+from collators.detection import AUDIO_TASKS, stated_task
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
 from collators.protocols import base_model, extractor_of, setting
-from collators.tasks.audio_base import AudioCollator
 from collators.tasks.audio_classification import AudioClassificationCollator
 from collators.tasks.causal_lm import CausalLMCollator
 from collators.tasks.classification import ClassificationCollator
 from collators.tasks.ctc import CTCCollator
-from collators.tasks.masked_lm import MaskedLMCollator, SpanCorruptionCollator
+from collators.tasks.masked_lm import MaskedLMCollator
 from collators.tasks.multiple_choice import MultipleChoiceCollator
 from collators.tasks.preference import PreferenceCollator
 from collators.tasks.question_answering import QuestionAnsweringCollator
 from collators.tasks.seq2seq import Seq2SeqCollator
+from collators.tasks.span_corruption import SpanCorruptionCollator
 from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
 from collators.tasks.token_classification import TokenClassificationCollator
 from collators.text.whisper import TASKS as WHISPER_TASKS
 
-# Each task's collator, and transformers' table of the model classes that do it.
-TASKS: dict[str, tuple[type[Collator], str | None]] = {
-    "ctc": (CTCCollator, "CTC"),
-    "speech-seq2seq": (SpeechSeq2SeqCollator, "SPEECH_SEQ_2_SEQ"),
-    "audio-classification": (AudioClassificationCollator, "AUDIO_CLASSIFICATION"),
-    "classification": (ClassificationCollator, "SEQUENCE_CLASSIFICATION"),
-    "token-classification": (TokenClassificationCollator, "TOKEN_CLASSIFICATION"),
-    "question-answering": (QuestionAnsweringCollator, "QUESTION_ANSWERING"),
-    "multiple-choice": (MultipleChoiceCollator, "MULTIPLE_CHOICE"),
-    "seq2seq": (Seq2SeqCollator, "SEQ_TO_SEQ_CAUSAL_LM"),
-    "causal-lm": (CausalLMCollator, "CAUSAL_LM"),
-    "masked-lm": (MaskedLMCollator, "MASKED_LM"),
-    "preference": (PreferenceCollator, None),
+TASKS: dict[str, type[Collator]] = {
+    "ctc": CTCCollator,
+    "speech-seq2seq": SpeechSeq2SeqCollator,
+    "audio-classification": AudioClassificationCollator,
+    "classification": ClassificationCollator,
+    "token-classification": TokenClassificationCollator,
+    "question-answering": QuestionAnsweringCollator,
+    "multiple-choice": MultipleChoiceCollator,
+    "seq2seq": Seq2SeqCollator,
+    "causal-lm": CausalLMCollator,
+    "masked-lm": MaskedLMCollator,
+    "preference": PreferenceCollator,
 }
 _HUB_OPTIONS = ("revision", "cache_dir", "token", "local_files_only", "subfolder")
 
@@ -55,39 +54,26 @@ class AutoCollator:
         """
         hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
         config = _load("AutoConfig", name, hub)
-        trained_for = _task_of(setting(config, "architectures", ()))
+        trained_for = stated_task(config=config)
         task = _settled(task, trained_for, str(name), options)
         if task != trained_for:
             # The head will be a new one, so the old one's classes say nothing.
             config.id2label = {0: "LABEL_0", 1: "LABEL_1"}
             config.architectures = config.problem_type = None
-        loader = "AutoProcessor" if issubclass(TASKS[task][0], AudioCollator) else "AutoTokenizer"
-        loader = "AutoFeatureExtractor" if task == "audio-classification" else loader
-        return _build(task, _load(loader, name, hub), config, options)
+        return _build(task, _load(_loader_for(task), name, hub), config, options)
 
     @staticmethod
     def from_model(model: Any, processor: Any, task: str | None = None, **options: Any) -> Collator:
         """The collator for a model, with its processor, tokenizer or feature extractor."""
         inner = base_model(model)
-        trained_for = _task_of(each.__name__ for each in type(inner).__mro__)
+        trained_for = stated_task(inner)
         task = _settled(task, trained_for, type(inner).__name__, options)
         config = getattr(inner, "config", None)
-        if not issubclass(TASKS[task][0], AudioCollator):
+        if task not in AUDIO_TASKS:
             options["model"] = inner
         elif task == trained_for == "audio-classification":
             options.setdefault("num_labels", setting(config, "num_labels"))
         return _build(task, processor, config, options)
-
-
-def _task_of(architectures: Iterable[str]) -> str | None:
-    from transformers.models.auto import modeling_auto
-
-    for architecture in architectures:
-        for task, (_, table) in TASKS.items():
-            for names in getattr(modeling_auto, f"MODEL_FOR_{table}_MAPPING_NAMES", {}).values():
-                if architecture in ((names,) if isinstance(names, str) else names):
-                    return task
-    return None
 
 
 def _settled(task: str | None, trained_for: str | None, name: str, options: dict[str, Any]) -> str:
@@ -98,6 +84,12 @@ def _settled(task: str | None, trained_for: str | None, name: str, options: dict
         raise refusal("bad-option", detail, fix=f"pass task=, one of {listing(TASKS)}")
     check_choice("task", task, TASKS)
     return task
+
+
+def _loader_for(task: str) -> str:
+    if task == "audio-classification":
+        return "AutoFeatureExtractor"
+    return "AutoProcessor" if task in AUDIO_TASKS else "AutoTokenizer"
 
 
 def _load(loader: str, name: str | os.PathLike[str], hub: dict[str, Any]) -> Any:
@@ -114,7 +106,7 @@ def _load(loader: str, name: str | os.PathLike[str], hub: dict[str, Any]) -> Any
 
 
 def _build(task: str, processor: Any, config: Any, options: dict[str, Any]) -> Collator:
-    collator: Any = TASKS[task][0]
+    collator: Any = TASKS[task]
     if task == "masked-lm" and extractor_of(processor) is None:
         is_t5 = processor.mask_token_id is None and "<extra_id_0>" in processor.get_vocab()
         collator = SpanCorruptionCollator if is_t5 else collator

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from collators.engine.draft import Draft
+from collators.engine.options import split
+from collators.engine.parts import Values
+from collators.engine.task import Task
+from collators.processors.classes import Classes
+from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, setting
-from collators.tasks.classes import USUAL, Classes
-from collators.tasks.text_base import TextCollator, TextOptions, model_and_config
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -27,7 +31,12 @@ _TEXTS = (
 )
 
 
-class ClassificationCollator(TextCollator):
+class ClassificationParts(NamedTuple):
+    text: Tokens
+    labels: Values | None
+
+
+class ClassificationCollator(Task[ClassificationParts]):
     """Batches texts or pairs of texts, raw or tokenised, with their labels.
 
     Args:
@@ -38,7 +47,7 @@ class ClassificationCollator(TextCollator):
         num_labels: The number of classes, against which ids are checked.
         problem_type: As in the model's config. By default it follows from the labels.
         sparse_labels: Each label is a list of class ids, not a 0 or 1 for every class.
-        options: Those of every text collator.
+        options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
     """
 
     def __init__(
@@ -53,22 +62,26 @@ class ClassificationCollator(TextCollator):
         sparse_labels: bool = False,
         **options: Unpack[TextOptions],
     ) -> None:
-        super().__init__(tokenizer, config, **options)
-        model, config = model_and_config(options.get("model"), config)
-        if "Classification" in type(model).__name__:
-            num_labels = num_labels or setting(config, "num_labels")
-        self._label_column = label_column
-        self._classes = Classes(config, label_names, num_labels, problem_type, sparse_labels)
+        for_text, for_engine = split(options)
+        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        self.text = TextInput(tokenizer, config, **for_text)
+        self.classes = Classes(
+            config,
+            model=options.get("model"),
+            label_column=label_column,
+            label_names=label_names,
+            num_labels=num_labels,
+            problem_type=problem_type,
+            sparse_labels=sparse_labels,
+        )
         # A decoder finds the token to classify by looking for the config's pad id.
-        is_decoder = config is not None and not self._vocabulary.closing
-        self._pad_unset = is_decoder and setting(config, "pad_token_id") != self._vocabulary.pad
+        config, vocabulary = self.model_config, self.text.vocabulary
+        is_decoder = config is not None and not vocabulary.closing
+        self._pad_unset = is_decoder and setting(config, "pad_token_id") != vocabulary.pad
 
-    def _process(self, draft: Draft) -> None:
-        draft.require_mappings()
-        tokens = self._read_input(draft, _TEXTS)
-        self._settle(draft, tokens)
-        if not self._classes.read_into(draft, self._label_column):
-            self._expect_labels(draft, USUAL)
+    def read(self, draft: Draft) -> ClassificationParts:
+        text = self.text.read(draft, _TEXTS)
         if self._pad_unset:
-            detail = f"the batch is padded with {self._vocabulary.pad}"
-            draft.findings.add("pad-token-unset", tokens.ids.name, None, detail)
+            detail = f"the batch is padded with {self.text.vocabulary.pad}"
+            draft.findings.add("pad-token-unset", text.name, None, detail)
+        return ClassificationParts(text, self.classes.read(draft))

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
-from collators.engine.fields import each_value
+from collators.engine.options import split
+from collators.engine.parts import Values
+from collators.engine.task import Task
 from collators.padding.arrays import has_axes
 from collators.padding.columns import commonest
+from collators.processors.classes import SINGLE, Classes
+from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
-from collators.tasks.classes import SINGLE, USUAL, Classes
-from collators.tasks.text_base import TextCollator, TextOptions
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -27,7 +30,12 @@ _TEXTS = tuple(
 )
 
 
-class MultipleChoiceCollator(TextCollator):
+class MultipleChoiceParts(NamedTuple):
+    text: Tokens  # One entry for each choice.
+    labels: Values | None
+
+
+class MultipleChoiceCollator(Task[MultipleChoiceParts]):
     """Batches questions with their choices, raw or as `input_ids`, to (rows, choices, tokens).
 
     Args:
@@ -35,7 +43,8 @@ class MultipleChoiceCollator(TextCollator):
         config: The model's config.
         label_column: The column with the number of the right choice, counted from 0.
         label_names: What the choices are called, if the labels are such as `"A"` and `"B"`.
-        options: Those of every text collator. `text_column` names the question and the choices.
+        options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
+            `text_column` names the question and the choices.
     """
 
     def __init__(
@@ -47,62 +56,65 @@ class MultipleChoiceCollator(TextCollator):
         label_names: Sequence[str] | None = None,
         **options: Unpack[TextOptions],
     ) -> None:
-        super().__init__(tokenizer, config, **options)
-        if len(self._text_columns) not in (0, 2):
+        for_text, for_engine = split(options)
+        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        self.text = TextInput(tokenizer, config, **for_text)
+        if len(self.text.columns) not in (0, 2):
             raise refusal("bad-option", "text_column takes two names: the question and the choices")
-        self._label_column = label_column
-        self._label_names = label_names
-
-    def _process(self, draft: Draft) -> None:
-        draft.require_mappings()
-        findings, prepared = draft.findings, self._is_prepared(draft)
-        names = ["input_ids"] if prepared else self._find_text(draft, _TEXTS)
-        split = [names[-1]]
-        if prepared:
-            split += [key for key in ("attention_mask", *self._inputs) if key in draft.keys]
-        columns = {key: each_value(_choices, key, draft.values(key), findings) for key in split}
-        choices = commonest([len(row) for row in columns[split[0]] if row] or [1])
-        for key, rows in columns.items():
-            for index, row in enumerate(rows):
-                if row is not None and len(row) != choices and index not in findings.refused:
-                    detail = f"it has {count(len(row), 'choice')}; most rows have {choices}"
-                    findings.add("uneven-choices", key, index, detail)
-        draft.forms[split[0]] = count(choices, "choice")
-        shared = {key: draft.values(key) for key in names[:-1]}
-        owners = [
-            row for row in range(len(draft)) if row not in findings.refused for _ in range(choices)
-        ]
-        parts = [
-            {key: values[row] for key, values in shared.items()}
-            | {key: rows[row][at % choices] for key, rows in columns.items()}
-            for at, row in enumerate(owners)
-        ]
-        draft.in_parts(
-            parts, owners, lambda inner: self._settle(inner, self._read_input(inner, [names]))
+        self.classes = Classes(
+            label_column=label_column, label_names=label_names, problem_type=SINGLE
         )
-        draft.state["choices"] = choices
-        self._keep_columns(draft, self._keep)
-        if not Classes(None, self._label_names, choices, SINGLE).read_into(
-            draft, self._label_column
-        ):
-            self._expect_labels(draft, USUAL)
 
-    def _kept_with_tokens(self) -> Sequence[str]:
-        return ()  # What the user keeps belongs to the question, not to a choice.
+    def read(self, draft: Draft) -> MultipleChoiceParts:
+        if self.text.is_prepared(draft):
+            names: Sequence[str] = ["input_ids"]
+            keys = [*names, "attention_mask", *self.text.model_inputs]
+            shared = {}
+        else:
+            names = self.text.find(draft, _TEXTS)
+            keys, shared = [names[1]], {names[0]: draft.values(names[0])}
+        columns = {key: draft.each(key, _choices) for key in keys if key in draft.keys}
+        choices = _count_choices(draft, columns)
+        entries, owners = [], []
+        for row in filter(draft.findings.is_sound, range(len(draft))):
+            question = {key: values[row] for key, values in shared.items()}
+            for choice in range(choices):
+                entries.append(question | {key: rows[row][choice] for key, rows in columns.items()})
+                owners.append(row)
+        labels = self.classes.with_size(choices).read(draft)
+        with draft.split(entries, owners) as inner:
+            text = self.text.read(inner, [names])
+        text.owners = owners
+        return MultipleChoiceParts(text, labels)
 
-    def _finish(self, draft: Draft) -> dict[str, Any]:
-        return {
-            key: value if key == "labels" else value.reshape(len(draft), -1, *value.shape[1:])
-            for key, value in super()._finish(draft).items()
+    def finish(self, parts: MultipleChoiceParts, draft: Draft) -> dict[str, Any]:
+        batch = {
+            key: value.reshape(len(draft), -1, *value.shape[1:])
+            for key, value in parts.text.pad().items()
         }
+        return batch | parts.labels.pad() if parts.labels else batch
 
-    def _prepared(self, draft: Draft) -> list[dict[str, Any]]:
-        choices, columns = draft.state["choices"], draft.state["input"].columns
-        draft.state.clear()
-        return [
-            row | {key: column.rows[at * choices :][:choices] for key, column in columns.items()}
-            for at, row in enumerate(super()._prepared(draft))
-        ]
+    def prepared_columns(
+        self, parts: MultipleChoiceParts, draft: Draft
+    ) -> Mapping[str, Sequence[Any]]:
+        choices = len(parts.text.lengths) // len(draft)
+        columns: dict[str, Sequence[Any]] = dict(parts.labels.unpadded() if parts.labels else {})
+        for key, entries in parts.text.unpadded().items():
+            columns[key] = [entries[at : at + choices] for at in range(0, len(entries), choices)]
+        return columns
+
+
+def _count_choices(draft: Draft, columns: dict[str, list[Any]]) -> int:
+    """How many choices most rows have. The other rows are reported."""
+    name, first = next(iter(columns.items()))
+    choices = commonest([len(row) for row in first if row] or [1])
+    for key, rows in columns.items():
+        for index, row in enumerate(rows):
+            if draft.findings.is_sound(index) and len(row) != choices:
+                detail = f"it has {count(len(row), 'choice')}; most rows have {choices}"
+                draft.findings.add("uneven-choices", key, index, detail)
+    draft.forms[name] = count(choices, "choice")
+    return choices
 
 
 def _choices(value: Any) -> list[Any]:

@@ -2,63 +2,106 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from collators.diagnostics.wording import listing
 from collators.engine.draft import Draft
-from collators.padding.arrays import as_list
+from collators.engine.options import Options, split
+from collators.engine.parts import Values, merge
+from collators.engine.task import Task
+from collators.padding.arrays import Array, as_list
 from collators.padding.columns import read_column, read_ids
-from collators.padding.fill import stack
 from collators.padding.ragged import Ragged
-from collators.protocols import tokenizer_of
-from collators.tasks.text_base import TextCollator
+from collators.processors.text_input import TextColumns, TextInput
+from collators.processors.tokens import Tokens
+from collators.protocols import Config, Tokenizer
 from collators.text import conversations, rules
 from collators.text.encoding import check_text
-from collators.text.tokens import Tokens
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _PARTS = ("prompt", "chosen", "rejected")
 _SCORES = ("ref_chosen_logps", "ref_rejected_logps", "margin")
 _NO_CHOICE = "filter these rows out"
 
 
-class PreferenceCollator(TextCollator):
+class PreferenceParts(NamedTuple):
+    chosen: Tokens  # The prompt with its answer, as is `rejected`.
+    rejected: Tokens
+    scores: dict[str, Values]
+    pieces: list[Ragged]  # The prompt and the two answers, apart and uncut.
+
+
+class PreferenceCollator(Task[PreferenceParts]):
     """Batches `prompt`, `chosen` and `rejected`, as text, messages or ids (`prompt_ids` and so on).
 
     The batch has all the chosen rows and then all the rejected ones, with a `completion_mask` over
     the answers. Without a prompt, it is what the two start with in common. It takes the options
-    of every text collator.
+    of `Collator`, with `model` and `text_column` as for `TextInput`.
     """
 
-    def _process(self, draft: Draft) -> None:
-        draft.require_mappings()
-        findings = draft.findings
-        suffix = next((end for end in ("_ids", "_input_ids") if f"chosen{end}" in draft.keys), None)
-        parts = self._from_text(draft) if suffix is None else self._from_ids(draft, suffix)
-        for column in parts:
-            rules.check_range(column, self._vocabulary.size, findings)
-            rules.check_unpadded(column, self._vocabulary, findings)
-        prompt, chosen, rejected = draft.state["ids"] = parts
-        sides = draft.state["sides"] = [
-            self._join(draft, prompt, each) for each in (chosen, rejected)
-        ]
-        same = np.array(list(map(np.array_equal, *(side.ids.rows for side in sides))))
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        config: Config | None = None,
+        *,
+        model: Any = None,
+        text_column: TextColumns = None,
+        **options: Unpack[Options],
+    ) -> None:
+        for_text, for_engine = split(options)
+        super().__init__(tokenizer, config or model, **for_engine)
+        self.text = TextInput(tokenizer, config, model=model, text_column=text_column, **for_text)
+
+    def read(self, draft: Draft) -> PreferenceParts:
+        findings, vocabulary = draft.findings, self.text.vocabulary
+        if name := draft.first("chosen_ids", "chosen_input_ids"):
+            pieces = self._from_ids(draft, name.removeprefix("chosen"))
+        else:
+            pieces = self._from_text(draft)
+        for column in pieces:
+            rules.check_range(column, vocabulary.size, findings)
+            rules.check_unpadded(column, vocabulary, findings)
+        prompt = pieces[0]
+        chosen, rejected = (self._join(draft, prompt, answer) for answer in pieces[1:])
+        same = np.array(list(map(np.array_equal, chosen.rows, rejected.rows)))
         detail = "as far as it is kept, it equals the chosen answer"
-        rejected.flag(findings, "nothing-to-learn", same, detail, _NO_CHOICE)
-        draft.lengths = np.maximum(*(side.ids.lengths for side in sides))
-        for key in _SCORES:
-            if key in draft.keys:
-                values = draft.values(key)
-                draft.columns[key] = read_column(
-                    key, values, findings, dtype=np.dtype("f4"), rank=0
-                )
-        self._keep_columns(draft, self._keep)
+        rejected.ids.flag(findings, "nothing-to-learn", same, detail, _NO_CHOICE)
+        scores = {key: _read_scores(draft, key) for key in _SCORES if key in draft.keys}
         if unused := draft.unused():
             detail = f"the answers share no prompt, and the rows also have {listing(unused)}"
             fix = 'name all three, as in text_column=("question", "chosen", "rejected")'
-            for row in np.flatnonzero(prompt.lengths <= len(self._vocabulary.opening)).tolist():
+            for row in np.flatnonzero(prompt.lengths <= len(vocabulary.opening)).tolist():
                 findings.add("empty-text", "prompt", row, detail, fix)
+        return PreferenceParts(chosen, rejected, scores, pieces)
+
+    def finish(self, parts: PreferenceParts, draft: Draft) -> dict[str, Any]:
+        chosen, rejected = parts.chosen.columns, parts.rejected.columns
+        columns = {key: Ragged.of(key, chosen[key].rows + rejected[key].rows) for key in chosen}
+        both = self.text.tokens(columns["input_ids"])
+        both.columns.update(columns)
+        return merge(part.pad() for part in (both, *parts.scores.values()))
+
+    def row_lengths(self, parts: PreferenceParts, draft: Draft) -> Array:
+        return np.asarray(np.maximum(parts.chosen.lengths, parts.rejected.lengths))
+
+    def prepared_columns(self, parts: PreferenceParts, draft: Draft) -> Mapping[str, Sequence[Any]]:
+        columns = merge(each.unpadded() for each in parts.scores.values())
+        for name, piece in zip(_PARTS, parts.pieces, strict=True):
+            columns[f"{name}_ids"] = piece.rows
+        return columns
+
+    def rows_from_batch(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        pairs = []
+        for chosen, rejected in zip(rows, rows[len(rows) // 2 :], strict=False):
+            prompt, answer = _prompt_and_answer(chosen)
+            other = _prompt_and_answer(rejected)[1]
+            pairs.append({"prompt_ids": prompt, "chosen_ids": answer, "rejected_ids": other})
+        return pairs
 
     def _from_ids(self, draft: Draft, suffix: str) -> list[Ragged]:
         names = [part + suffix for part in _PARTS]
@@ -68,7 +111,7 @@ class PreferenceCollator(TextCollator):
         return _split(names, [(None, *pair) for pair in zip(*whole, strict=True)], draft)
 
     def _from_text(self, draft: Draft) -> list[Ragged]:
-        names = list(self._find_text(draft, [_PARTS, _PARTS[1:]]))
+        names = list(self.text.find(draft, [_PARTS, _PARTS[1:]]))
         columns = {name: list(map(as_list, draft.values(name))) for name in names}
         rows = []
         for index, row in enumerate(draft.rows):
@@ -90,7 +133,7 @@ class PreferenceCollator(TextCollator):
 
     def _tokenise(self, prompt: Any, answer: Any, tools: Any) -> tuple[list[int], int | None]:
         """The ids of a prompt with its answer, and where the answer starts, if that is stated."""
-        tokenizer = tokenizer_of(self.tokenizer)
+        tokenizer = self.text.tokenizer
         # Many datasets repeat the prompt at the start of each conversation.
         if (
             isinstance(answer, list)
@@ -102,36 +145,36 @@ class PreferenceCollator(TextCollator):
         else:
             answer = answer if isinstance(answer, list) else check_text(answer)
             dialogue = conversations.from_completion(tokenizer, prompt, answer, tools)
-        ids, is_answer = conversations.encode(self._encoder, dialogue, self._vocabulary.end)
+        ids, is_answer = conversations.encode(self.text.encoder, dialogue, self.text.vocabulary.end)
         return ids, int(is_answer.argmax()) or None
 
     def _join(self, draft: Draft, prompt: Ragged, answer: Ragged) -> Tokens:
         findings = draft.findings
         rules.check_not_empty(answer, findings)
         rows = list(map(np.append, prompt.rows, answer.rows))
-        tokens = Tokens("input_ids", ids := Ragged.of(answer.name, rows))
+        ids = Ragged.of(answer.name, rows)
+        tokens = self.text.tokens(ids)
         answers = ids.positions() >= np.repeat(prompt.lengths, ids.lengths)
         tokens.add("completion_mask", ids.with_flat(answers.astype(np.int64)), findings)
-        rules.check_not_doubled(ids, self._vocabulary, findings)
-        if self._axis.truncate is True and self._axis.limit:
-            lost = (prompt.lengths >= self._axis.limit - 1) & (ids.lengths > self._axis.limit)
+        rules.check_not_doubled(ids, self.text.vocabulary, findings)
+        if self.text.axis.truncate is True and self.text.axis.limit:
+            lost = (prompt.lengths >= self.text.axis.limit - 1) & (
+                ids.lengths > self.text.axis.limit
+            )
             ids.flag(findings, "nothing-to-learn", lost, "truncation leaves only the prompt")
-        self._check_length(draft, tokens)
+        self.text.fit(draft, tokens)
         return tokens
 
-    def _finish(self, draft: Draft) -> dict[str, Any]:
-        chosen, rejected = (side.columns for side in draft.state["sides"])
-        both = {key: Ragged.of(key, chosen[key].rows + rejected[key].rows) for key in chosen}
-        tokens = Tokens("input_ids", both["input_ids"])
-        tokens.columns.update(both)
-        batch = self._pad(tokens, tokens.layout(self._axis, self._vocabulary.positions))
-        return batch | {key: stack(column) for key, column in draft.columns.items()}
 
-    def _prepared(self, draft: Draft) -> list[dict[str, Any]]:
-        draft.columns.update(
-            zip((f"{part}_ids" for part in _PARTS), draft.state["ids"], strict=True)
-        )
-        return super()._prepared(draft)
+def _read_scores(draft: Draft, key: str) -> Values:
+    column = read_column(key, draft.values(key), draft.findings, dtype=np.dtype("f4"), rank=0)
+    return Values(key, column)
+
+
+def _prompt_and_answer(row: Mapping[str, Any]) -> tuple[Array, Array]:
+    ids = row["input_ids"]
+    is_answer = row.get("completion_mask", np.ones_like(ids)) != 0
+    return ids[~is_answer], ids[is_answer]
 
 
 def _open_with(prompt: Any, *answers: Any) -> bool:

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
-from collators.engine.fields import each_value
-from collators.padding.arrays import as_list
+from collators.engine.options import split
+from collators.engine.parts import Values
+from collators.engine.structure import read_kept
+from collators.engine.task import Task
+from collators.padding.arrays import Array, as_list
 from collators.padding.columns import read_column
 from collators.padding.fast import INT64
-from collators.protocols import Config, Tokenizer, tokenizer_of
-from collators.tasks.text_base import TextCollator, TextOptions
+from collators.processors.text_input import TextInput, TextOptions, texts_in
+from collators.processors.tokens import Tokens
+from collators.protocols import Config, Tokenizer
 from collators.text.alignment import Window, covering, windows
 
 if TYPE_CHECKING:
@@ -23,9 +30,16 @@ if TYPE_CHECKING:
 
 _POSITIONS = ("start_positions", "end_positions")
 _USUAL_STRIDE = 128
+_PASS_RAW = "pass the raw question, context and answers, and the collator finds the tokens"
 
 
-class QuestionAnsweringCollator(TextCollator):
+class QuestionAnsweringParts(NamedTuple):
+    text: Tokens  # One entry for each window, as in the other two.
+    start: Values | None
+    end: Values | None
+
+
+class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
     """Batches SQuAD-style rows, or token ids with `start_positions` and `end_positions`.
 
     A context that does not fit becomes several overlapping windows, so the batch may have more
@@ -36,11 +50,12 @@ class QuestionAnsweringCollator(TextCollator):
         config: The model's config.
         stride: The tokens that neighbouring windows share. By default 128, or half a window.
         label_column: The column of answers, if it is not `answers`.
-        options: Those of every text collator. `keep=["offset_mapping"]` adds each token's
+        options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
+            `keep=["offset_mapping"]` adds each token's
             characters in the context, and -1 for other tokens.
     """
 
-    _expands_rows = True
+    expands_rows = True
 
     def __init__(
         self,
@@ -51,59 +66,72 @@ class QuestionAnsweringCollator(TextCollator):
         label_column: str | None = None,
         **options: Unpack[TextOptions],
     ) -> None:
-        super().__init__(tokenizer, config, **options)
+        for_text, for_engine = split(options)
+        super().__init__(tokenizer, config or options.get("model"), **for_engine)
         check_count("stride", stride, least=0)
+        self.text = TextInput(tokenizer, config, **for_text)
+        padding = self.text.padding
+        self._padding = replace(padding, values={**padding.values, "offset_mapping": -1})
         self._stride = stride
         self._label_column = label_column
-        self._pad_values["offset_mapping"] = -1
-        self._no_answer = tokenizer_of(tokenizer).cls_token_id
+        self._no_answer = self.text.tokenizer.cls_token_id
 
-    def _process(self, draft: Draft) -> None:
-        draft.require_mappings()
-        if self._is_prepared(draft):
-            self._process_windows(draft)
+    def read(self, draft: Draft) -> QuestionAnsweringParts:
+        if self.text.is_prepared(draft):
             if not draft.first(*_POSITIONS):
-                self._expect_answers(draft, _POSITIONS)
-            return
-        if not getattr(tokenizer_of(self.tokenizer), "is_fast", False):
+                _expect_answers(draft, _POSITIONS)
+            return self._read_windows(draft)
+        entries, owners = self._into_windows(draft)
+        with draft.split(entries, owners) as inner:
+            inner.keep, draft.expanded = draft.keep, inner
+            parts = self._read_windows(inner)
+            read_kept(inner)
+        for part in filter(None, parts):
+            part.owners = owners
+        return parts
+
+    def finish(self, parts: QuestionAnsweringParts, draft: Draft) -> dict[str, Any]:
+        batch = super().finish(parts, draft)
+        if self.text.axis.side == "left":
+            padding = batch["input_ids"].shape[1] - parts.text.lengths
+            batch.update({key: batch[key] + padding for key in _POSITIONS if key in batch})
+        return batch
+
+    def _settings(self) -> dict[str, Any]:
+        return {"stride": self._stride}
+
+    def _into_windows(self, draft: Draft) -> tuple[list[dict[Any, Any]], list[int]]:
+        """The windows of every context, as prepared rows, and the row that each came from."""
+        if not getattr(self.text.tokenizer, "is_fast", False):
             raise refusal("bad-option", "finding answers among tokens needs a fast tokenizer")
-        findings, names = draft.findings, self._find_text(draft, [("question", "context")])
+        findings, names = draft.findings, self.text.find(draft, [("question", "context")])
         if len(names) != 2:
             raise refusal("bad-option", "text_column takes two names: the question and the context")
-        questions, contexts = (self._texts(draft, name) for name in names)
+        questions, contexts = (texts_in(draft, name) for name in names)
         label = draft.find("label_column", self._label_column, ("answers", "answer"))
-        label = None if label is None or draft.is_blank(label) else label
-        answers = each_value(_first_answer, label, draft.values(label), findings) if label else None
-        encoded = self._encoder(
-            questions, contexts, return_offsets_mapping=True, return_token_type_ids=self._type_ids
-        )
-        parts: list[dict[Any, Any]] = []
-        owners = []
+        if label is None or draft.is_blank(label):
+            label, answers = None, [None] * len(draft)
+            _expect_answers(draft, ("answers",))
+        else:
+            answers = draft.each(label, _first_answer)
+        options = {"return_offsets_mapping": True, "return_token_type_ids": self.text.has_types}
+        encoded = self.text.encoder.rows(names[0], findings, questions, contexts, **options)
+        entries: list[dict[Any, Any]] = []
+        owners: list[int] = []
         for index, row in enumerate(draft.rows):
-            span = None
             with findings.blaming(label, index):
-                span = _characters(answers[index], contexts[index]) if answers else None
-            if index not in findings.refused:
-                passed = {key: row[key] for key in (*self._keep, self._id_column) if key in row}
-                with findings.blaming(names[0], index):
-                    found, holds = zip(
-                        *self._windows(encoded, index, span, bool(label)), strict=True
-                    )
-                    if span and not any(holds):
-                        detail = "no window holds the whole answer"
-                        findings.add(
-                            "nothing-to-learn", label, index, detail, "raise stride or max_length"
-                        )
-                    parts += [passed | window for window in found]
-                    owners += [index] * len(found)
-        draft.in_parts(parts, owners, self._process_windows)
-        if label is None:
-            self._expect_answers(draft, ("answers",))
-
-    def _expect_answers(self, draft: Draft, usual: tuple[str, ...]) -> None:
-        # Evaluation rows have many columns and no targets, so only likely names are suspect.
-        harmless = [key for key in draft.keys if not re.search("answer_|start|span", str(key))]
-        draft.expect_labels(usual, harmless)
+                span = _characters(answers[index], contexts[index])
+            if not findings.is_sound(index):
+                continue
+            passed = {key: row[key] for key in (*draft.keep, draft.call.id_column) if key in row}
+            with findings.blaming(names[0], index):
+                found, holds = zip(*self._windows(encoded, index, span, bool(label)), strict=True)
+                if span and not any(holds):
+                    detail, fix = "no window holds the whole answer", "raise stride or max_length"
+                    findings.add("nothing-to-learn", label, index, detail, fix)
+                entries += [passed | window for window in found]
+                owners += [index] * len(found)
+        return entries, owners
 
     def _windows(
         self, encoded: Any, row: int, span: tuple[int, int] | None, labelled: bool
@@ -130,10 +158,12 @@ class QuestionAnsweringCollator(TextCollator):
             else:
                 ids = part["input_ids"]
                 positions = (ids.index(self._no_answer) if self._no_answer in ids else 0,) * 2
-            yield part | dict(zip(_POSITIONS, positions, strict=True)) if labelled else part, holds
+            if labelled:
+                part.update(zip(_POSITIONS, positions, strict=True))
+            yield part, holds
 
     def _cut(self, context: int, rest: int) -> Iterator[Window]:
-        limit = self._axis.limit or self._vocabulary.usual_length or context + rest
+        limit = self.text.axis.limit or self.text.vocabulary.usual_length or context + rest
         room = limit - rest
         stride = min(_USUAL_STRIDE, room // 2) if self._stride is None else self._stride
         if context > room and not 0 <= stride < room:
@@ -144,40 +174,33 @@ class QuestionAnsweringCollator(TextCollator):
             raise refusal("too-long", detail, fix="raise max_length, or lower stride")
         return windows(context, room, stride)
 
-    def _process_windows(self, draft: Draft) -> None:
-        findings, tokens = draft.findings, self._read_ids(draft)
-        sizes = tokens.ids.lengths
+    def _read_windows(self, draft: Draft) -> QuestionAnsweringParts:
+        findings, text = draft.findings, self.text.read_ids(draft)
+        text.padding, sizes = self._padding, text.lengths
         # Positions count from the row's start, so nothing may be taken from there.
-        self._settle(draft, tokens, strip_leading=False)
-        if not any(key in draft.keys and not draft.is_blank(key) for key in _POSITIONS):
-            return
+        self.text.settle(draft, text, strip_leading=False)
+        if not any(map(draft.has_values, _POSITIONS)):
+            return QuestionAnsweringParts(text, None, None)
         start, end = (
             read_column(key, draft.values(key), findings, dtype=INT64, rank=0) for key in _POSITIONS
         )
-        first, last = start.flat, end.flat
-        kept = tokens.ids.lengths
-        if self._axis.truncate == "left" and (kept < sizes).any():
+        first, last, kept = start.flat, end.flat, text.lengths
+        if self.text.axis.truncate == "left" and (kept < sizes).any():
             raise refusal("bad-option", 'truncation="left" would move the answers; pass raw rows')
         # A row that was cut keeps its closing token, which is no part of an answer.
-        reach = kept - len(self._vocabulary.closing) * (kept < sizes)
-        for column, odd in (
-            (start, (first < 0) | (first >= sizes)),
-            (end, (last < first) | (last >= reach)),
-        ):
-            for row in column.sound(findings, odd):
+        reach: Array = np.where(kept < sizes, kept - len(self.text.vocabulary.closing), kept)
+        bad_starts, bad_ends = (first < 0) | (first >= sizes), (last < first) | (last >= reach)
+        for column, is_bad in ((start, bad_starts), (end, bad_ends)):
+            for row in column.sound(findings, is_bad):
                 detail = f"it runs from {first[row]} to {last[row]} in {count(kept[row], 'token')}"
-                fix = (
-                    "pass the raw question, context and answers, and the collator finds the tokens"
-                )
-                findings.add("bad-answer", column.name, row, detail, fix)
-        draft.columns.update(zip(_POSITIONS, (start, end), strict=True))
+                findings.add("bad-answer", column.name, row, detail, _PASS_RAW)
+        return QuestionAnsweringParts(text, *map(Values, _POSITIONS, (start, end)))
 
-    def _finish(self, draft: Draft) -> dict[str, Any]:
-        batch = super()._finish(draft)
-        if self._axis.side == "left":
-            padding = batch["input_ids"].shape[1] - draft.state["input"].ids.lengths
-            batch.update({key: batch[key] + padding for key in _POSITIONS if key in batch})
-        return batch
+
+def _expect_answers(draft: Draft, usual: tuple[str, ...]) -> None:
+    # Evaluation rows have many columns and no targets, so only likely names are suspect.
+    draft.overlook(key for key in draft.keys if not re.search("answer_|start|span", str(key)))
+    draft.expect_labels(usual)
 
 
 def _first_answer(answers: Any) -> tuple[Any, Any] | None:

@@ -3,43 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from collators.diagnostics.errors import check_count, refusal
+from collators.conventions import IGNORE
+from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
-from collators.engine.options import label_axis
-from collators.padding.columns import read_ids
+from collators.engine.options import split
+from collators.engine.task import Task
+from collators.padding.arrays import Array
+from collators.processors.label_widths import label_widths
+from collators.processors.text_input import TextInput, TextOptions, texts_in
+from collators.processors.text_target import USUAL, TextTarget
+from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, tokenizer_of
-from collators.tasks.extras import add_aligned, apply_mask, pad_value
-from collators.tasks.models import shift_of
-from collators.tasks.text_base import TextCollator, TextOptions, model_and_config
-from collators.text import rules
-from collators.text.tokens import Tokens, special_run
-from collators.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_SOURCES = [
-    (name,) for name in ("source", "src", "src_texts", "text", "document", "article", "input")
-]
-_TARGETS: Sequence[str] = (
-    "target",
-    "text_target",
-    "tgt",
-    "tgt_texts",
-    "summary",
-    "highlights",
-    "output",
-)
-_DECODER_KEYS = ("decoder_input_ids", "decoder_attention_mask")
+_SOURCES = ("source", "src", "src_texts", "text", "document", "article", "input")
 
 
-class Seq2SeqCollator(TextCollator):
+class Seq2SeqParts(NamedTuple):
+    text: Tokens
+    labels: Tokens | None
+
+
+class Seq2SeqCollator(Task[Seq2SeqParts]):
     """Batches sources and targets, raw or tokenised. The two are padded apart.
 
     Given the model or its config, the batch has `decoder_input_ids`, shifted as that model does.
@@ -54,7 +46,7 @@ class Seq2SeqCollator(TextCollator):
         max_length_labels: The longest target. By default, `max_length`.
         pad_to_multiple_of_labels: By default, `pad_to_multiple_of`.
         label_pad_token_id: What the labels are padded with.
-        options: Those of every text collator.
+        options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
     """
 
     def __init__(
@@ -68,65 +60,65 @@ class Seq2SeqCollator(TextCollator):
         tgt_lang: str | None = None,
         max_length_labels: int | None = None,
         pad_to_multiple_of_labels: int | None = None,
-        label_pad_token_id: int = rules.IGNORE,
+        label_pad_token_id: int = IGNORE,
         **options: Unpack[TextOptions],
     ) -> None:
+        for_text, for_engine = split(options)
+        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        self._prefix = prefix
         self._languages = {"src_lang": src_lang, "tgt_lang": tgt_lang}
-        super().__init__(tokenizer, config, **options)
-        model, config = model_and_config(options.get("model"), config)
-        check_count("label_pad_token_id", label_pad_token_id, least=-(2**63))
-        self._label_column, self._prefix, self._ignored = label_column, prefix, label_pad_token_id
-        self._targets = targets = Vocabulary.of(self._encoder, config, target=True)
-        self._shift = shift_of(model, config)
-        self._inputs = tuple(name for name in self._inputs if name not in _DECODER_KEYS)
-        own = max_length_labels is not None or pad_to_multiple_of_labels is not None
-        axis = label_axis(
-            options,
-            max_length_labels or options.get("max_length") or self._axis.limit,
-            pad_to_multiple_of_labels or self._axis.multiple_of,
-        )
-        limit = min(filter(None, (axis.limit, targets.positions)), default=None)
-        self._label_axis = replace(
-            axis, max_length=limit, buckets=() if own else self._axis.buckets
+        languages = _language_settings(tokenizer_of(tokenizer), self._languages)
+        self.text = TextInput(tokenizer, config, tokenizer_settings=languages, **for_text)
+        axis = self.text.axis
+        has_own_widths = max_length_labels is not None or pad_to_multiple_of_labels is not None
+        self.target = TextTarget(
+            tokenizer,
+            config,
+            model=options.get("model"),
+            label_column=label_column,
+            label_pad_token_id=label_pad_token_id,
+            buckets=() if has_own_widths else axis.buckets,
+            tokenizer_settings=languages,
+            **label_widths(
+                options,
+                max_length_labels or options.get("max_length") or axis.limit,
+                pad_to_multiple_of_labels or axis.multiple_of,
+            ),
         )
 
-    def _tokenizer_settings(self) -> dict[str, Any]:
-        tokenizer = tokenizer_of(self.tokenizer)
-        if not hasattr(tokenizer, "src_lang"):
-            return {}
-        known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.get_vocab()
-        for option, code in self._languages.items():
-            if code is not None and code not in known:
-                detail = f"{option} is {brief(code)}, which the tokenizer does not have"
-                raise refusal(
-                    "unknown-language", detail, fix='use one of its codes, such as "en_XX"'
-                )
-        return self._languages
-
-    def _process(self, draft: Draft) -> None:
-        draft.require_mappings()
-        prepared = self._is_prepared(draft)
-        sources, targets = _SOURCES, _TARGETS
-        if not prepared and "translation" in draft.keys:
-            source, target = self._unfold_translations(draft)
-            sources, targets = [(source,)], (target,)
-        if "instruction" in draft.keys:  # Then "input" is only a part of the source.
-            sources = [names for names in sources if names != ("input",)]
-        if prepared:
-            tokens = self._read_ids(draft)
+    def read(self, draft: Draft) -> Seq2SeqParts:
+        sources: Sequence[str] = _SOURCES
+        targets: Sequence[str] = USUAL
+        if self.text.is_prepared(draft):
+            text = self.text.read_ids(draft)
         else:
-            name, *_ = self._find_text(draft, sources)
-            tokens = self._encode(draft, name, [self._prefix + t for t in self._texts(draft, name)])
-        label = draft.labels(self._label_column)
-        label = (
-            label or draft.find("label_column", self._label_column, targets) or draft.first("label")
-        )
-        if label is not None and not draft.is_blank(label):
-            self._read_target(draft, label)
-        self._settle(draft, tokens)
-        if label is None:
-            self._keep_columns(draft, [key for key in _DECODER_KEYS if key in draft.keys])
-            self._expect_labels(draft, ("labels", *targets))
+            if "translation" in draft.keys:
+                source, target = self._unfold_translations(draft)
+                sources, targets = [source], [target]
+            text = self._encode_source(draft, sources)
+        labels = self.target.read(draft, targets)
+        return Seq2SeqParts(self.text.settle(draft, text), labels)
+
+    def widths_in(self, draft: Draft) -> Array:
+        """A budget counts the longer of source and target."""
+        widths = super().widths_in(draft)
+        if draft.parts is None or draft.parts.labels is None:
+            return widths
+        targets = draft.parts.labels.widths
+        return np.asarray(np.maximum(widths, np.minimum(targets, self.text.axis.limit or targets)))
+
+    def _settings(self) -> dict[str, Any]:
+        tokenizer = self.text.tokenizer
+        return {"prefix": self._prefix or None} | {
+            name: code or getattr(tokenizer, name, None) for name, code in self._languages.items()
+        }
+
+    def _encode_source(self, draft: Draft, usual: Sequence[str]) -> Tokens:
+        if "instruction" in draft.keys:  # Then "input" is only a part of the source.
+            usual = [name for name in usual if name != "input"]
+        name = self.text.find(draft, [(name,) for name in usual])[0]
+        texts = [self._prefix + text for text in texts_in(draft, name)]
+        return self.text.encode(draft, name, texts)[0]
 
     def _unfold_translations(self, draft: Draft) -> Sequence[str]:
         pairs = [pair if isinstance(pair, Mapping) else {} for pair in draft.values("translation")]
@@ -145,60 +137,14 @@ class Seq2SeqCollator(TextCollator):
         draft.keys.update(dict.fromkeys(names))
         return names
 
-    def _read_target(self, draft: Draft, name: str) -> None:
-        findings, vocabulary, values = draft.findings, self._targets, draft.values(name)
-        raw = 2 * sum(isinstance(value, str) for value in values) > len(values)
-        if raw:
-            values = self._encoder(text_target=self._texts(draft, name))["input_ids"]
-        labels = rules.with_usual_ignore(read_ids(name, values, findings), self._ignored)
-        target = Tokens("labels", labels)
-        rules.check_not_empty(labels, findings)
-        rules.check_range(labels, vocabulary.size, findings, rules.IGNORE)
-        if not raw:
-            self._check_prepared(draft, target)
-        for key in self._keep:
-            if key.startswith("decoder_") and key not in _DECODER_KEYS:
-                add_aligned(draft, key, target)
-        rules.check_not_doubled(target.ids, vocabulary, findings)
-        added = len(vocabulary.opening) + len(vocabulary.closing)
-        rules.check_known(target.ids, vocabulary.unknown, added, findings)
-        if target.ids.longest > (self._label_axis.limit or np.inf):
-            kept = special_run(target.ids, vocabulary.special, len(vocabulary.closing), False)
-            target.fit(self._label_axis, kept, findings, rules.LONG_LABELS)
-        draft.state["target"], draft.target_lengths = target, target.ids.lengths
 
-    def _check_prepared(self, draft: Draft, target: Tokens) -> None:
-        findings, vocabulary, key = draft.findings, self._targets, "decoder_input_ids"
-        if self._ignored != vocabulary.pad:
-            rules.check_unpadded(target.ids, vocabulary, findings, labels=True)
-        rules.check_has_targets(target.ids, findings)
-        start = self._shift.start if self._shift else None
-        if start not in (None, vocabulary.pad, *vocabulary.opening) and key not in draft.keys:
-            shifted = (target.ids.at(0) == start) & (target.ids.lengths > 1)
-            detail, fix = f"it starts with the decoder's start token, {start}", "remove that token"
-            target.ids.flag(findings, "labels-already-shifted", shifted, detail, fix)
-        if key in draft.keys:
-            inputs = target.add(key, read_ids(key, draft.values(key), findings), findings)
-            rules.check_range(inputs, vocabulary.size, findings)
-            rules.check_decoder_inputs(inputs, target.ids, findings)
-        apply_mask(draft, "decoder_attention_mask", target, strip_leading=False)
-        if target.ids.has_at(-1, rules.IGNORE):
-            target.strip_padding(target.ids.flat != rules.IGNORE, leading=False)
-        rules.check_wrapped(target.ids, replace(vocabulary, opening=()), findings)
-
-    def _kept_with_tokens(self) -> Sequence[str]:
-        return [key for key in self._keep if not key.startswith("decoder_")]
-
-    def _finish(self, draft: Draft) -> dict[str, Any]:
-        batch = super()._finish(draft)
-        if (target := draft.state.get("target")) is None:
-            return batch
-        layout = target.layout(self._label_axis, self._targets.positions)
-        values = {key: pad_value(key) for key in target.columns}
-        batch |= target.pad(layout, values | {"decoder_input_ids": self._targets.pad})
-        if "decoder_attention_mask" in draft.keys and "decoder_attention_mask" not in batch:
-            batch["decoder_attention_mask"] = layout.mask(np.int64)
-        if self._shift and "decoder_input_ids" not in batch:
-            # Label smoothing takes the labels away before the model could shift them.
-            batch["decoder_input_ids"] = self._shift(batch["labels"])
-        return rules.with_ignore(batch, self._ignored)
+def _language_settings(tokenizer: Any, languages: Mapping[str, str | None]) -> Mapping[str, Any]:
+    """The language codes, if this tokenizer has use for them."""
+    if not hasattr(tokenizer, "src_lang"):
+        return {}
+    known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.get_vocab()
+    for option, code in languages.items():
+        if code is not None and code not in known:
+            detail = f"{option} is {brief(code)}, which the tokenizer does not have"
+            raise refusal("unknown-language", detail, fix='use one of its codes, such as "en_XX"')
+    return languages

@@ -13,8 +13,8 @@ from collators.data.fetching import RowSequence, fetch
 from collators.diagnostics.errors import refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator
-from collators.engine.randomness import KeyedRows
 from collators.padding.arrays import Array
+from collators.provenance import DatasetRows
 from collators.sampling.budget import BudgetBatchSampler, padded_widths
 from collators.sampling.lengths import checked_lengths, lengths_of
 from collators.sampling.streams import BucketBatcher
@@ -55,14 +55,14 @@ class Budget:
         """The lengths as the collator will pad them."""
         if self.collator is None:
             return lengths
-        rate, axis = self.collator.sampling_rate, self.collator._length_axis()
+        rate, axis = self.collator.sampling_rate, self.collator.length_axis
         if rate is None:
             return padded_widths(lengths, axis)
         return padded_widths(np.rint(lengths * rate), axis) / rate
 
     @property
     def _on_error(self) -> str:
-        return self.collator._on_error if self.collator else "raise"
+        return self.collator.on_error if self.collator else "raise"
 
     def _options(self, seed: int, ranks: int) -> dict[str, Any]:
         return {
@@ -103,10 +103,9 @@ class KeyedDataset(RowSequence):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitems__(self, indices: Sequence[int]) -> KeyedRows:
-        rows = KeyedRows(fetch(self._rows, indices))
-        rows.key = (self._seed, int(self._epoch), zlib.crc32(np.array(indices, np.int64).tobytes()))
-        return rows
+    def __getitems__(self, indices: Sequence[int]) -> DatasetRows:
+        key = (self._seed, int(self._epoch), zlib.crc32(np.array(indices, np.int64).tobytes()))
+        return DatasetRows(fetch(self._rows, indices), key=key)
 
 
 def collate_only_item(collate: Callable[[Any], Any], items: list[Any]) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
-from collators.text.rules import IGNORE
 
 
 def smoothed_cross_entropy(

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_choice, refusal, require
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
 from collators.padding.arrays import Array, on_host
 from collators.protocols import tokenizer_of
 from collators.text.encoding import read_texts
-from collators.text.rules import IGNORE
 
 ROUGE_KEYS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 # Scripts that put no spaces between words are scored by the character.

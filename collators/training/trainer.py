@@ -72,10 +72,10 @@ class BatchingMixin(_Base):  # type: ignore[misc]
 
     def _adjusted(self, args: Any) -> Any:
         if args is None:
-            is_seq2seq = isinstance(self, transformers.Seq2SeqTrainer)
-            args = getattr(transformers, "Seq2Seq" * is_seq2seq + "TrainingArguments")(
-                "tmp_trainer"
-            )
+            kind = transformers.TrainingArguments
+            if isinstance(self, transformers.Seq2SeqTrainer):
+                kind = transformers.Seq2SeqTrainingArguments
+            args = kind("tmp_trainer")
         args = copy.copy(args)
         args.remove_unused_columns &= self._our_collator is None
         # Dispatching joins a stream's batches on one rank, which fails if their widths differ.
@@ -99,7 +99,7 @@ class BatchingMixin(_Base):  # type: ignore[misc]
             rows = fastest_view(dataset)
             if is_training:
                 rows = self._epochs.follow("rows", KeyedDataset(rows, self.args.seed))
-            elif self._our_collator._expands_rows:
+            elif self._our_collator.expands_rows:
                 # accelerate cuts the last batch's outputs to the rows that the dataset has left.
                 prepare = self._our_collator.prepare
                 rows = [

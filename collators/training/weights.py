@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
+from collators.conventions import IGNORE
+from collators.detection import likely_task
 from collators.padding.arrays import has_axes, is_tensor
-from collators.protocols import base_model, setting
-from collators.text.rules import IGNORE
+from collators.protocols import setting
 
 
 def is_summed(model: Any) -> bool:
-    return _is_ctc(model) and setting(model.config, "ctc_loss_reduction") == "sum"
+    return (
+        likely_task(model=model) == "ctc" and setting(model.config, "ctc_loss_reduction") == "sum"
+    )
 
 
 def targets_in(batch: Any, model: Any) -> int:
     """What the model's loss is a mean over: labels that count, or else rows."""
-    labels = batch.get("labels")
-    if not is_tensor(labels) or labels.is_floating_point() or _is_ctc(model):
+    labels, task = batch.get("labels"), likely_task(model=model)
+    if not is_tensor(labels) or labels.is_floating_point() or task == "ctc":
         return next((len(value) for value in batch.values() if has_axes(value)), 1)
-    generates = getattr(model, "can_generate", bool)()
-    if generates and labels.ndim > 1 and not setting(model.config, "is_encoder_decoder"):
+    if task == "causal-lm" and labels.ndim > 1:
         labels = batch.get("shift_labels", labels[..., 1:])
     return int((labels != IGNORE).sum())
 
@@ -38,8 +40,3 @@ def real_cells(batch: Any) -> tuple[int, int]:
         cells = batch["input_ids"].numel() if "position_ids" in batch else 0
         return cells, cells
     return int(real.sum()), real.numel()
-
-
-def _is_ctc(model: Any) -> bool:
-    inner = base_model(model)
-    return any(kind.__name__.endswith("ForCTC") for kind in type(inner).__mro__)

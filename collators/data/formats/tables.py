@@ -11,7 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from collators.audio.rows import AUDIO_COLUMNS, PATH_COLUMNS, SUFFIXES
+from collators.audio.rows import SUFFIXES
+from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.data.formats.text import Request, bad_file
 from collators.data.manifest import Manifest
 from collators.diagnostics.wording import brief, count, listing

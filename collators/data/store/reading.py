@@ -20,7 +20,7 @@ from collators.data.arrow_columns import (
     reader_for,
 )
 from collators.data.store.layout import CHECKSUM_KEY, MAGIC, checksum, damaged, decode_header
-from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal
 from collators.diagnostics.wording import describe_error
 from collators.padding.arrays import Array
 
@@ -53,6 +53,7 @@ class StoreFile:
         except CollationError:
             raise
         except Exception as error:  # Arrow answers damage with nearly any type of exception.
+            raise_if_shortage(error)
             raise damaged(self.path, f"is damaged ({describe_error(error)})") from None
 
     def _batch(self, number: int) -> Any:

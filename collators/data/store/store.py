@@ -21,7 +21,7 @@ from collators.diagnostics.errors import check_shard, refusal, require
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import Array
-from collators.provenance import PreparedRow, Provenance, provenance_of
+from collators.provenance import DatasetRows, PreparedRow, Provenance, provenance_of
 
 
 class FeatureStore(RowSequence):
@@ -74,13 +74,16 @@ class FeatureStore(RowSequence):
         require("pyarrow", "data", "A feature store")
         target = Path(path) if shard is None else _shard_path(Path(path), shard, overwrite)
         record = None if prepared_by is None else provenance_of(prepared_by)
-        record = record if collator is None else collator._provenance()
+        record = record if collator is None else collator.provenance
         chunks, total = _chunks(rows, shard or (0, 1))
 
         def all_rows() -> Iterator[Any]:
             with progress_bar("writing", total, progress) as bar:
-                for positions, chunk in chunks:
-                    yield from chunk if collator is None else collator._prepare(chunk, positions)
+                for numbers, chunk in chunks:
+                    if collator is None:
+                        yield from chunk
+                    else:
+                        yield from collator.prepare(DatasetRows(chunk, numbers))
                     bar.update(len(chunk))
 
         write_file(

@@ -21,7 +21,11 @@ class Entry:
 
     @property
     def title(self) -> str:
-        return self.headline.format(field="a column")
+        return self.headline.replace("{field}", "a column")
+
+    def about(self, field: str | None) -> str:
+        """The headline for one of the user's columns, or for the row as a whole."""
+        return self.headline.replace("{field}", "the input" if field is None else f'"{field}"')
 
 
 def error(code: str, headline: str, cause: str, fix: str, *stock_errors: str) -> Entry:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from numbers import Integral
@@ -9,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from collators.conventions import IGNORE, UNLIMITED
 from collators.diagnostics.errors import check_choice, check_count, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count, listing
-from collators.engine.draft import Draft
-from collators.engine.fields import each_value
+from collators.engine.draft import Draft, each_value
+from collators.engine.parts import Processor, Values
 from collators.padding.arrays import Array, as_list, on_host, to_array
-from collators.padding.columns import commonest, fix_sizes, read_column
+from collators.padding.columns import commonest, fix_sizes, majority, read_column
 from collators.padding.fast import INT64
 from collators.padding.ragged import Ragged
-from collators.protocols import Config, setting
-from collators.text.rules import IGNORE
+from collators.protocols import Config, model_and_config, setting
 
 USUAL = ("labels", "label", "label_id", "label_ids")
 SINGLE, MULTIPLE = "single_label_classification", "multi_label_classification"
@@ -28,32 +29,62 @@ _FLOAT32 = np.dtype(np.float32)
 _SPARSE = "if each label is a list of class ids, pass sparse_labels=True and num_labels="
 
 
-class Classes:
-    """What is known of the classes, from the user or from a real classification head."""
+class Classes(Processor):
+    """Reads one label for each row: a class id or name, a score, or a set of classes.
+
+    Args:
+        config: The model's config, or the model. A trained head's classes are read from it.
+        model: The model, in place of its config. No reference to it is kept.
+        label_column, label_names, num_labels, problem_type, sparse_labels: As for
+            `ClassificationCollator`.
+    """
 
     def __init__(
         self,
-        config: Config | None,
-        names: Sequence[str] | Mapping[str, int] | None = None,
-        size: int | None = None,
+        config: Config | None = None,
+        *,
+        model: Any = None,
+        label_column: str | None = None,
+        label_names: Sequence[str] | Mapping[str, int] | None = None,
+        num_labels: int | None = None,
         problem_type: str | None = None,
-        sparse: bool = False,
+        sparse_labels: bool = False,
     ) -> None:
-        check_count("num_labels", size)
-        self.problem_type = problem_type or (
-            MULTIPLE if sparse else setting(config, "problem_type")
-        )
+        check_count("num_labels", num_labels)
+        model, config = model_and_config(model, config)
+        if "Classification" in type(model).__name__:
+            num_labels = num_labels or setting(config, "num_labels")
+        usual_type = MULTIPLE if sparse_labels else setting(config, "problem_type")
+        self.problem_type = problem_type or usual_type
         check_choice("problem_type", self.problem_type, (None, SINGLE, MULTIPLE, _REGRESSION))
-        known = {name: int(id_) for id_, name in setting(config, "id2label", {}).items()}
-        # A base checkpoint says LABEL_0 and LABEL_1, which is no fact about the user's labels.
-        has_head = any("Classification" in name for name in setting(config, "architectures", ()))
-        if not has_head and list(known) in (["LABEL_0"], ["LABEL_0", "LABEL_1"]):
-            known = {}
-        self.ids = known if names is None else _ids_by_name(names)
-        self.size = size or (max(self.ids.values()) + 1 if self.ids else None)
-        self._sparse = sparse
-        if sparse and self.size is None:
+        self.ids = _classes_of(config) if label_names is None else _ids_by_name(label_names)
+        self.size = num_labels or (max(self.ids.values()) + 1 if self.ids else None)
+        self.column = label_column
+        self._sparse = sparse_labels
+        if sparse_labels and self.size is None:
             raise refusal("bad-option", "sparse_labels needs num_labels or label_names")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        are_named = any(not name.startswith("LABEL_") for name in self.ids)
+        return {"label_names": self.ids if are_named else None}
+
+    def read(self, draft: Draft) -> Values | None:
+        """The `labels`, or None if the rows have none."""
+        if (name := draft.find_labels(self.column, USUAL)) is None:
+            draft.expect_labels(USUAL)
+            return None
+        if draft.is_blank(name):
+            return None
+        labels = self._read(name, draft.values(name), draft.findings)
+        draft.forms[name] = f"{labels.dtype} of shape {labels.rows[0].shape}"
+        return Values("labels", labels)
+
+    def with_size(self, size: int) -> Classes:
+        """A copy for this many classes."""
+        other = copy.copy(self)
+        other.size = size
+        return other
 
     def id_of(self, label: Any) -> Any:
         """The id of a class name. Anything else is returned as it is."""
@@ -68,7 +99,7 @@ class Classes:
 
     def check_range(self, labels: Ragged, findings: Findings) -> None:
         flat = labels.flat
-        outside = ((flat < 0) & (flat != IGNORE)) | (flat >= (self.size or 2**62))
+        outside = ((flat < 0) & (flat != IGNORE)) | (flat >= (self.size or UNLIMITED))
         if outside.any():
             limit = f"; classes run from 0 to {self.size - 1}" if self.size else ""
             seen = np.split(np.where(outside, flat, 0), labels.offsets[1:-1])
@@ -80,14 +111,6 @@ class Classes:
                     f"found {listing(np.unique(seen[row][seen[row] != 0]).tolist(), 5)}{limit}"
                 ),
             )
-
-    def read_into(self, draft: Draft, named: str | None) -> bool:
-        """Put each row's label in the draft, and say whether the rows have a label column."""
-        name = draft.labels(named) or draft.find("label_column", named, USUAL)
-        if name is not None and not draft.is_blank(name):
-            labels = draft.columns["labels"] = self._read(name, draft.values(name), draft.findings)
-            draft.forms[name] = f"{labels.dtype} of shape {labels.rows[0].shape}"
-        return name is not None
 
     def _read(self, name: str, values: list[Any], findings: Findings) -> Ragged:
         if set(map(type, values)) != {int}:
@@ -102,10 +125,8 @@ class Classes:
             if not findings.has_errors and (labels.flat == IGNORE).all():
                 labels.flag(findings, "nothing-to-learn", labels.lengths, "its label is -100")
             return labels
-        rank = (
-            1 if problem_type == MULTIPLE else commonest(a.ndim for a in arrays or [np.zeros(())])
-        )
-        labels = read_column(name, values, findings, dtype=_FLOAT32, rank=min(rank, 1))
+        are_vectors = problem_type == MULTIPLE or _are_vectors(arrays)
+        labels = read_column(name, values, findings, dtype=_FLOAT32, rank=int(are_vectors))
         if problem_type == MULTIPLE:
             self._check_multi_hot(labels, findings)
         return fix_sizes(labels, {0: self.size}, findings) if labels.rank else labels
@@ -140,10 +161,9 @@ class Classes:
             return _REGRESSION
         if not arrays:
             return SINGLE
-        floats = 2 * sum(array.dtype.kind == "f" for array in arrays) >= len(arrays)
-        if commonest(array.ndim for array in arrays):
-            return _REGRESSION if floats and not self.size else MULTIPLE
-        return _REGRESSION if floats and not self.size else SINGLE
+        if not self.size and not majority(array.dtype.kind != "f" for array in arrays):
+            return _REGRESSION
+        return MULTIPLE if _are_vectors(arrays) else SINGLE
 
     def _check_multi_hot(self, labels: Ragged, findings: Findings) -> None:
         sound = list(labels.sound(findings, labels.lengths >= 0))
@@ -156,6 +176,19 @@ class Classes:
             elif ((values < 0) | (values > 1)).any():
                 detail = f"found {brief(values.tolist())}; expected values from 0 to 1"
                 findings.add("bad-label", labels.name, row, detail, _SPARSE)
+
+
+def _classes_of(config: Config | None) -> dict[str, int]:
+    known = {name: int(id_) for id_, name in setting(config, "id2label", {}).items()}
+    # A base checkpoint says LABEL_0 and LABEL_1, which is no fact about the user's labels.
+    has_head = any("Classification" in name for name in setting(config, "architectures", ()))
+    if not has_head and list(known) in (["LABEL_0"], ["LABEL_0", "LABEL_1"]):
+        return {}
+    return known
+
+
+def _are_vectors(arrays: list[Array]) -> bool:
+    return bool(arrays) and commonest(array.ndim for array in arrays) > 0
 
 
 def _is_multi_hot(value: Any, size: int | None) -> bool:

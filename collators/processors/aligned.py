@@ -10,18 +10,12 @@ import numpy as np
 from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.padding.arrays import has_axes
-from collators.padding.columns import fix_sizes, read_column, read_ids
+from collators.padding.columns import fix_sizes, majority, read_column, read_ids
 from collators.padding.ragged import Ragged
+from collators.processors.tokens import Tokens
 from collators.text import rules
-from collators.text.tokens import Tokens
 
 _ALWAYS_ALIGNED = ("token_type_ids", "position_ids", "special_tokens_mask", "global_attention_mask")
-
-
-def pad_value(key: str) -> int:
-    if key.endswith(("labels", "tags")):
-        return rules.IGNORE
-    return {"special_tokens_mask": 1, "word_ids": -1}.get(key, 0)
 
 
 def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
@@ -36,7 +30,7 @@ def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
         column = read_word_ids(draft)
     else:
         sizes = [_numbers_in(row.get(key)) for row in draft.rows]
-        if 2 * sum(map(int.__eq__, sizes, tokens.ids.sizes(0))) <= len(sizes):
+        if not majority(map(int.__eq__, sizes, tokens.ids.sizes(0))):
             return False
         column = read_column(key, draft.values(key), draft.findings)
         column = fix_sizes(column, dict.fromkeys(range(1, column.rank)), draft.findings)
@@ -52,15 +46,16 @@ def _numbers_in(value: Any) -> int:
 
 
 def read_word_ids(draft: Draft) -> Ragged:
+    return read_ids("word_ids", draft.each("word_ids", _numbered_words), draft.findings)
+
+
+def _numbered_words(row: Any) -> Any:
     """A tokenizer gives None for a token that belongs to no word. Here that is -1."""
-    values = [
-        # In an array or a tensor, None has become NaN.
-        [-1 if word is None or word != word else word for word in listed]
-        if isinstance(listed := row.tolist() if has_axes(row) else row, list)
-        else row
-        for row in draft.values("word_ids")
-    ]
-    return read_ids("word_ids", values, draft.findings)
+    words = row.tolist() if has_axes(row) else row
+    if not isinstance(words, list):
+        return row
+    # In an array or a tensor, None has become NaN.
+    return [-1 if word is None or word != word else word for word in words]
 
 
 def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = True) -> None:

@@ -18,10 +18,14 @@ class Transcripts(NamedTuple):
 
 def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Transcripts | None:
     """The named column, or else prepared labels, or else the text. None for unlabelled rows."""
-    name = draft.first(label, text, "labels")
-    name = name or draft.find("text_column", text or label, USUAL) or draft.first("label")
+    if draft.is_finished:
+        name = draft.first("labels")
+    else:
+        name = draft.first(label, text, "labels")
+        name = name or draft.find("text_column", text or label, USUAL) or draft.first("label")
     if name is None or draft.is_blank(name):
+        draft.expect_labels(("labels", *USUAL))
         return None
     values = draft.values(name)
-    strings = commonest(isinstance(value, str) for value in values if value is not None)
-    return Transcripts(name, values, strings or name == text or name in USUAL)
+    are_strings = commonest(isinstance(value, str) for value in values if value is not None)
+    return Transcripts(name, values, are_strings or name == text or name in USUAL)

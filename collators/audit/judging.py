@@ -1,0 +1,164 @@
+"""What any callable makes of some rows: one of our collators, code around one, or another's."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from collators.audit.foreign import counterpart, examine_foreign
+from collators.audit.trial import Attempt, attempt, find_by_trial
+from collators.diagnostics.errors import CollationError
+from collators.diagnostics.findings import Findings
+from collators.engine.collator import Collator
+from collators.engine.draft import Call, Draft
+from collators.engine.examining import Sighting, examine
+from collators.engine.randomness import Randomness
+from collators.padding.arrays import Array
+
+
+@dataclass
+class Verdict:
+    draft: Draft
+    lengths: Array
+    sampling_rate: int | None = None
+    ignored_codes: Sequence[str] = ()
+
+
+class Judge:
+    """Judges the very callable that it is given.
+
+    Attributes:
+        ours: The collator of ours that it is, or that it says it wraps.
+        is_plain: Whether none of the user's code runs around that collator's rules.
+    """
+
+    def __init__(self, collator: Any, processor: Any = None, config: Any = None) -> None:
+        self._collator, self._processor, self._config = collator, processor, config
+        inner = inspect.unwrap(collator)
+        self.ours = inner if isinstance(inner, Collator) else None
+        self.is_plain = isinstance(collator, Collator) and not _has_own_code(collator)
+
+    def __call__(self, rows: list[Any]) -> Verdict:
+        collator = self._collator
+        if self.is_plain:
+            draft = examine(collator, rows)
+            lengths = collator.lengths_in(draft)
+            return Verdict(draft, lengths, collator.sampling_rate, collator.ignored_codes)
+        tried = attempt(collator, rows)
+        if self._reaches_ours(rows, tried):
+            return _Wrapped(collator, rows).verdict(tried)
+        ours = counterpart(collator, rows, self._processor, self._config)
+        draft = examine_foreign(collator, ours, rows, tried)
+        return Verdict(draft, ours.lengths_in(draft))
+
+    def _reaches_ours(self, rows: list[Any], tried: Attempt) -> bool:
+        if tried.sightings or self.ours is not None:
+            return True
+        # A wrapper may have failed on one row before it got that far.
+        alone = (attempt(self._collator, [row]).sightings for row in rows)
+        return tried.error is not None and any(alone)
+
+
+def _has_own_code(collator: Collator) -> bool:
+    methods = (getattr(type(collator), name, Collator) for name in ("__call__", "finish"))
+    return not all(each.__module__.startswith("collators.") for each in methods)
+
+
+class _Wrapped:
+    """Follows rows through the user's code into our collator, and its findings back."""
+
+    def __init__(self, collator: Any, rows: list[Any]) -> None:
+        self._collator, self._rows = collator, rows
+        draft = Draft(rows, Call("inspect", Randomness(None)))
+        self._verdict = Verdict(draft, np.zeros(len(rows), np.int64))
+        self._findings = draft.findings
+
+    def verdict(self, tried: Attempt) -> Verdict:
+        sightings = _that_count(tried)
+        places = [_places_of(each.rows, tried.rows) for each in sightings]
+        for each in sightings:
+            self._verdict.draft.forms.update(each.draft.forms)
+        if sightings and None not in places:
+            for each, owners in zip(sightings, places, strict=True):
+                self._take(each, owners or [])
+        else:
+            self._follow_each_row(tried)
+        if tried.error is not None or any(each.draft.findings.has_errors for each in sightings):
+            self._explain_the_rest()
+        return self._verdict
+
+    def _follow_each_row(self, together: Attempt) -> None:
+        """The code made rows of its own, in any order. Alone, a row cannot be mistaken."""
+        for index, row in enumerate(self._rows):
+            alone = attempt(self._collator, [row])
+            for each in _that_count(alone):
+                self._take(each, [index] * len(each.rows))
+            is_cause = together.error is not None and self._findings.is_sound(index)
+            if alone.error is not None and is_cause and not _was_filtered_out(alone.error):
+                self._findings.blame(alone.error, None, index)
+
+    def _explain_the_rest(self) -> None:
+        """Call it on the rows that are sound so far. They may still clash with each other."""
+        sound = list(filter(self._findings.is_sound, range(len(self._rows))))
+        if not sound:
+            return
+        tried = attempt(self._collator, [self._rows[index] for index in sound])
+        refusing = [each for each in _that_count(tried) if each.draft.findings.has_errors]
+        for each in refusing:
+            self._take_clash(each, sound, tried)
+        if tried.error is not None and not refusing and not _was_filtered_out(tried.error):
+            found = Findings()
+            find_by_trial(self._collator, tried.rows, tried.error, found)
+            self._findings.adopt(found, sound)
+
+    def _take_clash(self, sighting: Sighting, sound: list[int], tried: Attempt) -> None:
+        findings = sighting.draft.findings
+        if places := _places_of(sighting.rows, tried.rows):
+            self._findings.adopt(findings, [sound[at] for at in places])
+            return
+        # The rows are taken to have kept their order, if leaving those out ends the clash.
+        others = [self._rows[index] for at, index in enumerate(sound) if at not in findings.refused]
+        if len(sighting.rows) == len(sound) and not attempt(self._collator, others).error:
+            self._findings.adopt(findings, sound)
+        else:
+            self._findings.absorb(findings.diagnostics(), None, None)
+
+    def _take(self, sighting: Sighting, owners: list[int]) -> None:
+        ours, draft, verdict = sighting.collator, sighting.draft, self._verdict
+        self._findings.adopt(draft.findings, owners, ignore=ours.ignored_codes)
+        verdict.draft.unknown.update(draft.unknown)
+        verdict.draft.call.id_column = draft.call.id_column
+        # Of several collators, one for audio gives the lengths.
+        if ours.sampling_rate or not verdict.sampling_rate:
+            verdict.sampling_rate = ours.sampling_rate
+            np.maximum.at(verdict.lengths, owners, ours.lengths_in(draft))
+
+
+def _that_count(tried: Attempt) -> list[Sighting]:
+    """The calls to our collators, but not those whose refusal the user's code caught."""
+    if tried.error is not None:
+        return tried.sightings
+    return [
+        each
+        for each in tried.sightings
+        if each.collator.on_error == "skip" or not each.draft.findings.has_errors
+    ]
+
+
+def _places_of(passed: list[Any], given: list[Any]) -> list[int] | None:
+    """Where each row that was passed on stood among those given, if they are the same objects."""
+    if list(map(id, passed)) == list(map(id, given)):
+        return list(range(len(given)))
+    places = {id(row): index for index, row in enumerate(given)}
+    if len(places) < len(given) or any(id(row) not in places for row in passed):
+        return None
+    return [places[id(row)] for row in passed]
+
+
+def _was_filtered_out(error: Exception) -> bool:
+    found = error.diagnostics if isinstance(error, CollationError) else ()
+    return any(each.code == "empty-batch" for each in found)

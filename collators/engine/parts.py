@@ -1,0 +1,177 @@
+"""Processors read rows into parts: checked, unpadded values that pad themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from collators.diagnostics.errors import refusal
+from collators.padding.arrays import Array, on_host
+from collators.padding.fill import Layout, like, stack
+from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis
+
+if TYPE_CHECKING:
+    from collators.engine.draft import Draft
+
+
+class Processor:
+    """Reads one modality from the rows. It never changes once built, so threads can share it."""
+
+    #: How its values are cut and padded.
+    axis = Axis()
+    #: Samples a second, if its lengths count samples.
+    sampling_rate: int | None = None
+
+    @property
+    def length_axis(self) -> Axis:
+        """How the lengths that it measures are rounded up."""
+        return self.axis
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What decides how it prepares raw rows. A store records these."""
+        return {}
+
+    def marks(self) -> dict[str, str]:
+        """What its prepared rows need, to be told from raw ones."""
+        return {}
+
+    def measure(self, draft: Draft) -> Array | None:
+        """Each row's length, if that is known without reading the rows whole."""
+        return None
+
+
+class Part:
+    """One entry for each row, or with `owners` several, such as a question's choices.
+
+    Attributes:
+        owners: The row that each entry came from.
+    """
+
+    owners: Sequence[int] | None = None
+    sampling_rate: int | None = None
+
+    @property
+    def name(self) -> str | None:
+        """The column in the user's rows."""
+        raise NotImplementedError
+
+    @property
+    def lengths(self) -> Array:
+        raise NotImplementedError
+
+    @property
+    def widths(self) -> Array:
+        """How wide each entry makes a batch."""
+        return self.lengths
+
+    def pad(self) -> dict[str, Any]:
+        """Its keys of the batch, as padded NumPy arrays."""
+        raise NotImplementedError
+
+    def unpadded(self) -> Mapping[str, Sequence[Any]]:
+        """Its columns of prepared rows."""
+        raise NotImplementedError
+
+    def by_row(self, sizes: Array, rows: int) -> Array:
+        """For each row, the largest size among its entries."""
+        if self.owners is None:
+            return sizes
+        largest = np.zeros(rows, np.int64)
+        np.maximum.at(largest, self.owners, sizes)
+        return largest
+
+
+class Values(Part):
+    """Numbers: a class or a score for each row, or an array."""
+
+    def __init__(
+        self,
+        key: str,
+        column: Ragged,
+        axes: Mapping[int, Axis] | None = None,
+        pad_value: Any = 0,
+        mask_key: str | None = None,
+        lengths_key: str | None = None,
+    ) -> None:
+        self.key = key
+        self.column = column
+        self.axes = axes or {}
+        self._pad_value = pad_value
+        self._mask_key = mask_key
+        self._lengths_key = lengths_key
+
+    @property
+    def name(self) -> str | None:
+        return self.column.name
+
+    @property
+    def lengths(self) -> Array:
+        """Each row's size along its first padded axis. A single number counts as 1."""
+        return np.array(self.column.sizes(min(self.axes, default=0)))
+
+    @property
+    def rows(self) -> list[Any]:
+        """An array for each row."""
+        return self.column.rows
+
+    @property
+    def array(self) -> Array:
+        """All rows in one NumPy array, padded if they need it."""
+        return on_host(self.padded())
+
+    def padded(self) -> Any:
+        if not self.axes:
+            return stack(self.column)
+        return Layout(self.column, self.axes).pad(self.column, self._pad_value)
+
+    def pad(self) -> dict[str, Any]:
+        if not (self._mask_key or self._lengths_key):
+            return {self.key: self.padded()}
+        layout = Layout(self.column, self.axes)
+        values = layout.pad(self.column, self._pad_value)
+        batch = {self.key: values}
+        if self._mask_key:
+            batch[self._mask_key] = like(layout.mask(np.int64), values)
+        if self._lengths_key:
+            batch[self._lengths_key] = like(layout.lengths(), values)
+        return batch
+
+    def unpadded(self) -> Mapping[str, Sequence[Any]]:
+        return {self.key: self.column.rows}
+
+
+def parts_in(parts: Any) -> list[Part]:
+    """The parts in what a task has read: one part, or a tuple, dict or dataclass of them."""
+    if isinstance(parts, Part):
+        return [parts]
+    if isinstance(parts, (tuple, list)):
+        members: Iterable[Any] = parts
+    elif isinstance(parts, Mapping):
+        members = parts.values()
+    else:
+        members = getattr(parts, "__dict__", {}).values()
+    found = []
+    for member in members:
+        if isinstance(member, Part):
+            found.append(member)
+        elif isinstance(member, dict):  # As a `Schema` gives its fields.
+            found += [each for each in member.values() if isinstance(each, Part)]
+    if not found:
+        raise TypeError(f"read must return what its processors read; it returned {parts!r:.60}")
+    return found
+
+
+def merge(columns: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The keys of several parts in one dict. Two outputs never share a key."""
+    merged: dict[str, Any] = {}
+    for each in columns:
+        if not merged.keys().isdisjoint(each):
+            key = next(key for key in each if key in merged)
+            fix = "give one of them another key, as with mask_key= on an AudioInput"
+            raise refusal("bad-option", f'two parts of the batch have the key "{key}"', fix=fix)
+        merged.update(each)
+    return merged

@@ -1,0 +1,114 @@
+"""`Task`: a collator that is composed of processors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from collators.engine.collator import Collator
+from collators.engine.draft import Draft
+from collators.engine.options import CallOptions, check_known
+from collators.engine.parts import Part, Processor, merge, parts_in
+from collators.padding.arrays import Array
+from collators.protocols import Config, config_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Parts = TypeVar("Parts")
+_TO_A_PROCESSOR = "check its spelling; options such as max_length go to one of the processors"
+
+
+class Task(Collator, Generic[Parts]):
+    """A collator for one kind of model. Keep its processors as attributes, and write `read`.
+
+    The first processor that it keeps says what a length is: seconds of audio, or tokens.
+
+    Args:
+        processor: The model's processor or tokenizer, which Trainer saves with a checkpoint.
+        config: The model's config, or the model.
+        options: `return_tensors`, `keep`, `rules`, `ignore`, `id_column`, `on_error` and `seed`,
+            as for `Collator`.
+    """
+
+    def __init__(
+        self, processor: Any = None, config: Config | None = None, **options: Unpack[CallOptions]
+    ) -> None:
+        check_known(self, options, CallOptions, _TO_A_PROCESSOR)
+        super().__init__(**options)
+        self.tokenizer = processor
+        self.model_config = config_of(config)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if isinstance(value, Processor) and value is self.processors[0]:
+            self.sampling_rate = value.sampling_rate
+
+    def read(self, draft: Draft) -> Parts:
+        """Have each processor read the draft, and return their parts, usually in a named tuple.
+
+        A row that a processor refuses has an empty entry in its part, so that rows keep their
+        places. An exception here is raised as it is, and no row is blamed.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define read")
+
+    def finish(self, parts: Parts, draft: Draft) -> dict[str, Any]:
+        """The batch, in NumPy arrays. By default each part is padded. No row has an error now."""
+        return merge(part.pad() for part in parts_in(parts))
+
+    def row_lengths(self, parts: Parts, draft: Draft) -> Array:
+        """Each row's length, for reports and samplers. By default, that of the first part."""
+        lead = self._lead(parts)
+        return lead.by_row(lead.lengths, len(draft))
+
+    def prepared_columns(self, parts: Parts, draft: Draft) -> Mapping[str, Sequence[Any]]:
+        """The columns of the rows that `prepare` gives. By default, each part without padding."""
+        return merge(part.unpadded() for part in parts_in(parts))
+
+    def rows_from_batch(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        # For `check_batch`: the unpadded rows of a finished batch, as `read` takes them.
+        return rows
+
+    @property
+    def processors(self) -> Sequence[Processor]:
+        held = [
+            value
+            for name, value in vars(self).items()
+            if isinstance(value, Processor) and name != "_schema"
+        ]
+        return held or [Processor()]
+
+    def lengths_in(self, draft: Draft) -> Array:
+        if draft.parts is None:
+            return np.zeros(len(draft), np.int64)
+        return np.asarray(self.row_lengths(draft.parts, draft))
+
+    def widths_in(self, draft: Draft) -> Array:
+        lengths = self.lengths_in(draft)
+        if draft.parts is None:
+            return lengths
+        # Rows that came padded keep their width.
+        lead = self._lead(draft.parts)
+        came_padded = np.where(lead.widths > lead.lengths, lead.widths, 0)
+        return np.asarray(np.maximum(lengths, lead.by_row(came_padded, len(draft))))
+
+    def _lead(self, parts: Parts) -> Part:
+        """The first part that counts in this task's unit."""
+        found = parts_in(parts)
+        return next((part for part in found if part.sampling_rate == self.sampling_rate), found[0])
+
+    def _read(self, draft: Draft) -> Parts:
+        draft.require_mappings()
+        parts = self.read(draft)
+        if parts is None:
+            raise TypeError(f"{type(self).__name__}.read must return what its processors read")
+        draft.close()
+        return parts
+
+    def _finish(self, draft: Draft) -> dict[str, Any]:
+        return self.finish(draft.parts, draft)
+
+    def _prepared_columns(self, draft: Draft) -> Mapping[str, Sequence[Any]]:
+        return self.prepared_columns(draft.parts, draft)

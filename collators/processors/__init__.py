@@ -1,0 +1,1 @@
+"""The modality processors, and the parts that they read. A task composes them."""

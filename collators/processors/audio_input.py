@@ -1,0 +1,293 @@
+"""`AudioInput`: find the clips, then load, augment, limit and extract them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from collators.audio.augment import SpecAugment
+from collators.audio.batches import NO_SAMPLES, Recording, load_column, open_column
+from collators.audio.frames import Geometry
+from collators.audio.frontends import frontend_for
+from collators.audio.loading import MAX_SECONDS, Loader
+from collators.audio.rows import source_in
+from collators.audio.sources import Source
+from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
+from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief
+from collators.engine.draft import Draft, NothingToRead
+from collators.engine.options import Options, WidthOptions, axis_from, check_known
+from collators.engine.parts import Processor
+from collators.engine.steps import Step, bind, steps_of
+from collators.padding.arrays import Array, on_host
+from collators.padding.columns import read_column
+from collators.padding.limits import check_size
+from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis
+from collators.processors.audio_limits import Limits
+from collators.processors.clips import Clips
+from collators.protocols import Config, config_of, extractor_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_ABOUT_AUDIO = ("sampling_rate", "offset", "duration", "length", "input_length", "attention_mask")
+_MOST_PADDING = 0.8
+
+
+class AudioOptions(Options, total=False):
+    """What every audio collator takes. See `AudioInput`."""
+
+    audio_column: str | None
+    source_rate: int | None
+    pcm_bits: int | None
+    channel: int | None
+    max_seconds: float
+    augment: Step | Sequence[Step] | None
+
+
+class AudioInput(Processor):
+    """Reads audio, raw or prepared, as the model's feature extractor makes it.
+
+    Args:
+        processor: A processor, or a feature extractor alone.
+        config: The model's config. Without it, nothing that depends on the model is checked.
+        audio_column: The column of raw audio, if it has no usual name.
+        source_rate, pcm_bits, channel, max_seconds: As for `collators.audio.load`.
+        augment: Callables that are applied to each clip in training, in order. One with an `rng`
+            parameter is given a seeded generator. A `SpecAugment` is applied to the features.
+        crop_seconds: Crop longer clips to this: at random in training, at the centre otherwise.
+        mask_key: The mask's key in the batch. Beside text, `attention_mask` is taken.
+        widths: `padding`, `max_length`, `truncation`, `pad_to_multiple_of`, `buckets` and
+            `padding_side`. They count samples, or frames if the extractor gives a varying number.
+    """
+
+    def __init__(
+        self,
+        processor: Any,
+        config: Config | None = None,
+        *,
+        audio_column: str | None = None,
+        source_rate: int | None = None,
+        pcm_bits: int | None = None,
+        channel: int | None = None,
+        max_seconds: float = MAX_SECONDS,
+        augment: Step | Sequence[Step] | None = None,
+        crop_seconds: float | None = None,
+        mask_key: str = "attention_mask",
+        **widths: Unpack[WidthOptions],
+    ) -> None:
+        check_known(self, widths, WidthOptions)
+        if (extractor := extractor_of(processor)) is None:
+            detail = f"{type(processor).__name__} has no audio feature extractor"
+            raise refusal("bad-option", detail)
+        self.frontend = frontend = frontend_for(extractor)
+        self.sampling_rate = frontend.rate
+        self.mask_key = mask_key
+        self._column = audio_column
+        self._crop = _crop_samples(crop_seconds, frontend.rate)
+        steps = steps_of(augment)
+        self._maskers = [step for step in steps if isinstance(step, SpecAugment)]
+        self._augment = [step for step in steps if not isinstance(step, SpecAugment)]
+        if self._maskers and len(frontend.main.shape) != 2:
+            detail = "SpecAugment masks features, and this model takes the samples themselves"
+            raise refusal("bad-option", detail, fix="set mask_time_prob in the model's config")
+        self._loader = Loader(
+            *(frontend.rate, source_rate, pcm_bits, channel, max_seconds),
+            any_scale=frontend.normalises,
+            keeps_pcm=frontend.normalises and not self._augment,
+        )
+        self._knows_model = config is not None
+        self._geometry = geometry = Geometry.of(config_of(config))
+        if frontend.main.time is None and widths.get("max_length") is None:
+            widths["padding"] = True  # The extractor's own size is the fixed width.
+        narrowest = geometry.shortest_input(geometry.least_frames)
+        self.axis = replace(axis_from(widths), min_length=narrowest)
+        self.limits = Limits(frontend, self.axis)
+
+    @property
+    def length_axis(self) -> Axis:
+        return self.axis if self.limits.takes_samples else Axis()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"channel": self._loader.channel}
+
+    def measure(self, draft: Draft) -> Array | None:
+        draft.require_mappings()
+        name, rate = self._find_raw(draft), self.frontend.rate
+        if name is None and not self.limits.takes_samples:
+            return None
+        seconds = np.zeros(len(draft))
+        for index, row in enumerate(draft.rows):
+            with suppress(CollationError, KeyError, TypeError):
+                if name is None:
+                    clip = row[self.frontend.main.key]
+                    # A clip may come wrapped in an axis of size 1.
+                    seconds[index] = max(len(clip), np.size(clip[:1])) / rate
+                else:
+                    seconds[index] = self._loader.seconds(source_in(row, row[name]))
+        return np.asarray(np.minimum(seconds, self._longest_kept / rate))
+
+    def read(self, draft: Draft) -> Clips:
+        """The rows' audio. A row that is refused has an empty clip."""
+        draft.overlook(_ABOUT_AUDIO)
+        if (name := self._find_raw(draft)) is None:
+            samples, columns = self._read_prepared(draft)
+        else:
+            samples = self._shaped(self._load(draft, name), draft)
+            columns = self.frontend.extract(samples, draft.findings)
+        if self.limits.counts_frames:
+            columns = self.limits.fit_frames(columns, draft.findings)
+        clips = Clips(columns, self.frontend, self.axis, self.mask_key, samples)
+        if not self.limits.is_fixed_size:
+            self._check_lengths(clips, draft.findings)
+        if self._maskers:
+            clips.maskers = bind(self._maskers, draft)
+        return clips
+
+    @property
+    def _longest_kept(self) -> float:
+        return min(self.limits.longest_kept, self._crop or np.inf)
+
+    def _augments(self, draft: Draft) -> bool:
+        return bool(self._augment) and draft.training
+
+    def _find_raw(self, draft: Draft) -> str | None:
+        """The column of raw audio, or None if the rows are prepared."""
+        key = self.frontend.main.key
+        if key in draft.keys and (self._column not in draft.keys or draft.is_finished):
+            return None
+        name = draft.find("audio_column", self._column, AUDIO_COLUMNS)
+        name = name or draft.find("audio_column", None, PATH_COLUMNS)
+        if name is None:
+            raise draft.missing("audio", (key, *AUDIO_COLUMNS, *PATH_COLUMNS))
+        return name
+
+    def _read_prepared(self, draft: Draft) -> tuple[Ragged | None, dict[str, Ragged]]:
+        """The samples, if the model takes those, and the model's inputs."""
+        frontend = self.frontend
+        names = {output.key: output.key for output in frontend.outputs}
+        names["attention_mask"] = self.mask_key
+        given = {key: draft.values(name) for key, name in names.items() if name in draft.keys}
+        columns = frontend.read(given, draft.findings)
+        if "sampling_rate" in draft.keys:
+            self._check_stated_rate(draft)
+        if not self.limits.takes_samples:
+            if self._augments(draft):
+                raise refusal("bad-option", "augment needs raw audio, and these rows hold features")
+            return None, columns
+        samples = self._shaped(columns[frontend.main.key], draft)
+        if self._augments(draft):
+            return samples, frontend.extract(samples, draft.findings)
+        return samples, {frontend.main.key: samples}
+
+    def _check_stated_rate(self, draft: Draft) -> None:
+        for index, row in enumerate(draft.rows):
+            if isinstance(rate := row.get("sampling_rate"), int) and rate != self.frontend.rate:
+                detail = f"its sampling_rate is {rate:,}; the model takes {self.frontend.rate:,}"
+                fix = 'pass the samples as "audio", which is resampled, or correct the column'
+                key = self.frontend.main.key
+                draft.findings.add("prepared-differently", key, index, detail, fix)
+
+    def _load(self, draft: Draft, name: str) -> Ragged:
+        findings = draft.findings
+        sources: dict[int, Source] = {}
+        for index, (value, row) in enumerate(zip(draft.values(name), draft.rows, strict=True)):
+            try:
+                sources[index] = source_in(row, value)
+            except Exception as error:
+                findings.blame(error, name, index)
+        recordings = open_column(name, sources, self._loader, findings)
+        limit = None
+        # A crop or an augmentation may yet bring a clip within the limit.
+        if recordings and self._crop is None and not self._augments(draft):
+            limit = self.limits.before_decoding(max(each.seconds for each in recordings.values()))
+            recordings = self._worth_decoding(draft, name, recordings, limit)
+        fit_clip = partial(self.limits.fit_clip, limit)
+        return load_column(name, recordings, len(draft), self._loader, findings, fit_clip)
+
+    def _worth_decoding(
+        self, draft: Draft, name: str, recordings: dict[int, Recording], limit: int | None
+    ) -> dict[int, Recording]:
+        """Refuse what the headers condemn, and give the recordings that are left to decode."""
+        findings = draft.findings
+        condemned = self.limits.condemned(recordings, limit)
+        for row, error in condemned.items():
+            findings.blame(error, name, row)
+        left = {row: each for row, each in recordings.items() if row not in condemned}
+        if condemned and draft.call.stops_at_errors:
+            # No batch will come of it. Samples that are in memory cost little to check anyway.
+            for row in [row for row, each in left.items() if each.source.samples is None]:
+                findings.excuse(None, row)
+                del left[row]
+        elif left and self.limits.takes_samples and draft.call.purpose in ("train", "evaluate"):
+            longest = max(each.seconds for each in left.values()) * self.frontend.rate
+            try:
+                check_size((len(left), int(min(longest, self._longest_kept))), 4)
+            except CollationError as error:
+                findings.blame(error, name, None)
+                raise NothingToRead from None
+        return left
+
+    def _shaped(self, clips: Ragged, draft: Draft) -> Ragged:
+        """The clips augmented, cropped and within their limit."""
+        if self._augments(draft):
+            clips = self._augmented(clips, draft)
+        if self._crop is not None:
+            clips = _cropped(clips, self._crop, draft)
+        return self.limits.fit_clips(clips, draft.findings)
+
+    def _augmented(self, clips: Ragged, draft: Draft) -> Ragged:
+        findings, rows = draft.findings, [NO_SAMPLES] * len(clips)
+        steps = bind(self._augment, draft)
+        for index in clips.sound(findings, clips.lengths):
+            with findings.blaming(clips.name, index):
+                # A copy, since the user's step may work in place on the user's array.
+                clip = np.array(on_host(clips.rows[index]))
+                for step in steps:
+                    clip = step(clip)
+                rows[index] = clip
+        column = read_column(clips.name, rows, findings, dtype=NO_SAMPLES.dtype, rank=1)
+        return Ragged.of(clips.name, [on_host(row) for row in column.rows])
+
+    def _check_lengths(self, clips: Clips, findings: Findings) -> None:
+        positions, describe = clips.positions, self.limits.describe
+        frames = self._geometry.frames(positions)
+        clips.frames = frames if self._knows_model else None
+        if (short := frames < 1).any():
+            least = describe(self._geometry.shortest_input(1))
+            clips.main.flag(
+                findings,
+                "audio-too-short",
+                short,
+                lambda row: f"it is {describe(positions[row])}; one frame takes {least}",
+            )
+        if not self.frontend.has_mask and not findings.has_errors:
+            # Widening to the model's minimum is not the user's doing.
+            width = replace(self.axis, min_length=0).width(int(positions.max()))
+            if (share := 1 - positions.mean() / width) > _MOST_PADDING:
+                detail = f"{share:.0%} of the batch is padding, and this model takes no mask"
+                findings.add("extreme-padding", clips.name, None, detail)
+
+
+def _crop_samples(seconds: float | None, rate: int) -> int | None:
+    if seconds is None:
+        return None
+    if not (isinstance(seconds, Real) and 0 < float(seconds) < 1e9):
+        raise refusal("bad-option", f"crop_seconds is {brief(seconds)}; it must be > 0")
+    return round(float(seconds) * rate)
+
+
+def _cropped(clips: Ragged, samples: int, draft: Draft) -> Ragged:
+    spare = np.maximum(clips.lengths - samples, 0)
+    starts = draft.rng.integers(spare + 1) if draft.training else spare // 2
+    rows = [row[start : start + samples] for row, start in zip(clips.rows, starts, strict=True)]
+    return Ragged.of(clips.name, rows)

@@ -1,0 +1,106 @@
+"""`Clips`: the audio of a batch, checked and not yet padded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from collators.audio.augment import real_frames
+from collators.audio.frontends import CLIPS, Frontend
+from collators.engine.parts import Part
+from collators.engine.steps import Step
+from collators.padding.arrays import Array, on_host
+from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis
+
+
+@dataclass(eq=False, repr=False)
+class Clips(Part):
+    """One clip for each row, as the model's feature extractor gives it.
+
+    Attributes:
+        frames: How many frames the model makes of each clip. None if no config was given, or if
+            the model always makes the same number.
+    """
+
+    columns: dict[str, Ragged]
+    frontend: Frontend
+    axis: Axis
+    mask_key: str
+    #: None where the rows hold features.
+    samples: Ragged | None
+    frames: Array | None = None
+    #: Applied to each clip's features once they are in the batch.
+    maskers: Sequence[Step] = ()
+
+    def __post_init__(self) -> None:
+        self.sampling_rate = self.frontend.rate
+
+    @property
+    def main(self) -> Ragged:
+        return self.columns.get(CLIPS) or self.columns[self.frontend.main.key]
+
+    @property
+    def name(self) -> str | None:
+        return self.main.name
+
+    @property
+    def positions(self) -> Array:
+        """Each clip's size along the time axis of the model's input."""
+        return np.array(self.main.sizes(self.frontend.main.time or 0))
+
+    @property
+    def lengths(self) -> Array:
+        """Each clip's number of samples. For prepared features it is an estimate."""
+        if self.samples is not None:
+            return self.samples.lengths
+        return self.frontend.samples_in(self.positions)
+
+    @property
+    def seconds(self) -> Array:
+        """Each clip's duration, without the silence that Whisper's features are filled up with."""
+        seconds = self.lengths / self.frontend.rate
+        is_filled_up = self.samples is None and self.frontend.main.time is None
+        if is_filled_up and self.main.rank == 2:
+            seconds *= [_share_of_sound(on_host(features)) for features in self.main.rows]
+        return np.asarray(seconds)
+
+    @property
+    def rows(self) -> list[Array]:
+        """Each clip's samples as floats, or its features if the row held nothing else."""
+        if self.samples is None:
+            return list(map(on_host, self.main.rows))
+        return list(map(_as_floats, self.samples.rows))
+
+    def describe(self, row: int) -> str:
+        return f"{self.lengths[row] / self.frontend.rate:.2f} s of audio"
+
+    def pad(self) -> dict[str, Any]:
+        batch = self.frontend.pad(self.columns, self.axis)
+        main = self.frontend.main
+        for step in self.maskers:
+            for features in batch[main.key]:
+                if len(frames := real_frames(features, main.time)):
+                    frames[:] = step(frames)
+        return self._with_mask_key(batch)
+
+    def unpadded(self) -> Mapping[str, Sequence[Any]]:
+        features = self.frontend.features(self.columns)
+        return self._with_mask_key({key: column.rows for key, column in features.items()})
+
+    def _with_mask_key(self, columns: dict[str, Any]) -> dict[str, Any]:
+        if "attention_mask" in columns:
+            columns[self.mask_key] = columns.pop("attention_mask")
+        return columns
+
+
+def _share_of_sound(features: Array) -> float:
+    return len(real_frames(features, None)) / max(*features.shape, 1)
+
+
+def _as_floats(clip: Any) -> Array:
+    samples = on_host(clip)
+    return samples / np.float32(2**15) if samples.dtype == np.int16 else samples

@@ -1,0 +1,116 @@
+"""Labels for next-token prediction, which lie beside the input's own ids."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from collators.conventions import IGNORE
+from collators.engine.draft import Draft
+from collators.padding.arrays import Array, as_list
+from collators.padding.columns import read_ids
+from collators.processors.text_input import TextInput, texts_in
+from collators.processors.tokens import Tokens
+from collators.text import conversations, rules
+from collators.text.vocabulary import Vocabulary
+
+_LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")
+_MASK_THE_PROMPT = "make labels as long as input_ids, with -100 over the prompt"
+
+
+def add_labels(draft: Draft, tokens: Tokens, vocabulary: Vocabulary) -> None:
+    """Add the labels that prepared rows bring, with -100 wherever a loss mask of theirs is 0."""
+    findings, ids = draft.findings, tokens.ids
+    if (name := draft.first("labels", "label")) and not draft.is_blank(name):
+        _add_given_labels(draft, name, tokens, vocabulary)
+    for key in _LOSS_MASKS:
+        if key in draft.keys:
+            mask = tokens.add(key, read_ids(key, draft.values(key), findings), findings)
+            del tokens.columns[key]
+            labels = tokens.columns.get("labels") or ids.with_flat(ids.flat, key)
+            masked = np.where(rules.binary(mask, findings), labels.flat, IGNORE)
+            tokens.columns["labels"] = labels.with_flat(masked)
+
+
+def check_targets(draft: Draft, tokens: Tokens, vocabulary: Vocabulary) -> None:
+    """Each row has something to learn, and learns to stop where its text does."""
+    labels = tokens.columns.get("labels", tokens.ids)
+    rules.check_has_targets(labels, draft.findings, shifts=True)
+    is_given = tokens.name == "input_ids" and labels.flat is not tokens.ids.flat
+    if is_given and vocabulary.end is not None and not _may_be_padded(draft, vocabulary):
+        positions = tokens.columns.get("position_ids")
+        rules.check_end_is_learnt(tokens.ids, labels, vocabulary.end, draft.findings, positions)
+
+
+def _may_be_padded(draft: Draft, vocabulary: Vocabulary) -> bool:
+    """Without a mask, an end token at a row's end cannot be told from padding."""
+    is_told = draft.is_finished or "attention_mask" in draft.keys
+    return vocabulary.pad == vocabulary.end and not is_told
+
+
+def _add_given_labels(draft: Draft, name: str, tokens: Tokens, vocabulary: Vocabulary) -> None:
+    findings, ids, values = draft.findings, tokens.ids, draft.values(name)
+    is_listed = type(values[0]) is list and not findings.has_errors
+    if is_listed and _are_equal_lists(values, draft.values("input_ids")):
+        labels = ids.with_flat(ids.flat, name)
+    else:
+        labels = read_ids(name, values, findings)
+    labels = tokens.add("labels", labels, findings, _MASK_THE_PROMPT)
+    if labels.flat is not ids.flat and np.count_nonzero(labels.flat != ids.flat):
+        rules.check_range(labels, vocabulary.size, findings, IGNORE)
+        rules.check_not_shifted(ids, labels, findings, tokens.columns.get("position_ids"))
+    elif labels.flat is not ids.flat:
+        # Labels that equal the ids are as right as the ids are, and later rules see that at once.
+        tokens.columns["labels"] = labels.with_flat(ids.flat)
+    if not vocabulary.pad_is_token:
+        rules.check_unpadded(labels, vocabulary, findings, labels=True)
+
+
+def _are_equal_lists(one: list[Any], other: list[Any]) -> bool:
+    """Comparing lists is several times faster than converting them."""
+    try:
+        return set(map(type, (*one, *other))) == {list} and one == other
+    except (ValueError, RuntimeError):  # They hold arrays, or themselves.
+        return False
+
+
+def read_plain_text(draft: Draft, text: TextInput, name: str, end: int | None) -> Tokens:
+    """Texts of which every token is learnt, each closed with `end` if that is given."""
+    texts = texts_in(draft, name)
+    rows = text.encoder.rows(name, draft.findings, texts)["input_ids"]
+    for each, row in zip(texts, rows, strict=True):
+        if conversations.lacks_end(text.encoder, each, row, end):
+            row.append(end)
+    return text.tokens(read_ids(name, rows, draft.findings))
+
+
+def read_dialogues(draft: Draft, text: TextInput, names: Sequence[str], end: int | None) -> Tokens:
+    """Messages, or prompts with completions, of which only the answers are learnt."""
+    findings = draft.findings
+    render: Any = conversations.from_messages if len(names) == 1 else conversations.from_completion
+    columns = [list(map(as_list, draft.values(name))) for name in names]
+    rows: list[list[int]] = [[] for _ in draft.rows]
+    answers: list[Array] = [np.zeros(0, bool)] * len(draft)
+    for index, (row, *values) in enumerate(zip(draft.rows, *columns, strict=True)):
+        culprit = names[-1] if isinstance(values[0], (str, list)) else names[0]
+        with findings.blaming(culprit, index):
+            dialogue = render(text.tokenizer, *values, tools=as_list(row.get("tools")))
+            rows[index], answers[index] = conversations.encode(text.encoder, dialogue, end)
+        if isinstance(values[-1], str) and not values[-1].strip():
+            findings.add("empty-text", names[-1], index, "it has no words")
+    ids = read_ids(names[-1], rows, findings)
+    tokens = text.tokens(ids)
+    labels = np.where(np.concatenate(answers), ids.flat, IGNORE)
+    tokens.add("labels", ids.with_flat(labels), findings)
+    return tokens
+
+
+def spare_end_of_answers(tokens: Tokens, kept: Array) -> Array:
+    """An end token straight after a cut prompt would teach the model to give no answer."""
+    axis = tokens.padding.axis
+    if "labels" not in tokens.columns or not axis.limit or axis.truncate == "left":
+        return kept
+    is_in_answer = tokens.columns["labels"].at(max(axis.limit - 2, 0)) != IGNORE
+    return np.asarray(kept * is_in_answer)

@@ -1,0 +1,173 @@
+"""`SpeechTarget`: transcripts as the labels of a speech decoder, Whisper's first."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from collators.conventions import IGNORE
+from collators.diagnostics.errors import refusal
+from collators.engine.draft import Draft
+from collators.engine.parts import Processor
+from collators.padding.columns import read_ids
+from collators.padding.ragged import Ragged
+from collators.processors.clips import Clips
+from collators.processors.label_widths import LabelWidths, label_axis
+from collators.processors.text_input import required_tokenizer
+from collators.processors.text_target import read_decoder_inputs, starts_twice
+from collators.processors.tokens import Padding, Tokens
+from collators.processors.transcripts import Transcripts, find_transcripts
+from collators.protocols import Config, config_of, setting
+from collators.text import rules
+from collators.text.encoding import Encoder, read_texts
+from collators.text.shifting import Shift
+from collators.text.vocabulary import Vocabulary
+from collators.text.whisper import START, WhisperPrefix, pieces
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_WHISPER_POSITIONS = 448  # Its tokenizer says 1,024.
+_TOO_LONG = 'split the recording and its text into segments, or use on_error="skip"'
+
+
+class SpeechTarget(Processor):
+    """Reads transcripts or their ids. The arguments are those of `SpeechSeq2SeqCollator`."""
+
+    def __init__(
+        self,
+        processor: Any,
+        config: Config | None = None,
+        *,
+        language: str | None = None,
+        task: str | None = None,
+        timestamps: bool = False,
+        text_column: str | None = None,
+        label_column: str | None = None,
+        **widths: Unpack[LabelWidths],
+    ) -> None:
+        config, tokenizer = config_of(config), required_tokenizer(processor)
+        self._columns = (text_column, label_column)
+        self._encoder = Encoder(tokenizer)
+        decoder = setting(config, "decoder", config)
+        self.vocabulary = vocabulary = Vocabulary.of(self._encoder, decoder, target=True)
+        self._prefix = WhisperPrefix(tokenizer) if START in tokenizer.get_added_vocab() else None
+        self._language = language or getattr(tokenizer, "language", None)
+        self._task = task or getattr(tokenizer, "task", None)
+        self._timestamps = bool(timestamps or getattr(tokenizer, "predict_timestamps", False))
+        self._start, positions = setting(config, "decoder_start_token_id"), vocabulary.positions
+        if self._prefix:
+            self._prefix.tokens(self._language, self._task, timestamps)  # Refuse bad ones now.
+            self._start, positions = self._prefix.start, positions or _WHISPER_POSITIONS
+        elif language or task or timestamps:
+            raise refusal("bad-option", "language, task and timestamps are for Whisper's tokenizer")
+        self.axis = label_axis(widths, positions)
+        shift = None if self._start is None else Shift(self._start, vocabulary.pad)
+        self._padding = Padding(self.axis, positions, shift=shift)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        language = self._language
+        if self._prefix and language is not None:  # "english" and "en" are one setting.
+            token = self._prefix.language_id(language)
+            language = self._encoder.tokenizer.convert_ids_to_tokens(token).strip("<|>")
+        return {"language": language, "task": self._task, "timestamps": self._timestamps}
+
+    def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
+        """The labels, or None if the rows have none. Timestamps around a clip need `audio`."""
+        findings = draft.findings
+        draft.overlook(("language", "task"))
+        if (transcripts := find_transcripts(draft, *self._columns)) is None:
+            return None
+        if transcripts.are_text:
+            ids = self._encode(transcripts, draft, audio)
+        else:
+            ids = self._read_ids(transcripts, draft)
+        rules.check_range(ids, self.vocabulary.size, findings, IGNORE)
+        rules.check_not_empty(ids, findings)
+        labels = Tokens("labels", ids, self._padding)
+        is_the_models_limit = self.axis.limit == self._padding.ceiling
+        ended = ids.at(-1) == self.vocabulary.end
+        labels.fit(ended, findings, _TOO_LONG if is_the_models_limit else rules.LONG_LABELS)
+        return labels
+
+    def _encode(self, transcripts: Transcripts, draft: Draft, audio: Clips | None) -> Ragged:
+        name, findings = transcripts.name, draft.findings
+        texts = read_texts(name, transcripts.values, findings)
+        for row, text in enumerate(texts):
+            if not text.strip():
+                findings.add("empty-text", name, row, "it has no words")
+            elif self._prefix and re.search(r"<\|[a-z]+\|>", text):
+                fix = "pass the plain words, and the collator adds the special tokens"
+                findings.add("not-text", name, row, "it holds Whisper's special tokens", fix)
+        if self._prefix:
+            seconds = audio.lengths / audio.frontend.rate if audio and self._timestamps else None
+            rows = self._encode_for_whisper(self._prefix, name, texts, draft, seconds)
+        else:
+            rows = self._encoder.rows(name, findings, texts)["input_ids"]
+            for ids in rows:
+                if ids[:1] == [self._start]:
+                    del ids[0]
+        end = self.vocabulary.end
+        for ids in rows:
+            if end is not None and ids[-1:] != [end]:
+                ids.append(end)
+        return read_ids(name, rows, findings)
+
+    def _encode_for_whisper(
+        self, prefix: WhisperPrefix, name: str, texts: list[str], draft: Draft, seconds: Any
+    ) -> list[list[int]]:
+        findings, rows = draft.findings, []
+        parts = list(
+            map(pieces, texts, [None] * len(texts) if seconds is None else seconds.tolist())
+        )
+        words = [part for each in parts for part in each if isinstance(part, str)]
+        encoded = iter(self._encoder(words, add_special_tokens=False)["input_ids"] if words else ())
+        for index, (row, each) in enumerate(zip(draft.rows, parts, strict=True)):
+            ids: list[int] = []
+            body = [next(encoded) if isinstance(part, str) else part for part in each]
+            is_timed = any(isinstance(part, float) for part in body)
+            with findings.blaming("language" if "language" in row else "task", index):
+                language = row.get("language") or self._language
+                ids = prefix.tokens(language, row.get("task") or self._task, is_timed)
+                if language is None and prefix.multilingual:
+                    findings.add("prefix-missing", name, index, "no language is given")
+            with findings.blaming(name, index):
+                for part in body:
+                    ids += [prefix.timestamp(part)] if isinstance(part, float) else part
+            rows.append(ids)
+        return rows
+
+    def _read_ids(self, transcripts: Transcripts, draft: Draft) -> Ragged:
+        findings, vocabulary = draft.findings, self.vocabulary
+        tokens = Tokens("labels", read_ids(transcripts.name, transcripts.values, findings))
+        if draft.is_finished:
+            self._check_finished(tokens, draft)
+        if tokens.ids.has_at(-1, IGNORE):
+            tokens.strip_padding(tokens.ids.flat != IGNORE, leading=False)
+        # The model adds the start token itself, so any at the front would be seen twice.
+        while self._start not in (None, vocabulary.end) and tokens.ids.has_at(0, self._start):
+            tokens.compress((tokens.ids.flat != self._start) | (tokens.ids.positions() > 0))
+        labels = tokens.ids
+        rules.check_unpadded(labels, vocabulary, findings, labels=True)
+        rules.check_not_doubled(labels, vocabulary, findings)
+        if vocabulary.end is not None:
+            detail = f"it does not end with {vocabulary.end}, so the model never learns to stop"
+            fix = rules.BY_POSITION if draft.is_finished and vocabulary.pad_is_token else ""
+            labels.flag(
+                findings, "special-token-missing", labels.at(-1) != vocabulary.end, detail, fix
+            )
+        if self._prefix:
+            for row in labels.sound(findings, labels.lengths):
+                if not self._prefix.is_complete(ids := labels.rows[row].tolist()):
+                    findings.add("prefix-missing", labels.name, row, f"it starts with {ids[:3]}")
+        return labels
+
+    def _check_finished(self, labels: Tokens, draft: Draft) -> None:
+        """What a collator would mend, a finished batch has to live with."""
+        read_decoder_inputs(draft, labels, self.vocabulary)
+        if self._start not in (None, self.vocabulary.pad, self.vocabulary.end):
+            detail = f"it starts with {self._start}, which the model puts before it again"
+            fix = "remove the decoder's start token from the front of the labels"
+            doubled = starts_twice(labels, self._start)
+            labels.ids.flag(draft.findings, "doubled-special-token", doubled, detail, fix)

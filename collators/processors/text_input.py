@@ -1,0 +1,264 @@
+"""`TextInput`: find or make the token ids, then check and cut them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from collators.diagnostics.errors import refusal
+from collators.diagnostics.wording import brief, listing
+from collators.engine.draft import Draft
+from collators.engine.options import Options, WidthOptions, axis_from, check_known
+from collators.engine.parts import Processor
+from collators.padding.arrays import Array
+from collators.padding.columns import read_ids
+from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis, too_long
+from collators.processors.aligned import add_aligned, apply_mask
+from collators.processors.models import inputs_of
+from collators.processors.tokens import Padding, Tokens, special_run
+from collators.protocols import Config, Tokenizer, model_and_config, setting, tokenizer_of
+from collators.text import rules
+from collators.text.encoding import Encoder, read_texts
+from collators.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+TextColumns = str | Sequence[str] | None
+Usual = Iterable[Sequence[str]]  # The names that a text may have, or the two of a pair.
+
+_OUR_KEYS = ("input_ids", "attention_mask", "labels", "start_positions", "end_positions")
+_ABOUT_TEXT = ("text", "length", "token_type_ids", "special_tokens_mask", "offset_mapping")
+_PAST_POSITIONS = (
+    'the model has no more positions: cut with truncation=True, or use on_error="skip"'
+)
+
+
+class TextOptions(Options, total=False):
+    """What every text collator takes. See `TextInput`."""
+
+    model: Any
+    text_column: TextColumns
+
+
+class TextInput(Processor):
+    """Reads raw text or `input_ids`, with the columns that have a value for each token.
+
+    Args:
+        tokenizer: The model's tokenizer, or a processor that has one.
+        config: The model's config. Without it, nothing that depends on the model is checked.
+        model: The model, in place of its config. No reference to it is kept.
+        text_column: The column of raw text, or the two of a pair, if they have no usual names.
+        tokenizer_settings: Attributes to set on a private copy of the tokenizer.
+        widths: `padding`, `max_length`, `truncation`, `pad_to_multiple_of`, `buckets` and
+            `padding_side`, in tokens.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        config: Config | None = None,
+        *,
+        model: Any = None,
+        text_column: TextColumns = None,
+        tokenizer_settings: Mapping[str, Any] | None = None,
+        **widths: Unpack[WidthOptions],
+    ) -> None:
+        check_known(self, widths, WidthOptions)
+        self.tokenizer = tokenizer = required_tokenizer(tokenizer)
+        model, config = model_and_config(model, config)
+        side = "left" if widths.get("truncation") == "left" else None
+        self.encoder = Encoder(tokenizer, truncation_side=side, **tokenizer_settings or {})
+        self.vocabulary = vocabulary = Vocabulary.of(self.encoder, config)
+        self.axis = _axis_for(tokenizer, vocabulary, widths)
+        self.columns = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
+        self._knows_model = config is not None
+        takes = inputs_of(model, config) or (*tokenizer.model_input_names, "position_ids")
+        #: What else the model takes, and prepared rows may bring.
+        self.model_inputs = tuple(name for name in takes if name not in _OUR_KEYS)
+        self.has_types = "token_type_ids" in set(takes) & set(tokenizer.model_input_names)
+        self._table_sizes = {
+            "token_type_ids": setting(config, "type_vocab_size"),
+            "position_ids": setting(config, "max_position_embeddings"),
+        }
+        pools_first_token = vocabulary.opening[:1] == (tokenizer.cls_token_id,)
+        has_fixed_positions = setting(config, "is_encoder_decoder") and vocabulary.positions
+        self._needs_position_zero = bool(pools_first_token or has_fixed_positions)
+        self.padding = Padding(
+            self.axis,
+            vocabulary.positions,
+            {"input_ids": vocabulary.pad, "token_type_ids": tokenizer.pad_token_type_id},
+            mask_key="attention_mask",
+            counts_positions="position_ids" in takes and not self._needs_position_zero,
+        )
+
+    def read(self, draft: Draft, usual: Usual = (("text",),)) -> Tokens:
+        """The rows' tokens. Without `text_column`, raw text is looked for under `usual` names."""
+        return self.settle(draft, self.tokenise(draft, usual))
+
+    # The steps of `read`, for a task that has something to do between them.
+
+    def is_prepared(self, draft: Draft) -> bool:
+        if "input_ids" not in draft.keys:
+            return False
+        return draft.is_finished or not draft.first(*self.columns)
+
+    def find(self, draft: Draft, usual: Usual) -> Sequence[str]:
+        """The columns that the user named, or the only usual ones that the rows have."""
+        usual = [self.columns] if self.columns else list(usual)
+        found = [names for names in usual if all(name in draft.keys for name in names)]
+        # "sentence" alone is no candidate beside the pair "question" and "sentence".
+        found = [one for one in found if not any(set(one) < set(other) for other in found)]
+        if not found:
+            looked = ["input_ids", *(" and ".join(names) for names in usual)]
+            raise draft.missing(next(iter(self.columns), "input_ids"), looked)
+        if len(found) > 1:
+            choices = [names[0] if len(names) == 1 else tuple(names) for names in found]
+            fix = f"choose, as in text_column={choices[0]!r}; join columns that belong together"
+            raise refusal("ambiguous-column", f"the rows have {listing(choices)}", fix=fix)
+        return found[0]
+
+    def tokenise(self, draft: Draft, usual: Usual) -> Tokens:
+        """The ids of rows that are raw or prepared, not yet checked."""
+        if self.is_prepared(draft):
+            return self.read_ids(draft)
+        names = self.find(draft, usual)
+        return self.encode(draft, names[0], *(texts_in(draft, name) for name in names))[0]
+
+    def read_ids(self, draft: Draft) -> Tokens:
+        return self.tokens(read_ids("input_ids", draft.values("input_ids"), draft.findings))
+
+    def tokens(self, ids: Ragged) -> Tokens:
+        return Tokens("input_ids", ids, self.padding)
+
+    def encode(self, draft: Draft, name: str, *texts: Any, **options: Any) -> tuple[Tokens, Any]:
+        """The tokens of one column of text or of a pair, and all that the tokenizer gave."""
+        findings = draft.findings
+        if len(texts) > 1 and self.axis.truncate and self.axis.limit:
+            # Only the tokenizer knows where the two texts of a pair meet.
+            options.update(truncation="longest_first", max_length=self.axis.limit)
+        options["return_token_type_ids"] = self.has_types
+        encoded = self.encoder.rows(name, findings, *texts, **options)
+        tokens = self.tokens(read_ids(name, encoded["input_ids"], findings))
+        if self.has_types:
+            types = read_ids(name, encoded["token_type_ids"], findings)
+            tokens.add("token_type_ids", types, findings)
+        return tokens, encoded
+
+    def settle(
+        self,
+        draft: Draft,
+        tokens: Tokens,
+        *,
+        wrapped: bool = True,
+        strip_leading: bool = True,
+        spare: Callable[[Tokens, Array], Array] | None = None,
+    ) -> Tokens:
+        """Add the other columns to the ids, run the rules on them, and cut them if asked.
+
+        Args:
+            wrapped: Whether healthy rows have the tokens that the tokenizer puts around a text.
+            strip_leading: Whether padding that the rows came with may be taken from their start.
+            spare: As for `fit`.
+        """
+        findings, vocabulary = draft.findings, self.vocabulary
+        draft.overlook(_ABOUT_TEXT)
+        rules.check_not_empty(tokens.ids, findings)
+        rules.check_range(tokens.ids, vocabulary.size, findings)
+        is_prepared = tokens.name == "input_ids"
+        if is_prepared:
+            self._add_model_inputs(draft, tokens)
+        for key in draft.keep:
+            if key in _OUR_KEYS or add_aligned(draft, key, tokens):
+                draft.claim(key)
+        if is_prepared:
+            self._check_prepared(draft, tokens, wrapped, strip_leading)
+        rules.check_not_doubled(tokens.ids, vocabulary, findings)
+        rules.check_known(tokens.ids, vocabulary, findings)
+        self.fit(draft, tokens, spare)
+        if self.axis.side == "left" and self._needs_position_zero:
+            findings.add("left-padding-encoder", tokens.name, None, 'padding_side is "left"')
+        return tokens
+
+    def fit(
+        self, draft: Draft, tokens: Tokens, spare: Callable[[Tokens, Array], Array] | None = None
+    ) -> None:
+        """Cut or report long rows. `spare` may revise how many special tokens each one keeps."""
+        limit, usual = self.axis.limit, self.vocabulary.usual_length
+        longest = tokens.ids.longest
+        if limit is not None and longest > limit:
+            kept = self._special_at_cut(tokens)
+            fix = _PAST_POSITIONS if limit == self.vocabulary.positions else ""
+            tokens.fit(spare(tokens, kept) if spare else kept, draft.findings, fix)
+        elif limit is None and not self._knows_model and usual and longest > usual:
+            lengths = tokens.lengths
+            tokens.ids.flag(
+                draft.findings,
+                "over-tokenizer-limit",
+                lengths > usual,
+                lambda row: too_long(lengths[row], usual),
+            )
+
+    def _add_model_inputs(self, draft: Draft, tokens: Tokens) -> None:
+        for key in draft.keys:
+            is_ours = key in self.model_inputs and not draft.has_read(key)
+            if is_ours and not add_aligned(draft, key, tokens):
+                draft.offer(key)
+
+    def _check_prepared(
+        self, draft: Draft, tokens: Tokens, wrapped: bool, strip_leading: bool
+    ) -> None:
+        findings = draft.findings
+        # Token types and positions index embedding tables too.
+        for key, size in self._table_sizes.items():
+            if size and (column := tokens.columns.get(key)):
+                fix = "remove the column, or make it with the model's own tokenizer"
+                rules.check_range(column, size, findings, fix=fix)
+        apply_mask(draft, "attention_mask", tokens, strip_leading)
+        if "attention_mask" not in tokens.columns:
+            rules.check_unpadded(tokens.ids, self.vocabulary, findings)
+            if wrapped:
+                rules.check_wrapped(tokens.ids, self.vocabulary, findings)
+
+    def _special_at_cut(self, tokens: Tokens) -> Array:
+        """How many special tokens each row has at the end that is cut."""
+        vocabulary, at_start = self.vocabulary, self.axis.truncate == "left"
+        most = max(len(vocabulary.opening if at_start else vocabulary.closing), 1)
+        special = tuple(id_ for id_ in vocabulary.special if id_ != vocabulary.unknown)
+        return special_run(tokens.ids, special, most, at_start)
+
+
+def required_tokenizer(processor: Any) -> Tokenizer:
+    tokenizer: Tokenizer | None = tokenizer_of(processor)
+    if tokenizer is None:
+        raise refusal("bad-option", f"{type(processor).__name__} is no tokenizer, and has none")
+    return tokenizer
+
+
+def texts_in(draft: Draft, name: str) -> list[str]:
+    """A column of text, in which an empty one draws a warning."""
+    texts = read_texts(name, draft.values(name), draft.findings)
+    for row, text in enumerate(texts):
+        if not text or text.isspace():
+            draft.findings.add("empty-text", name, row, f"found {brief(text)}")
+    return texts
+
+
+def _axis_for(tokenizer: Tokenizer, vocabulary: Vocabulary, widths: WidthOptions) -> Axis:
+    """The user's widths, completed from the tokenizer and kept within the model's positions."""
+    positions = vocabulary.positions
+    widths.setdefault("padding_side", tokenizer.padding_side)
+    if widths.get("truncation") is True and tokenizer.truncation_side == "left":
+        widths["truncation"] = "left"
+    needs_limit = widths.get("truncation") or widths.get("padding") == "max_length"
+    if needs_limit and widths.get("max_length") is None:
+        widths["max_length"] = positions or vocabulary.usual_length
+    axis = axis_from(widths)
+    if positions is None:
+        return axis
+    if (axis.length or 0) > positions:
+        detail = f"max_length is {axis.length:,}, and the model has {positions:,} positions"
+        raise refusal("bad-option", detail)
+    return replace(axis, max_length=min(axis.limit or positions, positions))
