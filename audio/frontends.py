@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -25,6 +26,7 @@ from collators.protocols import Extractor
 
 CLIPS = "audio"  # The key of clips whose features are computed straight into the batch.
 Columns = Mapping[str, Ragged]
+Given = Mapping[str, Sequence[Any]]
 _TOLERANCE = 1e-4
 
 
@@ -43,6 +45,10 @@ class Frontend:
     @property
     def has_mask(self) -> bool:
         return any(output.is_mask for output in self.outputs)
+
+    def pad_with(self, value: float) -> None:
+        self.main = replace(self.main, pad_value=value)
+        self.outputs = [self.main, *self.outputs[1:]]
 
     def capacity(self, longest: int) -> int | None:
         """The samples after which the extractor silently stops, if `longest` is beyond them."""
@@ -75,10 +81,10 @@ class Frontend:
                 return result
         raise refusal("audio-too-short", f"the extractor makes nothing of {len(clip):,} samples")
 
-    def read(self, given: Mapping[str, Sequence[Any]], findings: Findings) -> dict[str, Ragged]:
-        """The columns of rows that were prepared beforehand."""
+    def read(self, given: Given, names: Mapping[str, str], findings: Findings) -> dict[str, Ragged]:
+        """The columns of rows that were prepared beforehand. `names` are the rows' own keys."""
         return {
-            output.key: _read(output, output.key, given[output.key], findings)
+            output.key: _read(output, names[output.key], given[output.key], findings)
             for output in self.outputs
             if output.key in given
         }
@@ -145,18 +151,20 @@ class WaveformFrontend(Frontend):
     def extract(self, clips: Ragged, findings: Findings) -> dict[str, Ragged]:
         return {CLIPS if self.normalises else self.main.key: clips}
 
-    def read(self, given: Mapping[str, Sequence[Any]], findings: Findings) -> dict[str, Ragged]:
-        key = self.main.key
-        clips = self._as_clips(given[key], findings)
+    def read(self, given: Given, names: Mapping[str, str], findings: Findings) -> dict[str, Ragged]:
+        name = names[self.main.key]
+        clips = self._as_clips(name, given[self.main.key], findings)
         for row in clips.sound(findings, clips.lengths):
-            _check_prepared_level(on_host(clips.rows[row]), key, row, findings)
+            _check_prepared_level(on_host(clips.rows[row]), name, row, findings)
         rows = clips.rows
         if "attention_mask" in given:
-            rows = _without_padding(clips, given["attention_mask"], findings)
-        return {key: Ragged.of(key, rows)}
+            rows = _without_padding(
+                clips, names["attention_mask"], given["attention_mask"], findings
+            )
+        return {self.main.key: Ragged.of(name, rows)}
 
-    def _as_clips(self, given: Sequence[Any], findings: Findings) -> Ragged:
-        key, dtype, values = self.main.key, self.main.dtype, list(given)
+    def _as_clips(self, key: str, given: Sequence[Any], findings: Findings) -> Ragged:
+        dtype, values = self.main.dtype, list(given)
         if all(type(v) is np.ndarray and v.ndim == 1 and v.dtype == dtype for v in values):
             return Ragged.of(key, values)
         for row, value in enumerate(values):
@@ -203,8 +211,9 @@ def _check_prepared_level(clip: Array, key: str, row: int, findings: Findings) -
         findings.add("silent-audio", key, row, "every sample is 0")
 
 
-def _without_padding(clips: Ragged, masks: Sequence[Any], findings: Findings) -> list[Any]:
-    name = "attention_mask"
+def _without_padding(
+    clips: Ragged, name: str, masks: Sequence[Any], findings: Findings
+) -> list[Any]:
     mask = read_column(name, masks, findings, dtype=np.dtype(bool), rank=1)
     rows = list(clips.rows)
     for row in clips.sound(findings, clips.lengths):

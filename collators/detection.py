@@ -151,7 +151,7 @@ def _sequence_clues(
     yield [task for task in _architecture_clue(None, config) if task != "masked-lm"]
     if _are_multi_hot(labels):
         yield ["classification"]
-    elif config is None and tokenizer is not None:
+    elif config is None and tokenizer is not None and ids is not None:
         is_encoder = tokenizer.cls_token_id is not None and tokenizer.eos_token_id is None
         if not (is_encoder and labels.flat.max(initial=0) < _MOST_TAGS):
             yield ["seq2seq"]

@@ -16,7 +16,7 @@ _LEAST_PADDING = 160
 
 
 def real_samples(
-    samples: Array, mask: Array | None, mask_key: str, extractor: Any, findings: Findings
+    key: str, samples: Array, mask_key: str, mask: Array | None, extractor: Any, findings: Findings
 ) -> Array:
     """The samples that are no padding, as far as the mask or their values show it."""
     wanted = getattr(extractor, "return_attention_mask", None)
@@ -29,11 +29,11 @@ def real_samples(
         padding[:] = False
     if mask is None:
         if wanted:
-            flag(findings, "mask-missing", "input_values", padding, "it ends in {} of padding")
+            flag(findings, "mask-missing", key, padding, "it ends in {} of padding")
         return ~tail
     if wanted is False:
         findings.add("mask-not-wanted", mask_key, None, "the batch has one")
-    if not is_shaped_like(mask, mask_key, samples, "input_values", findings):
+    if not is_shaped_like(mask, mask_key, samples, key, findings):
         return ~tail
     shown = mask != 0
     if getattr(extractor, "do_normalize", False):
@@ -52,3 +52,11 @@ def real_features(features: Array, mask: Array | None, audio: AudioInput | None)
     if time is None or time not in masked_axes:
         return list(features)
     return [row.compress(shown != 0, time) for row, shown in zip(features, mask, strict=True)]
+
+
+def without_pad_value(values: Array, audio: AudioInput) -> list[Array]:
+    """Each clip of a target, without the frames that hold nothing but its pad value."""
+    if (time := audio.frontend.main.time) is None:
+        return list(values)
+    other_axes = tuple(axis for axis in range(values.ndim - 1) if axis != time)
+    return [row.compress((row != audio.pad_value).any(other_axes), time) for row in values]

@@ -82,6 +82,8 @@ def _is_made_by_value(mask: Array, ids: Array, vocabulary: Vocabulary) -> bool:
 def check_padding_is_ignored(labels: Array, real: Array, findings: Findings) -> None:
     """For labels that lie beside the input's ids."""
     flag(findings, "padding-in-loss", "labels", ~real & (labels >= 0), "it counts {} of padding")
+    negative = ~real & (labels < 0) & (labels != IGNORE)
+    flag(findings, "negative-id", "labels", negative, "it has {} of negative padding, but not -100")
 
 
 def real_targets(

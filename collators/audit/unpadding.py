@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from collators.audit import padded_tokens
+from collators.audit.any_batch import AUDIO_KEYS
 from collators.audit.cells import cut, is_shaped_like, trailing
-from collators.audit.padded_audio import real_features, real_samples
+from collators.audit.padded_audio import real_features, real_samples, without_pad_value
 from collators.conventions import IGNORE
 from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator
@@ -67,8 +68,12 @@ class Unpadding:
 
     def rows(self) -> tuple[Rows, list[int]]:
         """The rows, and the batch's row that each came from. A packed row gives several."""
-        if "input_values" in self._arrays or "input_features" in self._arrays:
-            self._unpad_audio()
+        self._use_usual_ignore()
+        readers = [each for each in self._collator.processors if isinstance(each, AudioInput)]
+        for audio in readers:
+            self._unpad_audio(audio.key, audio.mask_key, audio)
+        for key in () if readers else AUDIO_KEYS:
+            self._unpad_audio(key, audio_mask_key(self._arrays), None)
         if "input_ids" in self._arrays and self._arrays["input_ids"].ndim == 2:
             self._unpad_tokens()
         elif "input_ids" in self._arrays:
@@ -87,16 +92,24 @@ class Unpadding:
         text = self._held(TextInput)
         return text.vocabulary if text else Vocabulary.without_tokenizer(self._config)
 
-    def _unpad_audio(self) -> None:
-        audio = self._held(AudioInput)
-        mask_key = audio.mask_key if audio else audio_mask_key(self._arrays)
-        mask = self._arrays.get(mask_key)
+    def _use_usual_ignore(self) -> None:
+        """A collator may have been told to mark what the loss ignores with another number."""
+        for each in self._collator.processors:
+            mark = each.padding.ignored if isinstance(each, (TextInput, TextTarget)) else IGNORE
+            if mark != IGNORE and mark < 0 and "labels" in self._arrays:
+                labels = self._arrays["labels"]
+                self._arrays["labels"] = np.where(labels == mark, IGNORE, labels)
+
+    def _unpad_audio(self, key: str, mask_key: str, audio: AudioInput | None) -> None:
+        if key not in self._arrays:
+            return
+        values, mask = self._arrays[key], self._arrays.get(mask_key)
         self._columns.pop(mask_key, None)
-        key = "input_features" if "input_features" in self._arrays else "input_values"
-        values = self._arrays[key]
-        if key == "input_values" and values.ndim == 2:
+        if audio is not None and audio.pad_value:
+            self._columns[key] = without_pad_value(values, audio)
+        elif values.ndim == 2:
             extractor = extractor_of(self._collator.tokenizer)
-            real = real_samples(values, mask, mask_key, extractor, self._findings)
+            real = real_samples(key, values, mask_key, mask, extractor, self._findings)
             self._columns[key] = cut(values, real)
         else:
             self._columns[key] = real_features(values, mask, audio)
@@ -106,9 +119,7 @@ class Unpadding:
         real = padded_tokens.real_positions(arrays, self._vocabulary, findings)
         self._columns.pop("attention_mask", None)
         has_target = self._held(TextTarget) or self._held(SpeechTarget) or self._held(CTCTarget)
-        apart: Sequence[str] = _DECODER_KEYS if has_target else ()
-        if self._task == "classification":
-            apart = ("labels",)
+        apart = _DECODER_KEYS if has_target or self._task in ("seq2seq", "classification") else ()
         for key in self._columns:
             if key not in apart and getattr(arrays[key], "shape", ())[:2] == real.shape:
                 self._aligned.append(key)

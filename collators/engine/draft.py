@@ -211,6 +211,7 @@ class Draft:
         for name in self._offered:
             if name not in self._used and name not in self.keep:
                 self.keep.append(name)
+                self._used.add(name)  # Nobody asked for it, so a key of the task's own comes first.
         if self._labels_sought and (unused := self.unused()):
             sought = listing(self._labels_sought)
             detail = f"looked for {sought}; the rows also have {listing(unused)}"

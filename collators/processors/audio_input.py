@@ -64,7 +64,8 @@ class AudioInput(Processor):
         augment: Callables that are applied to each clip in training, in order. One with an `rng`
             parameter is given a seeded generator. A `SpecAugment` is applied to the features.
         crop_seconds: Crop longer clips to this: at random in training, at the centre otherwise.
-        mask_key: The mask's key in the batch. Beside text, `attention_mask` is taken.
+        key, mask_key: The keys of the audio and of its mask, if the usual ones are taken.
+        pad_value: In place of the extractor's. Audio as a target has `key="labels"` and -100.
         widths: `padding`, `max_length`, `truncation`, `pad_to_multiple_of`, `buckets` and
             `padding_side`. They count samples, or frames if the extractor gives a varying number.
     """
@@ -81,7 +82,9 @@ class AudioInput(Processor):
         max_seconds: float = MAX_SECONDS,
         augment: Step | Sequence[Step] | None = None,
         crop_seconds: float | None = None,
+        key: str | None = None,
         mask_key: str = "attention_mask",
+        pad_value: float | None = None,
         **widths: Unpack[WidthOptions],
     ) -> None:
         check_known(self, widths, WidthOptions)
@@ -90,7 +93,12 @@ class AudioInput(Processor):
             raise refusal("bad-option", detail)
         self.frontend = frontend = frontend_for(extractor)
         self.sampling_rate = frontend.rate
-        self.mask_key = mask_key
+        self.key, self.mask_key, self.pad_value = key or frontend.main.key, mask_key, pad_value
+        if pad_value is not None:
+            frontend.pad_with(pad_value)
+        # The extractor's own keys, and what each is called in the rows and in the batch.
+        self._keys = {output.key: output.key for output in frontend.outputs}
+        self._keys |= {frontend.main.key: self.key, "attention_mask": mask_key}
         self._column = audio_column
         self._crop = _crop_samples(crop_seconds, frontend.rate)
         steps = steps_of(augment)
@@ -129,7 +137,7 @@ class AudioInput(Processor):
         for index, row in enumerate(draft.rows):
             with suppress(CollationError, KeyError, TypeError):
                 if name is None:
-                    clip = row[self.frontend.main.key]
+                    clip = row[self.key]
                     # A clip may come wrapped in an axis of size 1.
                     seconds[index] = max(len(clip), np.size(clip[:1])) / rate
                 else:
@@ -146,7 +154,7 @@ class AudioInput(Processor):
             columns = self.frontend.extract(samples, draft.findings)
         if self.limits.counts_frames:
             columns = self.limits.fit_frames(columns, draft.findings)
-        clips = Clips(columns, self.frontend, self.axis, self.mask_key, samples)
+        clips = Clips(columns, self.frontend, self.axis, self._keys, samples)
         if not self.limits.is_fixed_size:
             self._check_lengths(clips, draft.findings)
         if self._maskers:
@@ -162,22 +170,19 @@ class AudioInput(Processor):
 
     def _find_raw(self, draft: Draft) -> str | None:
         """The column of raw audio, or None if the rows are prepared."""
-        key = self.frontend.main.key
-        if key in draft.keys and (self._column not in draft.keys or draft.is_finished):
+        if self.key in draft.keys and (self._column not in draft.keys or draft.is_finished):
             return None
         name = draft.find("audio_column", self._column, AUDIO_COLUMNS)
         name = name or draft.find("audio_column", None, PATH_COLUMNS)
         if name is None:
-            raise draft.missing("audio", (key, *AUDIO_COLUMNS, *PATH_COLUMNS))
+            raise draft.missing("audio", (self.key, *AUDIO_COLUMNS, *PATH_COLUMNS))
         return name
 
     def _read_prepared(self, draft: Draft) -> tuple[Ragged | None, dict[str, Ragged]]:
         """The samples, if the model takes those, and the model's inputs."""
         frontend = self.frontend
-        names = {output.key: output.key for output in frontend.outputs}
-        names["attention_mask"] = self.mask_key
-        given = {key: draft.values(name) for key, name in names.items() if name in draft.keys}
-        columns = frontend.read(given, draft.findings)
+        given = {key: draft.values(name) for key, name in self._keys.items() if name in draft.keys}
+        columns = frontend.read(given, self._keys, draft.findings)
         if "sampling_rate" in draft.keys:
             self._check_stated_rate(draft)
         if not self.limits.takes_samples:
@@ -194,8 +199,7 @@ class AudioInput(Processor):
             if isinstance(rate := row.get("sampling_rate"), int) and rate != self.frontend.rate:
                 detail = f"its sampling_rate is {rate:,}; the model takes {self.frontend.rate:,}"
                 fix = 'pass the samples as "audio", which is resampled, or correct the column'
-                key = self.frontend.main.key
-                draft.findings.add("prepared-differently", key, index, detail, fix)
+                draft.findings.add("prepared-differently", self.key, index, detail, fix)
 
     def _load(self, draft: Draft, name: str) -> Ragged:
         findings = draft.findings

@@ -216,6 +216,7 @@ def _ids_by_name(names: Any) -> dict[str, int]:
 
 def _flag_fractions(name: str, values: list[Any], findings: Findings) -> None:
     for row, value in enumerate(values):
-        if isinstance(value, np.ndarray) and not value.ndim and np.isfinite(value) and value % 1:
+        is_float = isinstance(value, np.ndarray) and not value.ndim and value.dtype.kind == "f"
+        if is_float and np.isfinite(value) and value % 1:
             fix = 'correct the label, or pass problem_type="regression" if the labels are scores'
             findings.add("bad-label", name, row, f"found {value}; most rows hold a class id", fix)

@@ -29,7 +29,8 @@ class Clips(Part):
     columns: dict[str, Ragged]
     frontend: Frontend
     axis: Axis
-    mask_key: str
+    #: What each of the extractor's keys is called in the batch.
+    keys: Mapping[str, str]
     #: None where the rows hold features.
     samples: Ragged | None
     frames: Array | None = None
@@ -85,16 +86,11 @@ class Clips(Part):
             for features in batch[main.key]:
                 if len(frames := real_frames(features, main.time)):
                     frames[:] = step(frames)
-        return self._with_mask_key(batch)
+        return {self.keys[key]: value for key, value in batch.items()}
 
     def unpadded(self) -> Mapping[str, Sequence[Any]]:
         features = self.frontend.features(self.columns)
-        return self._with_mask_key({key: column.rows for key, column in features.items()})
-
-    def _with_mask_key(self, columns: dict[str, Any]) -> dict[str, Any]:
-        if "attention_mask" in columns:
-            columns[self.mask_key] = columns.pop("attention_mask")
-        return columns
+        return {self.keys[key]: column.rows for key, column in features.items()}
 
 
 def _share_of_sound(features: Array) -> float:

@@ -71,7 +71,7 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         check_count("stride", stride, least=0)
         self.text = TextInput(tokenizer, config, **for_text)
         padding = self.text.padding
-        self._padding = replace(padding, values={**padding.values, "offset_mapping": -1})
+        self.text.padding = replace(padding, values={**padding.values, "offset_mapping": -1})
         self._stride = stride
         self._label_column = label_column
         self._no_answer = self.text.tokenizer.cls_token_id
@@ -176,7 +176,7 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
 
     def _read_windows(self, draft: Draft) -> QuestionAnsweringParts:
         findings, text = draft.findings, self.text.read_ids(draft)
-        text.padding, sizes = self._padding, text.lengths
+        sizes = text.lengths
         # Positions count from the row's start, so nothing may be taken from there.
         self.text.settle(draft, text, strip_leading=False)
         if not any(map(draft.has_values, _POSITIONS)):

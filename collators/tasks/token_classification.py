@@ -76,7 +76,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
             label_names=label_names,
             num_labels=num_labels,
         )
-        self._padding = replace(self.text.padding, ignored=label_pad_token_id)
+        self.text.padding = replace(self.text.padding, ignored=label_pad_token_id)
         self._label_all_tokens = bool(label_all_tokens)
         ids = self.classes.ids
         self._inside = {
@@ -100,7 +100,6 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
                 text.add("labels", tags, findings, _PASS_WORDS)
         else:
             text = self._read_words(draft, tags)
-        text.padding = self._padding
         self.text.settle(draft, text)
         if tags is not None:
             rules.check_has_targets(text.columns["labels"], findings)
@@ -111,7 +110,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
 
     def _read_tags(self, draft: Draft, name: str) -> Ragged:
         tags = read_ids(name, draft.each(name, self._ids_of), draft.findings)
-        tags = rules.with_usual_ignore(tags, self._padding.ignored)
+        tags = rules.with_usual_ignore(tags, self.text.padding.ignored)
         self.classes.check_range(tags, draft.findings)
         return tags
 
