@@ -64,7 +64,7 @@ class Judge:
 
 
 def _has_own_code(collator: Collator) -> bool:
-    methods = (getattr(type(collator), name, Collator) for name in ("__call__", "finish"))
+    methods = (getattr(type(collator), name, Collator) for name in ("__call__", "read", "finish"))
     return not all(each.__module__.startswith("collators.") for each in methods)
 
 
@@ -110,7 +110,11 @@ class _Wrapped:
         refusing = [each for each in _that_count(tried) if each.draft.findings.has_errors]
         for each in refusing:
             self._take_clash(each, sound, tried)
-        if tried.error is not None and not refusing and not _was_filtered_out(tried.error):
+        if tried.error is None or refusing or _was_filtered_out(tried.error):
+            return
+        if isinstance(tried.error, CollationError):
+            self._findings.blame(tried.error, None, None)
+        else:
             found = Findings()
             find_by_trial(self._collator, tried.rows, tried.error, found)
             self._findings.adopt(found, sound)

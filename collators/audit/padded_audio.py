@@ -27,6 +27,9 @@ def real_samples(
     padding = tail & (samples == getattr(extractor, "padding_value", 0))
     if not getattr(extractor, "do_normalize", True) and padding.any(axis=1).all():
         padding[:] = False
+    if padding.any() or len(samples) == 1:
+        # It was padded after normalising, or has no batch mates: any other constant is silence.
+        tail &= samples == getattr(extractor, "padding_value", 0)
     if mask is None:
         if wanted:
             flag(findings, "mask-missing", key, padding, "it ends in {} of padding")
@@ -54,9 +57,17 @@ def real_features(features: Array, mask: Array | None, audio: AudioInput | None)
     return [row.compress(shown != 0, time) for row, shown in zip(features, mask, strict=True)]
 
 
-def without_pad_value(values: Array, audio: AudioInput) -> list[Array]:
-    """Each clip of a target, without the frames that hold nothing but its pad value."""
-    if (time := audio.frontend.main.time) is None:
+def real_target(
+    values: Array, mask: Array | None, audio: AudioInput, findings: Findings
+) -> list[Array]:
+    """Each clip of a target, without the frames that hold its pad value or that its mask hides."""
+    if (time := audio.frontend.main.time) is None or values.ndim != 1 + len(
+        audio.frontend.main.shape
+    ):
         return list(values)
-    other_axes = tuple(axis for axis in range(values.ndim - 1) if axis != time)
-    return [row.compress((row != audio.pad_value).any(other_axes), time) for row in values]
+    other_axes = tuple(axis + 1 for axis in range(values.ndim - 1) if axis != time)
+    real = np.asarray((values != audio.pad_value).any(other_axes))
+    if mask is not None and mask.shape == real.shape:
+        flag(findings, "padding-in-loss", audio.key, real & (mask == 0), "it counts {} of padding")
+        real &= mask != 0
+    return [row.compress(cells, time) for row, cells in zip(values, real, strict=True)]

@@ -13,7 +13,8 @@ from collators.diagnostics.catalogue import likely_causes
 from collators.diagnostics.errors import raise_if_shortage
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, describe_error, listing, where_raised
-from collators.engine.examining import Sighting, is_bug_in_task, watching
+from collators.engine.collator import is_bug_in_task
+from collators.engine.examining import Sighting, watching
 from collators.padding.arrays import is_wrapped
 from collators.padding.columns import commonest, majority, read_column
 

@@ -13,20 +13,19 @@ import numpy as np
 from collators.audit import padded_tokens
 from collators.audit.any_batch import AUDIO_KEYS
 from collators.audit.cells import cut, is_shaped_like, trailing
-from collators.audit.padded_audio import real_features, real_samples, without_pad_value
+from collators.audit.padded_audio import real_features, real_samples, real_target
+from collators.audit.padded_fields import real_along
 from collators.conventions import IGNORE
 from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator
 from collators.engine.rows import rows_from
 from collators.engine.schema import Schema
 from collators.padding.arrays import Array
-from collators.padding.unpad import lengths_to_mask
 from collators.processors.audio_input import AudioInput
 from collators.processors.ctc_target import CTCTarget
 from collators.processors.speech_target import SpeechTarget
 from collators.processors.text_input import TextInput
 from collators.processors.text_target import TextTarget
-from collators.protocols import extractor_of
 from collators.text.vocabulary import Vocabulary
 
 P = TypeVar("P")
@@ -80,8 +79,9 @@ class Unpadding:
             self._unpad_choices()
         if "labels" not in self._aligned and _are_sequences(self._arrays.get("labels")):
             self._unpad_targets()
-        if schema := self._held(Schema):
-            self._unpad_fields(schema)
+        for each in self._collator.processors:
+            if isinstance(each, Schema):
+                self._unpad_fields(each)
         return self._unpacked(rows_from(self._columns))
 
     def _held(self, kind: type[P]) -> P | None:
@@ -106,9 +106,9 @@ class Unpadding:
         values, mask = self._arrays[key], self._arrays.get(mask_key)
         self._columns.pop(mask_key, None)
         if audio is not None and audio.pad_value:
-            self._columns[key] = without_pad_value(values, audio)
+            self._columns[key] = real_target(values, mask, audio, self._findings)
         elif values.ndim == 2:
-            extractor = extractor_of(self._collator.tokenizer)
+            extractor = audio.extractor if audio else None
             real = real_samples(key, values, mask_key, mask, extractor, self._findings)
             self._columns[key] = cut(values, real)
         else:
@@ -170,23 +170,17 @@ class Unpadding:
                 self._columns.pop(key, None)
 
     def _unpad_fields(self, schema: Schema) -> None:
-        """Cut each axis of a schema that has a mask or lengths in the batch."""
-        shown = {}
-        for key, field in schema.fields.items():
-            if key in self._arrays and len(field.ragged) == 1:
-                ((along, name),) = field.ragged.items()
-                width, side = self._arrays[key].shape[along + 1], schema.axes[name].side
-                if field.mask in self._arrays:
-                    shown[name] = self._arrays[field.mask] != 0
-                elif field.lengths in self._arrays:
-                    shown[name] = lengths_to_mask(self._arrays[field.lengths], width, side=side)
-        for key, field in schema.fields.items():
-            if key not in self._arrays:
-                continue
+        fields = {key: field for key, field in schema.fields.items() if key in self._arrays}
+        shown = {
+            name: real_along(name, axis, fields, self._arrays) for name, axis in schema.axes.items()
+        }
+        for key, field in fields.items():
             rows = list(self._arrays[key])
             for along, name in field.ragged.items():
-                if name in shown:
-                    rows = list(map(np.compress, shown[name], rows, [along] * len(rows)))
+                if (real := shown[name]) is not None and along < rows[0].ndim:
+                    rows = [
+                        row.compress(cells, along) for row, cells in zip(rows, real, strict=True)
+                    ]
             self._columns[key] = rows
 
     def _unpacked(self, rows: Rows) -> tuple[Rows, list[int]]:

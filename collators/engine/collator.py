@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from collators.conventions import TRANSFORMED
-from collators.diagnostics.errors import check_choice, refusal, warn
+from collators.diagnostics.errors import CollationError, check_choice, refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Call, Draft, Purpose
@@ -247,3 +248,10 @@ class Collator:
             if each.code not in self.ignored_codes and (each.code, each.field) not in self._warned:
                 self._warned.add((each.code, each.field))
                 warn([each], place)
+
+
+def is_bug_in_task(error: Exception) -> bool:
+    """Whether it came out of a rule, `read` or `finish`, and is no refusal of ours."""
+    passed = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+    is_refusal = isinstance(error, CollationError)
+    return examine.__code__ in passed or (Collator._batch.__code__ in passed and not is_refusal)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import listing
 from collators.engine.randomness import Randomness
 from collators.engine.rows import NAMING_COLUMNS, gather, mapping_of, name_of
+
+T = TypeVar("T")
 
 # The forms of a column that is None in every row, and of one that no rule has described.
 BLANK, UNSTATED = "None", "values"
@@ -88,6 +90,7 @@ class Draft:
         self.unknown: Counter[str] = Counter()
         #: What each column looks like, so that batches can be compared with each other.
         self.forms: dict[str, str] = {}
+        self._shared: dict[Hashable, object] = {}
         self._are_dicts = False
         self._used: set[Any] = set()
         self._offered: list[str] = []
@@ -111,6 +114,12 @@ class Draft:
     def is_finished(self) -> bool:
         """Whether the rows come from a finished batch, where nothing can be mended any more."""
         return self.call.purpose == "review"
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """A value that all processors of this call share, made by the first that asks for it."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(T, self._shared[key])
 
     def require_mappings(self) -> None:
         """View every row as a mapping, and learn the keys of all of them."""
@@ -155,12 +164,14 @@ class Draft:
                 return name
         return None
 
-    def find_labels(self, named: str | None, usual: Iterable[str]) -> str | None:
-        """The named column, or else `labels`, which `prepare` makes of it, or else a usual one."""
-        if named in self.keys:
+    def find_labels(
+        self, named: str | None, usual: Iterable[str], key: str = "labels"
+    ) -> str | None:
+        """The named column, or else `key`, which `prepare` makes of it, or else a usual one."""
+        if named in self.keys and not (self.is_finished and key in self.keys):
             return named
-        if "labels" in self.keys and (named is None or self.first(*MODEL_INPUTS)):
-            return "labels"
+        if key in self.keys and (named is None or self.first(*MODEL_INPUTS)):
+            return key
         return self.find("label_column", named, usual)
 
     def missing(self, field: str, usual: Iterable[str]) -> Exception:

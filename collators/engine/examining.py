@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -60,12 +59,6 @@ def examine(
     if collator.rule_list or more:
         _apply([*collator.rule_list, *more], collator, rows, draft)
     return draft
-
-
-def is_bug_in_task(error: Exception) -> bool:
-    """Whether it came out of `examine`, which raises nothing for the sake of a row."""
-    frames = traceback.walk_tb(error.__traceback__)
-    return any(frame.f_code is examine.__code__ for frame, _ in frames)
 
 
 def accept(collator: Collator, rows: list[Any], call: Call) -> Accepted:

@@ -171,7 +171,7 @@ def merge(columns: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for each in columns:
         if not merged.keys().isdisjoint(each):
             key = next(key for key in each if key in merged)
-            fix = "give one of them another key, as with mask_key= on an AudioInput"
+            fix = "give one of them another key, with key= or mask_key= on its processor"
             raise refusal("bad-option", f'two parts of the batch have the key "{key}"', fix=fix)
         merged.update(each)
     return merged

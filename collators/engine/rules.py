@@ -14,7 +14,7 @@ from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
 from collators.engine.parts import Part
-from collators.padding.arrays import on_host
+from collators.padding.arrays import has_axes, on_host
 
 Check = TypeVar("Check", bound=Callable[..., Any])
 
@@ -55,7 +55,8 @@ class Rule(NamedTuple):
     check: Callable[[Any, Flag], Any]
 
     def apply(self, parts: Any, findings: Findings) -> None:
-        self.check(parts, Flag(self.entry, findings))
+        if has_axes(self.check(parts, Flag(self.entry, findings))):
+            raise TypeError(f"{self.entry.code} returned an array; a rule reports by calling flag")
 
 
 def rule(

@@ -21,6 +21,13 @@ Parts = TypeVar("Parts")
 _TO_A_PROCESSOR = "check its spelling; options such as max_length go to one of the processors"
 
 
+class _RateOfFirstProcessor:
+    """Like a property, but a subclass may assign to it, as it could to any collator's."""
+
+    def __get__(self, task: Task[Any] | None, owner: type) -> int | None:
+        return None if task is None else task.processors[0].sampling_rate
+
+
 class Task(Collator, Generic[Parts]):
     """A collator for one kind of model. Keep its processors as attributes, and write `read`.
 
@@ -33,6 +40,8 @@ class Task(Collator, Generic[Parts]):
             as for `Collator`.
     """
 
+    sampling_rate = _RateOfFirstProcessor()
+
     def __init__(
         self, processor: Any = None, config: Config | None = None, **options: Unpack[CallOptions]
     ) -> None:
@@ -40,11 +49,6 @@ class Task(Collator, Generic[Parts]):
         super().__init__(**options)
         self.tokenizer = processor
         self.model_config = config_of(config)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if isinstance(value, Processor) and value is self.processors[0]:
-            self.sampling_rate = value.sampling_rate
 
     def read(self, draft: Draft) -> Parts:
         """Have each processor read the draft, and return their parts, usually in a named tuple.
@@ -68,17 +72,20 @@ class Task(Collator, Generic[Parts]):
         return merge(part.unpadded() for part in parts_in(parts))
 
     def rows_from_batch(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        # For `check_batch`: the unpadded rows of a finished batch, as `read` takes them.
+        """For `check_batch`: undo what `finish` rearranged, in a batch's unpadded rows."""
         return rows
 
     @property
     def processors(self) -> Sequence[Processor]:
-        held = [
-            value
-            for name, value in vars(self).items()
-            if isinstance(value, Processor) and name != "_schema"
-        ]
-        return held or [Processor()]
+        held: list[Any] = []
+        for value in vars(self).values():
+            if isinstance(value, dict):
+                held += value.values()
+            elif isinstance(value, (list, tuple)):
+                held += value
+            elif value is not self._schema:
+                held.append(value)
+        return [each for each in held if isinstance(each, Processor)] or [Processor()]
 
     def lengths_in(self, draft: Draft) -> Array:
         if draft.parts is None:
@@ -96,8 +103,8 @@ class Task(Collator, Generic[Parts]):
 
     def _lead(self, parts: Parts) -> Part:
         """The first part that counts in this task's unit."""
-        found = parts_in(parts)
-        return next((part for part in found if part.sampling_rate == self.sampling_rate), found[0])
+        found, rate = parts_in(parts), self.sampling_rate
+        return next((part for part in found if part.sampling_rate == rate), found[0])
 
     def _read(self, draft: Draft) -> Parts:
         draft.require_mappings()

@@ -91,6 +91,7 @@ class AudioInput(Processor):
         if (extractor := extractor_of(processor)) is None:
             detail = f"{type(processor).__name__} has no audio feature extractor"
             raise refusal("bad-option", detail)
+        self.extractor = extractor
         self.frontend = frontend = frontend_for(extractor)
         self.sampling_rate = frontend.rate
         self.key, self.mask_key, self.pad_value = key or frontend.main.key, mask_key, pad_value
@@ -292,6 +293,9 @@ def _crop_samples(seconds: float | None, rate: int) -> int | None:
 
 def _cropped(clips: Ragged, samples: int, draft: Draft) -> Ragged:
     spare = np.maximum(clips.lengths - samples, 0)
-    starts = draft.rng.integers(spare + 1) if draft.training else spare // 2
+    starts = spare // 2
+    if draft.training:
+        # Columns of the same lengths, such as noisy and clean audio, are cropped alike.
+        starts = draft.once(("crop", spare.tobytes()), lambda: draft.rng.integers(spare + 1))
     rows = [row[start : start + samples] for row, start in zip(clips.rows, starts, strict=True)]
     return Ragged.of(clips.name, rows)

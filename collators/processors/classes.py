@@ -35,6 +35,7 @@ class Classes(Processor):
     Args:
         config: The model's config, or the model. A trained head's classes are read from it.
         model: The model, in place of its config. No reference to it is kept.
+        key: The labels' key in the batch, if another processor gives `labels`.
         label_column, label_names, num_labels, problem_type, sparse_labels: As for
             `ClassificationCollator`.
     """
@@ -44,6 +45,7 @@ class Classes(Processor):
         config: Config | None = None,
         *,
         model: Any = None,
+        key: str = "labels",
         label_column: str | None = None,
         label_names: Sequence[str] | Mapping[str, int] | None = None,
         num_labels: int | None = None,
@@ -60,6 +62,8 @@ class Classes(Processor):
         self.ids = _classes_of(config) if label_names is None else _ids_by_name(label_names)
         self.size = num_labels or (max(self.ids.values()) + 1 if self.ids else None)
         self.column = label_column
+        self._key = key
+        self._usual = USUAL if key == "labels" else (key, *USUAL[1:])
         self._sparse = sparse_labels
         if sparse_labels and self.size is None:
             raise refusal("bad-option", "sparse_labels needs num_labels or label_names")
@@ -70,15 +74,15 @@ class Classes(Processor):
         return {"label_names": self.ids if are_named else None}
 
     def read(self, draft: Draft) -> Values | None:
-        """The `labels`, or None if the rows have none."""
-        if (name := draft.find_labels(self.column, USUAL)) is None:
-            draft.expect_labels(USUAL)
+        """The labels, or None if the rows have none."""
+        if (name := draft.find_labels(self.column, self._usual, self._key)) is None:
+            draft.expect_labels(self._usual)
             return None
         if draft.is_blank(name):
             return None
         labels = self._read(name, draft.values(name), draft.findings)
         draft.forms[name] = f"{labels.dtype} of shape {labels.rows[0].shape}"
-        return Values("labels", labels)
+        return Values(self._key, labels)
 
     def with_size(self, size: int) -> Classes:
         """A copy for this many classes."""

@@ -1,11 +1,29 @@
 import copy
+from functools import cache
 
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from collators import AutoCollator, check_batch, show
-from tests.support import BERT, GPT2, T5, TEXTS, WAV2VEC2, WHISPER, config, processor, summary
+from tests.strategies import sides
+from tests.support import (
+    BERT,
+    GPT2,
+    T5,
+    TEXTS,
+    WAV2VEC2,
+    WHISPER,
+    clip,
+    config,
+    noise,
+    processor,
+    summary,
+    tiny,
+    warned,
+)
 from tests.tasks.samples import TASKS
 
 
@@ -149,3 +167,71 @@ def test_masks_and_padding_that_were_made_by_value():
     ids = [[5, 6, 7, 8], [5, 6, 0, 0]]
     found = check_batch({"input_ids": ids, "labels": ids}, processor(GPT2))
     assert summary(found) == [("padding-in-loss", "labels", [1])]
+
+
+@cache
+def collator(task, **options):
+    name, head, _ = TASKS[task]
+    return AutoCollator.from_model(tiny(name, head), processor(name), task, **options)
+
+
+@given(
+    st.lists(st.lists(st.integers(1, 50255), min_size=2, max_size=9), min_size=1, max_size=3),
+    st.sampled_from([[], [50256]]),
+    st.sampled_from(
+        [{"max_length": n, "padding": "max_length"} for n in (10, 11)]
+        + [{"pad_to_multiple_of": 3, "padding_free": free} for free in (False, True)]
+    ),
+    sides,
+)
+def test_no_width_or_side_of_a_healthy_batch_raises_an_alarm(rows, end, widths, side):
+    collate = collator("causal-lm", padding_side=side, **widths)
+    batch = collate([row + end for row in rows])
+    assert check_batch(batch, processor(GPT2)) == check_batch(batch, collate) == []
+
+
+NOISE = noise(16000)
+
+
+@pytest.mark.parametrize(
+    ("task", "row", "codes"),
+    [
+        ("causal-lm", {"input_ids": [464, 50256, 464, 3797, 50256, 50256]}, []),
+        ("causal-lm", {"input_ids": [50256, 50256, 464, 3797]}, ["doubled-special-token"]),
+        ("causal-lm", {"input_ids": [5, 6, 7], "labels": [6, 7, -100]}, ["labels-already-shifted"]),
+        ("causal-lm", {"input_ids": [5, 6], "labels": [5, -100]}, ["nothing-to-learn"]),
+        (
+            "causal-lm",
+            {"input_ids": [5, 6, 50256], "attention_mask": [1] * 3, "labels": [5, 6, -100]},
+            ["special-token-missing"],
+        ),
+        ("classification", {"input_ids": [101, 100, 100, 100, 102]}, ["mostly-unknown"]),
+        ("classification", {"input_ids": [5, 6], "label": 0}, ["special-token-missing"]),
+        ("seq2seq", {"input_ids": [5, 6, 1], "labels": [2, 2, 2, 1]}, ["mostly-unknown"]),
+        ("seq2seq", {"input_ids": [5, 6, 1], "labels": [7, 8]}, ["special-token-missing"]),
+        ("ctc", {"input_values": NOISE, "labels": [5, 3, 6, 7]}, ["unknown-characters"]),
+        ("ctc", {"input_values": NOISE * 0, "labels": [5, 6]}, ["silent-audio"]),
+        ("speech-seq2seq", {"audio": clip(), "labels": [5, 50257]}, ["prefix-missing"]),
+    ],
+)
+def test_a_collator_and_check_batch_agree(task, row, codes):
+    name, head, _ = TASKS[task]
+    collate = AutoCollator.from_model(tiny(name, head), processor(name), task)
+    batches = []
+    assert [code for code, _, _ in warned(lambda: batches.append(collate([row])))] == codes
+    for judge in (collate, processor(name)):
+        assert [each.code for each in check_batch(batches[0], judge)] == codes
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_what_is_not_given_is_not_held_against_a_batch(task):
+    name, head, rows = TASKS[task]
+    batch, settings = collator(task)(rows), tiny(name, head).config
+    assert check_batch(batch) == check_batch(batch, None, settings) == []
+    assert check_batch(batch, getattr(processor(name), "tokenizer", None), settings) == []
+
+
+def test_ctc_is_checked_by_its_config_alone():
+    batch = {"input_values": [NOISE[:1000]], "labels": [[5, 6, 7]]}
+    found = check_batch(batch, config=config(WAV2VEC2))
+    assert summary(found) == [("ctc-target-too-long", "labels", [0])]

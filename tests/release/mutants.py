@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent.parent
 PAD, CTC, TEXT = (
     "padding/test_pad.py",
     "tasks/test_ctc.py",
-    "tasks/test_text_base.py -k 'not loss and not stock'",
+    "processors/test_text_input.py -k 'not loss and not stock'",
 )
 CAUSAL = "tasks/test_causal_lm.py"
 MUTANTS = [
@@ -61,7 +61,7 @@ MUTANTS = [
     ),
     ("text/ctc.py", "needed > frames", "needed >= frames", "text/test_ctc.py"),
     ("text/rules.py", '"id-out-of-range", flat >= size', '"id-out-of-range", flat > size', TEXT),
-    ("text/tokens.py", " | (from_end < spared)", "", TEXT),
+    ("processors/tokens.py", " | (from_end < spared)", "", TEXT),
     (
         "text/shifting.py",
         "if self.start is None:",
@@ -70,11 +70,11 @@ MUTANTS = [
     ),
     (
         "tasks/causal_lm.py",
-        "[padded, starts[padded]] = rules.IGNORE",
-        "[padded, 0] = rules.IGNORE",
+        "[padded, starts[padded]] = IGNORE",
+        "[padded, 0] = IGNORE",
         CAUSAL,
     ),
-    ("tasks/padding_free.py", "sequences.positions()[None]", "np.arange(edges[-1])[None]", CAUSAL),
+    ("processors/padding_free.py", "sequences.positions()", "np.arange(edges[-1])", CAUSAL),
 ]
 
 
