@@ -14,7 +14,7 @@ import numpy as np
 
 from collators.audio.containers import Container, cut_short, inspect
 from collators.audio.sources import Bytes, Source, checked_rate, map_file
-from collators.diagnostics.errors import CollationError, refusal, require
+from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal, require
 from collators.padding.arrays import Array
 from collators.padding.limits import check_size
 
@@ -114,6 +114,7 @@ class AudioFile:
         try:
             return soundfile.SoundFile(target)
         except soundfile.LibsndfileError as error:
+            raise_if_shortage(error)
             raise _TryAv(f"libsndfile says: {error.error_string.rstrip('.')}") from None
 
     def _frames_in(self, file: Any) -> int:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,13 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import refusal, without_warnings
 from collators.diagnostics.wording import describe_error
 from collators.padding.arrays import Array, is_tensor, on_host
 from collators.protocols import Extractor
-
-# Two threads that saved and restored the same global state would leave it changed.
-_GLOBAL_STATE = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -46,9 +41,8 @@ def repeatable() -> Iterator[None]:
     """Make dither the same every time, and leave the user's random state as it was."""
     import torch
 
-    with _GLOBAL_STATE, torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+    with without_warnings(), torch.random.fork_rng(devices=[]):
         state = np.random.get_state()
-        warnings.simplefilter("ignore")
         np.random.seed(0)
         torch.default_generator.manual_seed(0)
         try:

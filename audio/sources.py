@@ -129,6 +129,7 @@ def _contents(file: Any) -> bytes:
         if position is not None:
             file.seek(position)
     except (OSError, ValueError) as error:
+        raise_if_shortage(error)
         raise refusal("not-audio", f"the file object cannot be read as bytes: {error}") from None
     if not isinstance(contents, bytes):
         raise refusal("not-audio", "the file is open as text", fix='open it with mode "rb"')

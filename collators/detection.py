@@ -140,9 +140,11 @@ def _sequence_clues(
     ids: Ragged | None, labels: Ragged, tokenizer: Any, config: Config | None
 ) -> Iterator[Clue]:
     """For labels that are sequences of integers."""
-    if setting(config, "is_encoder_decoder"):
-        yield ["classification" if _are_multi_hot(labels) else "seq2seq"]
     has_each_token = ids is not None and ids.rank == 1 and ids.sizes(0) == labels.sizes(0)
+    if setting(config, "is_encoder_decoder"):
+        if ids is not None and has_each_token and _are_tags(ids, labels, config):
+            yield ["token-classification"]
+        yield ["classification" if _are_multi_hot(labels) else "seq2seq"]
     if ids is not None and has_each_token:
         if config is None and _are_own_text(ids, labels, tokenizer):
             yield ["seq2seq"]
@@ -170,6 +172,12 @@ def _aligned_clue(ids: Ragged, labels: Ragged, tokenizer: Any) -> Clue:
     return ["masked-lm" if are_scattered and could_be_masked else "causal-lm"]
 
 
+def _are_tags(ids: Ragged, labels: Ragged, config: Config | None) -> bool:
+    """For an encoder-decoder: whether labels are small, and pass over the input's end token."""
+    at_the_end = labels.flat[ids.flat == setting(config, "eos_token_id")]
+    return labels.flat.max(initial=0) < _MOST_TAGS and len(at_the_end) > 0 and max(at_the_end) < 0
+
+
 def _repeat_the_ids(ids: Ragged, labels: Ragged, counted: Any) -> bool:
     """Whether most labels equal the id at their position, or at the next."""
     agreeing = [(labels.flat == each)[counted].sum() for each in (ids.flat, np.roll(ids.flat, -1))]
@@ -179,11 +187,12 @@ def _repeat_the_ids(ids: Ragged, labels: Ragged, counted: Any) -> bool:
 def _are_own_text(ids: Ragged, labels: Ragged, tokenizer: Any) -> bool:
     """Whether labels are a decoder's, and as long as the input only by chance."""
     counted = labels.flat != IGNORE
-    if labels.has_at(0, IGNORE) or (labels.flat == ids.flat)[counted].all():
+    has_targets = labels.count(counted) > 0
+    if (labels.at(0) == IGNORE)[has_targets].any() or (labels.flat == ids.flat)[counted].all():
         return False
     closing = tokenizer("a")["input_ids"][-1] if tokenizer is not None else None
     is_special = closing in getattr(tokenizer, "all_special_ids", ())
-    if is_special and labels.count(labels.flat == closing).all():
+    if is_special and labels.count(labels.flat == closing)[has_targets].all():
         return True
     return not _repeat_the_ids(ids, labels, counted) and labels.flat.max(initial=0) >= _MOST_TAGS
 

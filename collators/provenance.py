@@ -99,6 +99,15 @@ def differences(stored: Provenance, own: Provenance) -> list[str]:
     return found
 
 
+def settled_by(own: Provenance, stored: Provenance) -> Provenance:
+    """A collator's record, with the settings that it leaves open as some rows have them."""
+    theirs = stored.get("settings", {})
+    settings = {
+        name: theirs.get(name) if now is None else now for name, now in own["settings"].items()
+    }
+    return {**own, "settings": settings}
+
+
 def _settings_in_effect(stored: Provenance, own: Provenance) -> Iterable[tuple[str, Any, Any]]:
     for name, now in own["settings"].items():
         # A collator that leaves a setting open takes the rows as they were prepared.

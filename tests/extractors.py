@@ -37,7 +37,7 @@ def compare(extractor):
     rate = extractor.sampling_rate
     pair = [noise(int(rate * seconds)) for seconds in (0.73, 1.31)]
     collate = AudioClassificationCollator(extractor)
-    key = collate.audio.frontend.main.key
+    key = collate.held_processors[0].frontend.main.key
     # Some extractors add dither, so each clip in turn draws first.
     for clips in (pair, pair[::-1]):
         with repeatable():

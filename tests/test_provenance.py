@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from datasets import ClassLabel
 from torch.utils.data import ConcatDataset
@@ -22,6 +24,7 @@ SETTINGS = [
     ("CausalLM", {}, {"add_eos": False}, True),
     ("Seq2Seq", {"prefix": "a: "}, {}, False),
     ("Seq2Seq", {}, {"prefix": ""}, False),
+    ("Seq2Seq", {"prefix": "a: "}, {"prefix": ""}, True),
     ("Seq2Seq", {}, {"prefix": "a: "}, True),
     ("Classification", NAMES, {"label_names": {"neg": 0, "pos": 1}}, False),
     ("Classification", {"label_names": {0: "neg", 1: "pos"}}, NAMES, False),
@@ -66,6 +69,16 @@ def test_what_a_subclass_sets_is_recorded(tmp_path):
     store = FeatureStore.write(tmp_path / "store", [ROWS["Seq2Seq"][1]], collator=Summaries())
     assert warned(Seq2SeqCollator(processor(T5), prefix="summarize: "), store[:]) == []
     assert warned(Seq2SeqCollator(processor(T5), prefix="translate: "), store[:]) != []
+
+
+def test_rows_must_agree_on_what_the_reader_leaves_open(tmp_path):
+    build = partial(collators.ClassificationCollator, processor(BERT))
+    stores = [
+        FeatureStore.write(tmp_path / names, [{"text": "a", "label": "a"}], collator=writer)
+        for names in ("ab", "ba")
+        for writer in [build(label_names=list(names))]
+    ]
+    assert warned(build(), [stores[0][0], stores[1][0]]) == [("prepared-differently", None, [1])]
 
 
 def test_every_row_is_compared_in_a_batch_a_dataset_and_a_pack(tmp_path):

@@ -60,7 +60,9 @@ def check_batch(
     if not _is_readable(batch, arrays, findings):
         return findings.diagnostics()
     collator = processor if isinstance(processor, Collator) else None
-    if collator is not None:
+    if collator is None:  # A collator's own rules know where it pads with infinity.
+        _check_finite(arrays, findings)
+    else:
         processor, config = collator.tokenizer, config or getattr(collator, "model_config", None)
     model, settings = model_and_config(None, config)
     padded = rows_from(arrays)
@@ -74,6 +76,14 @@ def check_batch(
     draft = examine(collator, rows, collator.new_call("review", rows), own_rules)
     findings.adopt(draft.findings, owners, ignore=_not_faults(task, arrays))
     return [each for each in findings.diagnostics() if each.code not in collator.ignored_codes]
+
+
+def _check_finite(arrays: Mapping[str, Any], findings: Findings) -> None:
+    for key in _CHECKED:
+        if key in arrays and arrays[key].dtype.kind == "f":
+            for row, values in enumerate(arrays[key]):
+                if seen := first_non_finite(values):
+                    findings.add("not-finite", key, row, seen)
 
 
 def _not_faults(task: str | None, arrays: Mapping[str, Any]) -> list[str]:
@@ -107,11 +117,6 @@ def _collator_for(
 
 def _is_readable(batch: Mapping[str, Any], arrays: Mapping[str, Any], findings: Findings) -> bool:
     """Whether the batch can be taken apart into rows."""
-    for key in _CHECKED:
-        if key in arrays and arrays[key].dtype.kind == "f":
-            for row, values in enumerate(arrays[key]):
-                if seen := first_non_finite(values):
-                    findings.add("not-finite", key, row, seen)
     if (ids := arrays.get("input_ids")) is not None:
         if ids.dtype.kind not in "iu":
             detail = f"its dtype is {ids.dtype}; ids are integers"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -39,7 +40,9 @@ def counterpart(collator: Any, rows: list[Any], processor: Any, config: Any) -> 
     processor = processor_in(collator) if processor is None else processor
     if processor is not None:
         config = config or getattr(getattr(collator, "model", None), "config", None)
-        task = likely_task(config=config, processor=processor, collator=collator, rows=rows)
+        task = likely_task(
+            config=config, processor=processor, collator=inspect.unwrap(collator), rows=rows
+        )
         if task is not None:
             with suppress(CollationError):
                 return TASKS[task](processor, config, **options)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from collators.audit.foreign import counterpart, examine_foreign
+from collators.audit.foreign import counterpart, examine_foreign, processor_in
 from collators.audit.trial import Attempt, attempt, find_by_trial
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
@@ -17,7 +17,9 @@ from collators.engine.collator import Collator
 from collators.engine.draft import Call, Draft
 from collators.engine.examining import Sighting, examine
 from collators.engine.randomness import Randomness
+from collators.engine.task import Task
 from collators.padding.arrays import Array
+from collators.padding.columns import commonest
 
 
 @dataclass
@@ -56,11 +58,18 @@ class Judge:
         return Verdict(draft, ours.lengths_in(draft))
 
     def _reaches_ours(self, rows: list[Any], tried: Attempt) -> bool:
-        if tried.sightings or self.ours is not None:
+        if self.ours is not None:
             return True
-        # A wrapper may have failed on one row before it got that far.
-        alone = (attempt(self._collator, [row]).sightings for row in rows)
-        return tried.error is not None and any(alone)
+        sightings = tried.sightings
+        if tried.error is not None and not sightings:
+            # A wrapper may have failed on one row before it got that far.
+            sightings = next(
+                filter(None, (_alone(self._collator, row).sightings for row in rows)), []
+            )
+        if self._processor is not None or processor_in(self._collator) is not None:
+            # It does the task itself, unless it leaves more than some side column to ours.
+            return any(isinstance(each.collator, Task) for each in sightings)
+        return bool(sightings)
 
 
 def _has_own_code(collator: Collator) -> bool:
@@ -76,6 +85,7 @@ class _Wrapped:
         draft = Draft(rows, Call("inspect", Randomness(None)))
         self._verdict = Verdict(draft, np.zeros(len(rows), np.int64))
         self._findings = draft.findings
+        self._forms: dict[int, str] = {}  # What each row looked like alone.
 
     def verdict(self, tried: Attempt) -> Verdict:
         sightings = _that_count(tried)
@@ -94,7 +104,8 @@ class _Wrapped:
     def _follow_each_row(self, together: Attempt) -> None:
         """The code made rows of its own, in any order. Alone, a row cannot be mistaken."""
         for index, row in enumerate(self._rows):
-            alone = attempt(self._collator, [row])
+            alone = _alone(self._collator, row)
+            self._forms[index] = str([each.draft.forms for each in alone.sightings])
             for each in _that_count(alone):
                 self._take(each, [index] * len(each.rows))
             is_cause = together.error is not None and self._findings.is_sound(index)
@@ -124,11 +135,14 @@ class _Wrapped:
         if places := _places_of(sighting.rows, tried.rows):
             self._findings.adopt(findings, [sound[at] for at in places])
             return
-        # The rows are taken to have kept their order, if leaving those out ends the clash.
-        others = [self._rows[index] for at, index in enumerate(sound) if at not in findings.refused]
-        if len(sighting.rows) == len(sound) and not attempt(self._collator, others).error:
-            self._findings.adopt(findings, sound)
-        else:
+        # Each row that looked unlike most is tried beside two copies of one that did not.
+        usual = commonest(self._forms.get(index) for index in sound)
+        typical = next(self._rows[index] for index in sound if self._forms.get(index) == usual)
+        odd = [index for index in sound if self._forms.get(index) != usual]
+        for index in odd:
+            for each in attempt(self._collator, [typical, typical, self._rows[index]]).sightings:
+                self._findings.adopt(each.draft.findings, [index] * len(each.rows))
+        if all(map(self._findings.is_sound, odd)):
             self._findings.absorb(findings.diagnostics(), None, None)
 
     def _take(self, sighting: Sighting, owners: list[int]) -> None:
@@ -140,6 +154,15 @@ class _Wrapped:
         if ours.sampling_rate or not verdict.sampling_rate:
             verdict.sampling_rate = ours.sampling_rate
             np.maximum.at(verdict.lengths, owners, ours.lengths_in(draft))
+
+
+def _alone(collator: Any, row: Any) -> Attempt:
+    """A call with nothing but this row. Code that mixes rows may need several copies of it."""
+    for copies in (1, 2, 4):
+        tried = attempt(collator, [row] * copies)
+        if tried.sightings:
+            break
+    return tried
 
 
 def _that_count(tried: Attempt) -> list[Sighting]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from collators.audit.report import Report
 from collators.conventions import IGNORE
-from collators.diagnostics.errors import CollationWarning
+from collators.diagnostics.errors import without_warnings
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief
@@ -39,8 +38,7 @@ def listen(
     with suppress(KeyboardInterrupt), progress_bar("listening", len(report.valid_rows)) as bar:
         for row in report.valid_rows:
             # One clip at a time, since padding changes what some models hear.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", CollationWarning)
+            with without_warnings():
                 batch = collator([dataset[row]])
             if "labels" in batch:
                 scores[row], ids = _surprise(model, batch)

@@ -29,7 +29,8 @@ def real_along(
             lengths, width = arrays[field.lengths], values.shape[along]
             return np.asarray(lengths_to_mask(lengths, width, side=axis.side))
         others = tuple(each for each in range(1, values.ndim) if each != along)
-        filled.append(np.asarray((values == field.pad_value).all(others)))
+        is_pad = np.isclose(values, field.pad_value, rtol=0, atol=0, equal_nan=True)
+        filled.append(np.asarray(is_pad.all(others)))
     if len({each.shape for each in filled}) != 1:
         return None
     is_filler = np.logical_and.reduce(filled)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
+import copy
+from collections import UserDict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,17 +11,18 @@ import numpy as np
 
 from collators.conventions import MODEL_INPUTS
 from collators.diagnostics.catalogue import likely_causes
-from collators.diagnostics.errors import raise_if_shortage
+from collators.diagnostics.errors import raise_if_shortage, without_warnings
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, describe_error, listing, where_raised
 from collators.engine.collator import is_bug_in_task
 from collators.engine.examining import Sighting, watching
-from collators.padding.arrays import is_wrapped
+from collators.padding.arrays import is_tensor, is_wrapped
 from collators.padding.columns import commonest, majority, read_column
 
 Path = tuple[Any, ...]  # The keys that lead from a row to one of its values.
 
 _WITH_THE_INPUT = (*MODEL_INPUTS, "attention_mask", "token_type_ids", "special_tokens_mask")
+_DEEPEST = 4
 _STRAY = "turn it into numbers or remove it; our collators pass on only what the model takes"
 _WRAPPED = "remove the outer axis, as in encoded[0], or use one of our collators, which do"
 _UNPREPARED = "extract or tokenise the rows first, or use one of our collators, which take them raw"
@@ -29,6 +31,25 @@ _UNPREPARED = "extract or tokenise the rows first, or use one of our collators, 
 def shielded(rows: Any) -> Any:
     """Rows that a collator may take keys out of, as several stock ones do."""
     return [dict(row) if type(row) is dict else row for row in rows] if type(rows) is list else rows
+
+
+def _copied(value: Any, depth: int = 0) -> Any:
+    """A row that a collator may change in any way, since it is tried more than once."""
+    if isinstance(value, np.ndarray) or is_tensor(value):
+        return value.clone() if is_tensor(value) else value.copy()
+    if isinstance(value, (dict, UserDict)) and depth < _DEEPEST:
+        other = copy.copy(value)
+        other.update({key: _copied(each, depth + 1) for key, each in _items(value)})
+        return other
+    if type(value) in (list, tuple) and depth < _DEEPEST:
+        are_numbers = bool(value) and isinstance(value[0], (int, float))
+        return type(value)(value if are_numbers else [_copied(each, depth + 1) for each in value])
+    return value
+
+
+def _items(mapping: Any) -> Any:
+    """What a mapping holds, without asking a lazy one to compute anything."""
+    return getattr(mapping, "data", mapping).items()
 
 
 class Attempt(NamedTuple):
@@ -41,12 +62,11 @@ class Attempt(NamedTuple):
 
 
 def attempt(collator: Any, rows: list[Any]) -> Attempt:
-    given = shielded(list(rows))
+    given = list(map(_copied, rows))
     # The collator may sort its list.
     as_given = list(given)
     try:
-        with warnings.catch_warnings(), watching() as sightings:
-            warnings.simplefilter("ignore")
+        with without_warnings(), watching() as sightings:
             batch = collator(given)
     except Exception as error:
         raise_if_shortage(error)
@@ -151,7 +171,7 @@ def _explain_column(name: str | None, values: list[Any], findings: Findings) -> 
 
 
 def _leaves(value: Any, path: Path = ()) -> dict[Path, Any]:
-    if isinstance(value, Mapping) and len(path) < 4:
+    if isinstance(value, Mapping) and len(path) < _DEEPEST:
         parts = list(value.items())
     elif isinstance(value, tuple) and not path:
         parts = list(enumerate(value))

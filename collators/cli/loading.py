@@ -13,7 +13,7 @@ from collators.data import Manifest, read
 from collators.data.formats.tables import column_name
 from collators.diagnostics.wording import count, listing, printable
 from collators.engine.collator import Collator
-from collators.processors.classes import USUAL
+from collators.processors.classes import USUAL, Classes
 from collators.tasks.auto import AutoCollator
 from collators.tasks.multiple_choice import MultipleChoiceCollator
 from collators.tasks.token_classification import TAG_COLUMNS
@@ -44,7 +44,7 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     collator = AutoCollator.from_pretrained(call.model, call.task, **options)
-    classes = getattr(collator, "classes", None)
+    classes = next((each for each in collator.held_processors if isinstance(each, Classes)), None)
     # The choices of a question are told by their places, which sorted names need not follow.
     if classes is None or classes.ids or isinstance(collator, MultipleChoiceCollator):
         return collator

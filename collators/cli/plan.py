@@ -50,7 +50,7 @@ def run(call: Namespace) -> int:
         )
     random, _, chosen = wastes
     say(f"\nSuggestion: collators.training.Trainer(..., max_batch_{unit}={budget:.10g})")
-    if isinstance(audio := collator.processors[0], AudioInput) and audio.limits.is_fixed_size:
+    if isinstance(audio := collator.held_processors[0], AudioInput) and audio.limits.is_fixed_size:
         say("But this model pads every clip to one length, so a fixed batch size does as well.")
     elif random.padding > chosen.padding:
         saved = 1 - (1 - random.padding) / (1 - chosen.padding)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import errno
 import importlib
+import os
+import threading
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -13,11 +16,13 @@ from collators.diagnostics.catalogue import CATALOGUE
 from collators.diagnostics.diagnostic import Diagnostic, render
 from collators.diagnostics.wording import brief, describe_error, listing
 
-_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC)
+_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EAGAIN)
+_LONGEST_CHAIN = 8
+_FILTERS = threading.RLock()
 # torch and threading have no class of error for these.
 _SHORTAGES_IN_WORDS = (
     *("out of memory", "can't allocate memory", "not enough memory", "bad_alloc"),
-    "can't start new thread",
+    *("OutOfMemoryError", "can't start new thread"),
 )
 
 
@@ -51,15 +56,31 @@ def error_from(
 
 def raise_if_shortage(error: BaseException) -> None:
     """Raise it again if the machine ran out of something. That is no row's fault."""
-    if _is_shortage(error) or _is_shortage(error.__cause__):
-        raise error
+    if isinstance(error, CollationError):
+        return
+    link: BaseException | None = error
+    for _ in range(_LONGEST_CHAIN):
+        if _is_shortage(link):
+            raise error
+        link = link and (link.__cause__ or link.__context__)
+    # Libraries in C often say no more than "system error" when no file can be opened.
+    os.close(os.open(os.devnull, os.O_RDONLY))
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    # Two threads that each saved and restored the filters would leave them changed.
+    with _FILTERS, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
 
 
 def _is_shortage(error: BaseException | None) -> bool:
     if isinstance(error, OSError):
         return error.errno in _SHORTAGES
     if isinstance(error, RuntimeError):
-        return any(words in str(error) for words in _SHORTAGES_IN_WORDS)
+        said = f"{type(error).__name__} {error}"
+        return any(words in said for words in _SHORTAGES_IN_WORDS)
     return isinstance(error, MemoryError)
 
 

@@ -147,7 +147,7 @@ class Collator:
         """
         rows = rows_of(batch)
         draft = Draft(rows, self.new_call("inspect", batch))
-        lead = self.processors[0]
+        lead = self.held_processors[0]
         if (lengths := lead.measure(draft)) is not None:
             return lengths
         widths = self.widths_in(examine(self, rows))
@@ -156,12 +156,12 @@ class Collator:
     # What the rest of the package needs to know. None of it is promised to users.
 
     @property
-    def processors(self) -> Sequence[Processor]:
+    def held_processors(self) -> Sequence[Processor]:
         return [self._schema]
 
     @property
     def length_axis(self) -> Axis:
-        return self.processors[0].length_axis
+        return self.held_processors[0].length_axis
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -201,7 +201,9 @@ class Collator:
         return merge(part.unpadded() for part in parts_in(draft.parts))
 
     def _settings(self) -> dict[str, Any]:
-        return {name: value for each in self.processors for name, value in each.settings.items()}
+        return {
+            name: value for each in self.held_processors for name, value in each.settings.items()
+        }
 
     def _batch(self, draft: Draft) -> Any:
         convert: Callable[[Any], Any] = to_tensor if self._return_tensors == "pt" else on_host
@@ -226,7 +228,7 @@ class Collator:
         passed = [key for key in (*source.kept, self._id_column) if key in source.keys]
         columns: dict[Any, Any] = {key: [row.get(key) for row in source.rows] for key in passed}
         columns.update(self._prepared_columns(draft))
-        if marks := merge(each.marks() for each in self.processors):
+        if marks := merge(each.marks() for each in self.held_processors):
             columns[TRANSFORMED] = [dict(marks) for _ in source.rows]
         return rows_from(columns)
 

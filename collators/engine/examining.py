@@ -14,7 +14,7 @@ from collators.diagnostics.wording import count
 from collators.engine.draft import Call, Draft, NothingToRead
 from collators.engine.rules import Rule
 from collators.engine.structure import read_kept
-from collators.provenance import PreparedRow, differences, records_of
+from collators.provenance import PreparedRow, Provenance, differences, records_of, settled_by
 
 if TYPE_CHECKING:
     from collators.engine.collator import Collator
@@ -85,7 +85,8 @@ def accept(collator: Collator, rows: list[Any], call: Call) -> Accepted:
 
 
 def _read(collator: Collator, rows: list[Any], call: Call) -> Draft:
-    draft = Draft(rows, call, collator.kept_columns)
+    # What is passed on unchanged has nothing to show in a finished batch.
+    draft = Draft(rows, call, () if call.purpose == "review" else collator.kept_columns)
     if PreparedRow in set(map(type, rows)):
         _compare_records(collator, draft)
         draft.rows = [row.data if isinstance(row, PreparedRow) else row for row in rows]
@@ -106,7 +107,10 @@ def _read(collator: Collator, rows: list[Any], call: Call) -> Draft:
 def _compare_records(collator: Collator, draft: Draft) -> None:
     """Warn about each row that another tokenizer, extractor or setting prepared."""
     records = {id(record): record for row in draft.rows for record in records_of(row)}
-    found = {key: differences(record, collator.provenance) for key, record in records.items()}
+    own: Provenance = collator.provenance
+    if len(records) > 1:
+        own = settled_by(own, next(iter(records.values())))
+    found = {key: differences(record, own) for key, record in records.items()}
     if not any(found.values()):
         return
     details = [

@@ -39,7 +39,7 @@ class Schema(Processor):
         if unused := [name for name in self.axes if name not in named]:
             raise refusal("bad-option", f"axes has {listing(unused)}, which no field names")
         self.axis = next(iter(self.axes.values()), default)
-        self._sources = {key: _Source(key, self.fields) for key in self.fields}
+        self._sources = {key: _Source(key, field) for key, field in self.fields.items()}
         self.check_keys()
 
     def check_keys(self, keep: Sequence[str] = ()) -> None:
@@ -53,7 +53,8 @@ class Schema(Processor):
     def _outputs(self) -> list[tuple[str, str]]:
         outputs = []
         for key, field in self.fields.items():
-            outputs.append((key, f'the column "{field.column or key}"'))
+            made_of = "a transform of the column" if field.transform else "the column"
+            outputs.append((key, f'{made_of} "{field.column or key}"'))
             axes = listing(field.ragged.values())
             if field.mask:
                 outputs.append((field.mask, f"the mask over {axes}"))
@@ -90,19 +91,17 @@ class Schema(Processor):
 class _Source:
     """Finds a field's values in rows that are raw or prepared, and transforms the raw ones."""
 
-    def __init__(self, key: str, fields: Mapping[str, Field]) -> None:
+    def __init__(self, key: str, field: Field) -> None:
         self._key = key
-        self._column = fields[key].column or key
-        self._steps = steps_of(fields[key].transform)
+        self._column = field.column or key
+        self._steps = steps_of(field.transform)
         fixed = [at for at, step in enumerate(self._steps) if not is_random(step)]
         # `prepare` goes as far as the last step that is not random.
         done = fixed[-1] + 1 if fixed else 0
         self._later_steps = self._steps[done:]
         self._augments_raw = len(fixed) < done
         self.mark = f"{self._column}: {describe([self._steps[at] for at in fixed])}"
-        self._changes = bool(fixed) or self._column != key
-        # Elsewhere a prepared row shows by lacking the raw column.
-        self.needs_mark = self._changes and self._column in fields
+        self.needs_mark = bool(fixed) or self._column != key
 
     def read(self, draft: Draft) -> tuple[str, list[Any]]:
         """The name of the column, and its values."""
@@ -119,16 +118,12 @@ class _Source:
     def _prepared_rows(self, draft: Draft) -> list[bool]:
         if draft.is_finished:
             return [True]
-        if not self._changes or self._key not in draft.keys:
-            return []
-        if not self.needs_mark:
-            return [self._column not in row and self._key in row for row in draft.rows]
-        if TRANSFORMED not in draft.keys:
+        if not self.needs_mark or TRANSFORMED not in draft.keys:
             return []
         marks = [_mark_in(row, self._key) for row in draft.rows]
         for index, mark in enumerate(marks):
             if mark not in (None, self.mark):
-                detail = f"it was made from {brief(mark)}, and now goes through {self.mark!r}"
+                detail = f"it was made from {brief(mark)}; here it is made from {brief(self.mark)}"
                 fix = "prepare the rows with this collator, unless both transforms are meant"
                 draft.findings.add("prepared-differently", self._key, index, detail, fix)
         return [mark == self.mark for mark in marks]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from collators.engine.draft import Draft
 from collators.provenance import digest
 
 Step: TypeAlias = Callable[..., Any]
+_DEEPEST = 3
 
 
 def steps_of(given: Any) -> tuple[Step, ...]:
@@ -46,15 +48,35 @@ def bind(steps: Iterable[Step], draft: Draft) -> list[Step]:
 
 def describe(steps: Sequence[Step]) -> str:
     """Names by which another process can tell whether it has the same steps."""
-    return ", ".join(map(_name, steps))
+    return ", ".join(f"{_name(step)} {digest(_settings(step))[:6]}" for step in steps)
 
 
 def _name(step: Step) -> str:
     if isinstance(step, partial):
         return _name(step.func)
-    name: str = getattr(step, "__name__", type(step).__name__)
-    if name != "<lambda>":
-        return name
+    return str(getattr(step, "__name__", type(step).__name__))
+
+
+def _settings(step: Step) -> Any:
+    """What a step was set up with, as far as that is plain data."""
+    if isinstance(step, partial):
+        return [_settings(step.func), _plain(step.args), _plain(step.keywords)]
+    if not inspect.isfunction(step):
+        return _plain(getattr(getattr(step, "__self__", step), "__dict__", None))
+    enclosed = []
+    with suppress(ValueError):  # A variable that is not assigned yet.
+        enclosed = [cell.cell_contents for cell in step.__closure__ or ()]
+    # A lambda has no name to go by.
     code = step.__code__
-    constants = [repr(each) for each in code.co_consts if not inspect.iscode(each)]
-    return f"lambda {digest([code.co_code.hex(), code.co_names, constants])[:8]}"
+    body = [code.co_code.hex(), code.co_names, code.co_consts] if code.co_name == "<lambda>" else []
+    return _plain([step.__defaults__, enclosed, *body])
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, dict) and depth < _DEEPEST:
+        return {str(key): _plain(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, (list, tuple)) and depth < _DEEPEST:
+        return [_plain(each, depth + 1) for each in value]
+    return None

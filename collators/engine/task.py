@@ -25,7 +25,7 @@ class _RateOfFirstProcessor:
     """Like a property, but a subclass may assign to it, as it could to any collator's."""
 
     def __get__(self, task: Task[Any] | None, owner: type) -> int | None:
-        return None if task is None else task.processors[0].sampling_rate
+        return None if task is None else task.held_processors[0].sampling_rate
 
 
 class Task(Collator, Generic[Parts]):
@@ -76,7 +76,7 @@ class Task(Collator, Generic[Parts]):
         return rows
 
     @property
-    def processors(self) -> Sequence[Processor]:
+    def held_processors(self) -> Sequence[Processor]:
         held: list[Any] = []
         for value in vars(self).values():
             if isinstance(value, dict):

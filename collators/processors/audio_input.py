@@ -148,16 +148,20 @@ class AudioInput(Processor):
     def read(self, draft: Draft) -> Clips:
         """The rows' audio. A row that is refused has an empty clip."""
         draft.overlook(_ABOUT_AUDIO)
+        recordings: dict[int, Recording] = {}
         if (name := self._find_raw(draft)) is None:
             samples, columns = self._read_prepared(draft)
         else:
-            samples = self._shaped(self._load(draft, name), draft)
+            recordings = self._open(draft, name)
+            samples = self._shaped(self._load(draft, name, recordings), draft)
             columns = self.frontend.extract(samples, draft.findings)
         if self.limits.counts_frames:
             columns = self.limits.fit_frames(columns, draft.findings)
         clips = Clips(columns, self.frontend, self.axis, self._keys, samples)
         if not self.limits.is_fixed_size:
             self._check_lengths(clips, draft.findings)
+        for row in draft.findings.refused.intersection(recordings):
+            clips.stated[row] = round(recordings[row].seconds * self.frontend.rate)
         if self._maskers:
             clips.maskers = bind(self._maskers, draft)
         return clips
@@ -202,7 +206,7 @@ class AudioInput(Processor):
                 fix = 'pass the samples as "audio", which is resampled, or correct the column'
                 draft.findings.add("prepared-differently", self.key, index, detail, fix)
 
-    def _load(self, draft: Draft, name: str) -> Ragged:
+    def _open(self, draft: Draft, name: str) -> dict[int, Recording]:
         findings = draft.findings
         sources: dict[int, Source] = {}
         for index, (value, row) in enumerate(zip(draft.values(name), draft.rows, strict=True)):
@@ -210,14 +214,16 @@ class AudioInput(Processor):
                 sources[index] = source_in(row, value)
             except Exception as error:
                 findings.blame(error, name, index)
-        recordings = open_column(name, sources, self._loader, findings)
+        return open_column(name, sources, self._loader, findings)
+
+    def _load(self, draft: Draft, name: str, recordings: dict[int, Recording]) -> Ragged:
         limit = None
         # A crop or an augmentation may yet bring a clip within the limit.
         if recordings and self._crop is None and not self._augments(draft):
             limit = self.limits.before_decoding(max(each.seconds for each in recordings.values()))
             recordings = self._worth_decoding(draft, name, recordings, limit)
         fit_clip = partial(self.limits.fit_clip, limit)
-        return load_column(name, recordings, len(draft), self._loader, findings, fit_clip)
+        return load_column(name, recordings, len(draft), self._loader, draft.findings, fit_clip)
 
     def _worth_decoding(
         self, draft: Draft, name: str, recordings: dict[int, Recording], limit: int | None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Clips(Part):
     frames: Array | None = None
     #: Applied to each clip's features once they are in the batch.
     maskers: Sequence[Step] = ()
+    #: For reports: the samples that a refused row's headers promise.
+    stated: dict[int, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.sampling_rate = self.frontend.rate
@@ -56,9 +58,12 @@ class Clips(Part):
     @property
     def lengths(self) -> Array:
         """Each clip's number of samples. For prepared features it is an estimate."""
-        if self.samples is not None:
+        if self.samples is None:
+            return self.frontend.samples_in(self.positions)
+        if not self.stated:
             return self.samples.lengths
-        return self.frontend.samples_in(self.positions)
+        sizes = enumerate(self.samples.sizes(0))
+        return np.array([size or self.stated.get(row, 0) for row, size in sizes])
 
     @property
     def seconds(self) -> Array:

@@ -50,8 +50,8 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
     ) -> None:
         for_audio, for_engine = split(options)
         super().__init__(processor, config, **for_engine)
-        self.audio = AudioInput(processor, config, crop_seconds=crop_seconds, **for_audio)
-        self.classes = Classes(
+        self._audio = AudioInput(processor, config, crop_seconds=crop_seconds, **for_audio)
+        self._classes = Classes(
             config,
             label_column=label_column,
             label_names=label_names,
@@ -61,4 +61,4 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
         )
 
     def read(self, draft: Draft) -> AudioClassificationParts:
-        return AudioClassificationParts(self.audio.read(draft), self.classes.read(draft))
+        return AudioClassificationParts(self._audio.read(draft), self._classes.read(draft))

@@ -64,8 +64,8 @@ class CausalLMCollator(Task[CausalLMParts]):
             raise refusal("bad-option", "mlm is True", fix="use MaskedLMCollator")
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
-        self.text = TextInput(tokenizer, config, **for_text)
-        config, axis = self.model_config, self.text.axis
+        self._text = TextInput(tokenizer, config, **for_text)
+        config, axis = self.model_config, self._text.axis
         if (return_flash_attn_kwargs or return_seq_idx) and not padding_free:
             raise refusal("bad-option", "sequence boundaries are given only with padding_free=True")
         if padding_free and (axis.length or axis.buckets):
@@ -79,15 +79,15 @@ class CausalLMCollator(Task[CausalLMParts]):
         self._caches = setting(config, "use_cache", True)
 
     def read(self, draft: Draft) -> CausalLMParts:
-        vocabulary = self.text.vocabulary
-        if self.text.is_prepared(draft):
-            text = self.text.read_ids(draft)
+        vocabulary = self._text.vocabulary
+        if self._text.is_prepared(draft):
+            text = self._text.read_ids(draft)
             read_boundaries(draft, text, self._padding_free)
             next_tokens.add_labels(draft, text, vocabulary)
         else:
             text = self._read_raw(draft)
         # A corpus is often cut into blocks without regard to documents, so rows are not wrapped.
-        self.text.settle(draft, text, wrapped=False, spare=next_tokens.spare_end_of_answers)
+        self._text.settle(draft, text, wrapped=False, spare=next_tokens.spare_end_of_answers)
         next_tokens.check_targets(draft, text, vocabulary)
         if self._padding_free and (mask := text.columns.get("attention_mask")):
             detail = "it hides inner tokens; padding_free has no mask"
@@ -104,7 +104,7 @@ class CausalLMCollator(Task[CausalLMParts]):
                 batch["use_cache"] = False
             return batch
         batch = text.pad()
-        if self.text.axis.side == "left":
+        if self._text.axis.side == "left":
             # A row's first token would be predicted from the padding before it.
             starts = batch["labels"].shape[1] - text.lengths
             padded = np.flatnonzero(starts)
@@ -118,12 +118,12 @@ class CausalLMCollator(Task[CausalLMParts]):
         return super()._read(draft)
 
     def _read_raw(self, draft: Draft) -> Tokens:
-        names = self.text.find(draft, _TEXTS)
-        end = self.text.vocabulary.end if self._add_eos else None
+        names = self._text.find(draft, _TEXTS)
+        end = self._text.vocabulary.end if self._add_eos else None
         are_messages = (isinstance(as_list(value), list) for value in draft.values(names[0]))
         if len(names) > 1 or majority(are_messages):
-            return next_tokens.read_dialogues(draft, self.text, names, end)
-        return next_tokens.read_plain_text(draft, self.text, names[0], end)
+            return next_tokens.read_dialogues(draft, self._text, names, end)
+        return next_tokens.read_plain_text(draft, self._text, names[0], end)
 
     def _settings(self) -> dict[str, Any]:
         return {"add_eos": self._add_eos}

@@ -64,8 +64,8 @@ class ClassificationCollator(Task[ClassificationParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
-        self.text = TextInput(tokenizer, config, **for_text)
-        self.classes = Classes(
+        self._text = TextInput(tokenizer, config, **for_text)
+        self._classes = Classes(
             config,
             model=options.get("model"),
             label_column=label_column,
@@ -75,13 +75,13 @@ class ClassificationCollator(Task[ClassificationParts]):
             sparse_labels=sparse_labels,
         )
         # A decoder finds the token to classify by looking for the config's pad id.
-        config, vocabulary = self.model_config, self.text.vocabulary
+        config, vocabulary = self.model_config, self._text.vocabulary
         is_decoder = config is not None and not vocabulary.closing
         self._pad_unset = is_decoder and setting(config, "pad_token_id") != vocabulary.pad
 
     def read(self, draft: Draft) -> ClassificationParts:
-        text = self.text.read(draft, _TEXTS)
+        text = self._text.read(draft, _TEXTS)
         if self._pad_unset:
-            detail = f"the batch is padded with {self.text.vocabulary.pad}"
+            detail = f"the batch is padded with {self._text.vocabulary.pad}"
             draft.findings.add("pad-token-unset", text.name, None, detail)
-        return ClassificationParts(text, self.classes.read(draft))
+        return ClassificationParts(text, self._classes.read(draft))

@@ -52,12 +52,12 @@ class CTCCollator(Task[CTCParts]):
     ) -> None:
         for_audio, for_engine = split(options)
         super().__init__(processor, config, **for_engine)
-        self.audio = AudioInput(processor, config, **for_audio)
+        self._audio = AudioInput(processor, config, **for_audio)
         widths = label_widths(options, max_length_labels, pad_to_multiple_of_labels)
-        self.target = CTCTarget(
+        self._target = CTCTarget(
             processor, config, text_column=text_column, label_column=label_column, **widths
         )
 
     def read(self, draft: Draft) -> CTCParts:
-        audio = self.audio.read(draft)
-        return CTCParts(audio, self.target.read(draft, audio))
+        audio = self._audio.read(draft)
+        return CTCParts(audio, self._target.read(draft, audio))

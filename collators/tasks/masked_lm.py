@@ -62,8 +62,8 @@ class MaskedLMCollator(Task[MaskedLMParts]):
             raise refusal("bad-option", "mlm is False", fix="use CausalLMCollator")
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
-        self.text = TextInput(tokenizer, config, **for_text)
-        tokenizer, vocabulary = self.text.tokenizer, self.text.vocabulary
+        self._text = TextInput(tokenizer, config, **for_text)
+        tokenizer, vocabulary = self._text.tokenizer, self._text.vocabulary
         if tokenizer.mask_token_id is None:
             fix = "use SpanCorruptionCollator for T5, and CausalLMCollator for a decoder"
             raise refusal("bad-option", "the tokenizer has no mask token", fix=fix)
@@ -77,13 +77,13 @@ class MaskedLMCollator(Task[MaskedLMParts]):
         self._words = masking.word_tables(tokenizer, vocabulary.size) if whole_word_mask else None
 
     def read(self, draft: Draft) -> MaskedLMParts:
-        text = read_corpus(draft, self.text)
-        if self.text.is_prepared(draft):
+        text = read_corpus(draft, self._text)
+        if self._text.is_prepared(draft):
             if self._words:
                 add_aligned(draft, "word_ids", text)
             if draft.has_values("labels"):
                 self._add_labels(draft, text)
-        ids = self.text.settle(draft, text, wrapped=False).ids
+        ids = self._text.settle(draft, text, wrapped=False).ids
         eligible = self._hideable.within(text)
         if "labels" not in text.columns and len(eligible):
             starts = np.minimum(ids.offsets[:-1], len(eligible) - 1)
@@ -119,7 +119,7 @@ class MaskedLMCollator(Task[MaskedLMParts]):
     def _add_labels(self, draft: Draft, text: Tokens) -> None:
         findings = draft.findings
         labels = text.add("labels", read_ids("labels", draft.values("labels"), findings), findings)
-        rules.check_range(labels, self.text.vocabulary.size, findings, IGNORE)
+        rules.check_range(labels, self._text.vocabulary.size, findings, IGNORE)
         # In a finished batch, the draw may have passed over a short row.
         if not draft.is_finished or (labels.flat == IGNORE).all():
             rules.check_has_targets(labels, findings)

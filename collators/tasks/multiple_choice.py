@@ -58,20 +58,20 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
-        self.text = TextInput(tokenizer, config, **for_text)
-        if len(self.text.columns) not in (0, 2):
+        self._text = TextInput(tokenizer, config, **for_text)
+        if len(self._text.columns) not in (0, 2):
             raise refusal("bad-option", "text_column takes two names: the question and the choices")
-        self.classes = Classes(
+        self._classes = Classes(
             label_column=label_column, label_names=label_names, problem_type=SINGLE
         )
 
     def read(self, draft: Draft) -> MultipleChoiceParts:
-        if self.text.is_prepared(draft):
+        if self._text.is_prepared(draft):
             names: Sequence[str] = ["input_ids"]
-            keys = [*names, "attention_mask", *self.text.model_inputs]
+            keys = [*names, "attention_mask", *self._text.model_inputs]
             shared = {}
         else:
-            names = self.text.find(draft, _TEXTS)
+            names = self._text.find(draft, _TEXTS)
             keys, shared = [names[1]], {names[0]: draft.values(names[0])}
         columns = {key: draft.each(key, _choices) for key in keys if key in draft.keys}
         choices = _count_choices(draft, columns)
@@ -81,9 +81,9 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
             for choice in range(choices):
                 entries.append(question | {key: rows[row][choice] for key, rows in columns.items()})
                 owners.append(row)
-        labels = self.classes.with_size(choices).read(draft)
+        labels = self._classes.with_size(choices).read(draft)
         with draft.split(entries, owners) as inner:
-            text = self.text.read(inner, [names])
+            text = self._text.read(inner, [names])
         text.owners = owners
         return MultipleChoiceParts(text, labels)
 

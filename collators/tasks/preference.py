@@ -55,10 +55,10 @@ class PreferenceCollator(Task[PreferenceParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or model, **for_engine)
-        self.text = TextInput(tokenizer, config, model=model, text_column=text_column, **for_text)
+        self._text = TextInput(tokenizer, config, model=model, text_column=text_column, **for_text)
 
     def read(self, draft: Draft) -> PreferenceParts:
-        findings, vocabulary = draft.findings, self.text.vocabulary
+        findings, vocabulary = draft.findings, self._text.vocabulary
         if name := draft.first("chosen_ids", "chosen_input_ids"):
             pieces = self._from_ids(draft, name.removeprefix("chosen"))
         else:
@@ -82,7 +82,7 @@ class PreferenceCollator(Task[PreferenceParts]):
     def finish(self, parts: PreferenceParts, draft: Draft) -> dict[str, Any]:
         chosen, rejected = parts.chosen.columns, parts.rejected.columns
         columns = {key: Ragged.of(key, chosen[key].rows + rejected[key].rows) for key in chosen}
-        both = self.text.tokens(columns["input_ids"])
+        both = self._text.tokens(columns["input_ids"])
         both.columns.update(columns)
         return merge(part.pad() for part in (both, *parts.scores.values()))
 
@@ -111,7 +111,7 @@ class PreferenceCollator(Task[PreferenceParts]):
         return _split(names, [(None, *pair) for pair in zip(*whole, strict=True)], draft)
 
     def _from_text(self, draft: Draft) -> list[Ragged]:
-        names = list(self.text.find(draft, [_PARTS, _PARTS[1:]]))
+        names = list(self._text.find(draft, [_PARTS, _PARTS[1:]]))
         columns = {name: list(map(as_list, draft.values(name))) for name in names}
         rows = []
         for index, row in enumerate(draft.rows):
@@ -133,7 +133,7 @@ class PreferenceCollator(Task[PreferenceParts]):
 
     def _tokenise(self, prompt: Any, answer: Any, tools: Any) -> tuple[list[int], int | None]:
         """The ids of a prompt with its answer, and where the answer starts, if that is stated."""
-        tokenizer = self.text.tokenizer
+        tokenizer = self._text.tokenizer
         # Many datasets repeat the prompt at the start of each conversation.
         if (
             isinstance(answer, list)
@@ -145,7 +145,9 @@ class PreferenceCollator(Task[PreferenceParts]):
         else:
             answer = answer if isinstance(answer, list) else check_text(answer)
             dialogue = conversations.from_completion(tokenizer, prompt, answer, tools)
-        ids, is_answer = conversations.encode(self.text.encoder, dialogue, self.text.vocabulary.end)
+        ids, is_answer = conversations.encode(
+            self._text.encoder, dialogue, self._text.vocabulary.end
+        )
         return ids, int(is_answer.argmax()) or None
 
     def _join(self, draft: Draft, prompt: Ragged, answer: Ragged) -> Tokens:
@@ -153,16 +155,16 @@ class PreferenceCollator(Task[PreferenceParts]):
         rules.check_not_empty(answer, findings)
         rows = list(map(np.append, prompt.rows, answer.rows))
         ids = Ragged.of(answer.name, rows)
-        tokens = self.text.tokens(ids)
+        tokens = self._text.tokens(ids)
         answers = ids.positions() >= np.repeat(prompt.lengths, ids.lengths)
         tokens.add("completion_mask", ids.with_flat(answers.astype(np.int64)), findings)
-        rules.check_not_doubled(ids, self.text.vocabulary, findings)
-        if self.text.axis.truncate is True and self.text.axis.limit:
-            lost = (prompt.lengths >= self.text.axis.limit - 1) & (
-                ids.lengths > self.text.axis.limit
+        rules.check_not_doubled(ids, self._text.vocabulary, findings)
+        if self._text.axis.truncate is True and self._text.axis.limit:
+            lost = (prompt.lengths >= self._text.axis.limit - 1) & (
+                ids.lengths > self._text.axis.limit
             )
             ids.flag(findings, "nothing-to-learn", lost, "truncation leaves only the prompt")
-        self.text.fit(draft, tokens)
+        self._text.fit(draft, tokens)
         return tokens
 
 

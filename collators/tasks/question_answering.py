@@ -69,15 +69,15 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
         check_count("stride", stride, least=0)
-        self.text = TextInput(tokenizer, config, **for_text)
-        padding = self.text.padding
-        self.text.padding = replace(padding, values={**padding.values, "offset_mapping": -1})
+        self._text = TextInput(tokenizer, config, **for_text)
+        padding = self._text.padding
+        self._text.padding = replace(padding, values={**padding.values, "offset_mapping": -1})
         self._stride = stride
         self._label_column = label_column
-        self._no_answer = self.text.tokenizer.cls_token_id
+        self._no_answer = self._text.tokenizer.cls_token_id
 
     def read(self, draft: Draft) -> QuestionAnsweringParts:
-        if self.text.is_prepared(draft):
+        if self._text.is_prepared(draft):
             if not draft.first(*_POSITIONS):
                 _expect_answers(draft, _POSITIONS)
             return self._read_windows(draft)
@@ -92,7 +92,7 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
 
     def finish(self, parts: QuestionAnsweringParts, draft: Draft) -> dict[str, Any]:
         batch = super().finish(parts, draft)
-        if self.text.axis.side == "left":
+        if self._text.axis.side == "left":
             padding = batch["input_ids"].shape[1] - parts.text.lengths
             batch.update({key: batch[key] + padding for key in _POSITIONS if key in batch})
         return batch
@@ -102,9 +102,9 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
 
     def _into_windows(self, draft: Draft) -> tuple[list[dict[Any, Any]], list[int]]:
         """The windows of every context, as prepared rows, and the row that each came from."""
-        if not getattr(self.text.tokenizer, "is_fast", False):
+        if not getattr(self._text.tokenizer, "is_fast", False):
             raise refusal("bad-option", "finding answers among tokens needs a fast tokenizer")
-        findings, names = draft.findings, self.text.find(draft, [("question", "context")])
+        findings, names = draft.findings, self._text.find(draft, [("question", "context")])
         if len(names) != 2:
             raise refusal("bad-option", "text_column takes two names: the question and the context")
         questions, contexts = (texts_in(draft, name) for name in names)
@@ -114,8 +114,8 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
             _expect_answers(draft, ("answers",))
         else:
             answers = draft.each(label, _first_answer)
-        options = {"return_offsets_mapping": True, "return_token_type_ids": self.text.has_types}
-        encoded = self.text.encoder.rows(names[0], findings, questions, contexts, **options)
+        options = {"return_offsets_mapping": True, "return_token_type_ids": self._text.has_types}
+        encoded = self._text.encoder.rows(names[0], findings, questions, contexts, **options)
         entries: list[dict[Any, Any]] = []
         owners: list[int] = []
         for index, row in enumerate(draft.rows):
@@ -163,7 +163,7 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
             yield part, holds
 
     def _cut(self, context: int, rest: int) -> Iterator[Window]:
-        limit = self.text.axis.limit or self.text.vocabulary.usual_length or context + rest
+        limit = self._text.axis.limit or self._text.vocabulary.usual_length or context + rest
         room = limit - rest
         stride = min(_USUAL_STRIDE, room // 2) if self._stride is None else self._stride
         if context > room and not 0 <= stride < room:
@@ -175,20 +175,20 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         return windows(context, room, stride)
 
     def _read_windows(self, draft: Draft) -> QuestionAnsweringParts:
-        findings, text = draft.findings, self.text.read_ids(draft)
+        findings, text = draft.findings, self._text.read_ids(draft)
         sizes = text.lengths
         # Positions count from the row's start, so nothing may be taken from there.
-        self.text.settle(draft, text, strip_leading=False)
+        self._text.settle(draft, text, strip_leading=False)
         if not any(map(draft.has_values, _POSITIONS)):
             return QuestionAnsweringParts(text, None, None)
         start, end = (
             read_column(key, draft.values(key), findings, dtype=INT64, rank=0) for key in _POSITIONS
         )
         first, last, kept = start.flat, end.flat, text.lengths
-        if self.text.axis.truncate == "left" and (kept < sizes).any():
+        if self._text.axis.truncate == "left" and (kept < sizes).any():
             raise refusal("bad-option", 'truncation="left" would move the answers; pass raw rows')
         # A row that was cut keeps its closing token, which is no part of an answer.
-        reach: Array = np.where(kept < sizes, kept - len(self.text.vocabulary.closing), kept)
+        reach: Array = np.where(kept < sizes, kept - len(self._text.vocabulary.closing), kept)
         bad_starts, bad_ends = (first < 0) | (first >= sizes), (last < first) | (last >= reach)
         for column, is_bad in ((start, bad_starts), (end, bad_ends)):
             for row in column.sound(findings, is_bad):

@@ -68,10 +68,10 @@ class Seq2SeqCollator(Task[Seq2SeqParts]):
         self._prefix = prefix
         self._languages = {"src_lang": src_lang, "tgt_lang": tgt_lang}
         languages = _language_settings(tokenizer_of(tokenizer), self._languages)
-        self.text = TextInput(tokenizer, config, tokenizer_settings=languages, **for_text)
-        axis = self.text.axis
+        self._text = TextInput(tokenizer, config, tokenizer_settings=languages, **for_text)
+        axis = self._text.axis
         has_own_widths = max_length_labels is not None or pad_to_multiple_of_labels is not None
-        self.target = TextTarget(
+        self._target = TextTarget(
             tokenizer,
             config,
             model=options.get("model"),
@@ -89,15 +89,15 @@ class Seq2SeqCollator(Task[Seq2SeqParts]):
     def read(self, draft: Draft) -> Seq2SeqParts:
         sources: Sequence[str] = _SOURCES
         targets: Sequence[str] = USUAL
-        if self.text.is_prepared(draft):
-            text = self.text.read_ids(draft)
+        if self._text.is_prepared(draft):
+            text = self._text.read_ids(draft)
         else:
             if "translation" in draft.keys:
                 source, target = self._unfold_translations(draft)
                 sources, targets = [source], [target]
             text = self._encode_source(draft, sources)
-        labels = self.target.read(draft, targets)
-        return Seq2SeqParts(self.text.settle(draft, text), labels)
+        labels = self._target.read(draft, targets)
+        return Seq2SeqParts(self._text.settle(draft, text), labels)
 
     def widths_in(self, draft: Draft) -> Array:
         """A budget counts the longer of source and target."""
@@ -105,20 +105,20 @@ class Seq2SeqCollator(Task[Seq2SeqParts]):
         if draft.parts is None or draft.parts.labels is None:
             return widths
         targets = draft.parts.labels.widths
-        return np.asarray(np.maximum(widths, np.minimum(targets, self.text.axis.limit or targets)))
+        return np.asarray(np.maximum(widths, np.minimum(targets, self._text.axis.limit or targets)))
 
     def _settings(self) -> dict[str, Any]:
-        tokenizer = self.text.tokenizer
-        return {"prefix": self._prefix or None} | {
+        tokenizer = self._text.tokenizer
+        return {"prefix": self._prefix or self._typed.get("prefix")} | {
             name: code or getattr(tokenizer, name, None) for name, code in self._languages.items()
         }
 
     def _encode_source(self, draft: Draft, usual: Sequence[str]) -> Tokens:
         if "instruction" in draft.keys:  # Then "input" is only a part of the source.
             usual = [name for name in usual if name != "input"]
-        name = self.text.find(draft, [(name,) for name in usual])[0]
+        name = self._text.find(draft, [(name,) for name in usual])[0]
         texts = [self._prefix + text for text in texts_in(draft, name)]
-        return self.text.encode(draft, name, texts)[0]
+        return self._text.encode(draft, name, texts)[0]
 
     def _unfold_translations(self, draft: Draft) -> Sequence[str]:
         pairs = [pair if isinstance(pair, Mapping) else {} for pair in draft.values("translation")]

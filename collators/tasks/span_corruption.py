@@ -58,9 +58,9 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
-        self.text = TextInput(tokenizer, config, **for_text)
-        axis, end = self.text.axis, self.text.vocabulary.end
-        known = self.text.tokenizer.get_vocab()
+        self._text = TextInput(tokenizer, config, **for_text)
+        axis, end = self._text.axis, self._text.vocabulary.end
+        known = self._text.tokenizer.get_vocab()
         self._sentinels: list[int] = []
         while (token := f"<extra_id_{len(self._sentinels)}>") in known:
             self._sentinels.append(known[token])
@@ -71,17 +71,17 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
             detail = f"mean_noise_span_length is {brief(mean_noise_span_length)}; it must be >= 1"
             raise refusal("bad-option", detail)
         widths = label_widths(options, axis.length, axis.multiple_of)
-        self.target = TextTarget(tokenizer, config, model=options.get("model"), **widths)
-        self._hideable = Hideable(self.text.vocabulary)
+        self._target = TextTarget(tokenizer, config, model=options.get("model"), **widths)
+        self._hideable = Hideable(self._text.vocabulary)
         self._density = checked_share("noise_density", noise_density)
         self._span = mean_noise_span_length
         self._end = end
 
     def read(self, draft: Draft) -> SpanCorruptionParts:
-        text = self.text.settle(draft, read_corpus(draft, self.text), wrapped=False)
+        text = self._text.settle(draft, read_corpus(draft, self._text), wrapped=False)
         eligible = self._hideable.within(text)
         if draft.is_finished:  # The spans are hidden already, and the labels spell them out.
-            self.target.read(draft)
+            self._target.read(draft)
         else:
             self._check_spans(text.ids, eligible, draft)
         return SpanCorruptionParts(text, eligible)
@@ -95,8 +95,8 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
             corrupted, target = masking.with_sentinels(row, hidden, self._sentinels)
             inputs.append(corrupted)
             targets.append(np.append(target, self._end))
-        text = self.text.tokens(Ragged.of(ids.name, inputs))
-        labels = Tokens("labels", Ragged.of(ids.name, targets), self.target.padding)
+        text = self._text.tokens(Ragged.of(ids.name, inputs))
+        labels = Tokens("labels", Ragged.of(ids.name, targets), self._target.padding)
         return text.pad() | labels.pad()
 
     def _read(self, draft: Draft) -> SpanCorruptionParts:

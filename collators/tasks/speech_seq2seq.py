@@ -59,13 +59,13 @@ class SpeechSeq2SeqCollator(Task[SpeechSeq2SeqParts]):
     ) -> None:
         for_audio, for_engine = split(options)
         super().__init__(processor, config, **for_engine)
-        self.audio = AudioInput(processor, config, **for_audio)
-        frontend = self.audio.frontend
+        self._audio = AudioInput(processor, config, **for_audio)
+        frontend = self._audio.frontend
         if isinstance(frontend, LogMelFrontend) and setting(
             self.model_config, "apply_spec_augment"
         ):
             frontend.add_mask()
-        self.target = SpeechTarget(
+        self._target = SpeechTarget(
             processor,
             config,
             language=language,
@@ -77,5 +77,5 @@ class SpeechSeq2SeqCollator(Task[SpeechSeq2SeqParts]):
         )
 
     def read(self, draft: Draft) -> SpeechSeq2SeqParts:
-        audio = self.audio.read(draft)
-        return SpeechSeq2SeqParts(audio, self.target.read(draft, audio))
+        audio = self._audio.read(draft)
+        return SpeechSeq2SeqParts(audio, self._target.read(draft, audio))

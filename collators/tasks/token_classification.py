@@ -68,39 +68,39 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
         # transformers 4 refuses split words unless this is set.
         lacks_space = getattr(tokenizer_of(tokenizer), "add_prefix_space", None) is False
         settings = {"add_prefix_space": True} if lacks_space else {}
-        self.text = TextInput(tokenizer, config, tokenizer_settings=settings, **for_text)
-        self.classes = Classes(
+        self._text = TextInput(tokenizer, config, tokenizer_settings=settings, **for_text)
+        self._classes = Classes(
             config,
             model=options.get("model"),
             label_column=label_column,
             label_names=label_names,
             num_labels=num_labels,
         )
-        self.text.padding = replace(self.text.padding, ignored=label_pad_token_id)
+        self._text.padding = replace(self._text.padding, ignored=label_pad_token_id)
         self._label_all_tokens = bool(label_all_tokens)
-        ids = self.classes.ids
+        ids = self._classes.ids
         self._inside = {
             id_: ids.get(f"I-{name[2:]}", id_) for name, id_ in ids.items() if name.startswith("B-")
         }
         # A byte-level tokenizer knows a word by its leading space, which split words have lost.
-        encode = partial(self.text.encoder, add_special_tokens=False)
+        encode = partial(self._text.encoder, add_special_tokens=False)
         in_text = encode("a b")["input_ids"]
         as_word = encode(["a", "b"], is_split_into_words=True)["input_ids"]
         self._space = "" if in_text[-1:] == as_word[-1:] else " "
 
     def read(self, draft: Draft) -> TokenClassificationParts:
         findings = draft.findings
-        name = draft.find_labels(self.classes.column, TAG_COLUMNS)
+        name = draft.find_labels(self._classes.column, TAG_COLUMNS)
         if name is None:
             draft.expect_labels(("labels", *TAG_COLUMNS))
         tags = self._read_tags(draft, name) if name and draft.has_values(name) else None
-        if self.text.is_prepared(draft):
-            text = self.text.read_ids(draft)
+        if self._text.is_prepared(draft):
+            text = self._text.read_ids(draft)
             if tags is not None:
                 text.add("labels", tags, findings, _PASS_WORDS)
         else:
             text = self._read_words(draft, tags)
-        self.text.settle(draft, text)
+        self._text.settle(draft, text)
         if tags is not None:
             rules.check_has_targets(text.columns["labels"], findings)
         return TokenClassificationParts(text)
@@ -110,21 +110,21 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
 
     def _read_tags(self, draft: Draft, name: str) -> Ragged:
         tags = read_ids(name, draft.each(name, self._ids_of), draft.findings)
-        tags = rules.with_usual_ignore(tags, self.text.padding.ignored)
-        self.classes.check_range(tags, draft.findings)
+        tags = rules.with_usual_ignore(tags, self._text.padding.ignored)
+        self._classes.check_range(tags, draft.findings)
         return tags
 
     def _ids_of(self, tags: Any) -> Any:
         tags = as_list(tags)
         named = isinstance(tags, (list, tuple)) and tags and isinstance(tags[0], str)
-        return list(map(self.classes.id_of, tags)) if named else tags
+        return list(map(self._classes.id_of, tags)) if named else tags
 
     def _read_words(self, draft: Draft, tags: Ragged | None) -> Tokens:
-        findings, name = draft.findings, self.text.find(draft, _WORDS)[0]
-        if not getattr(self.text.tokenizer, "is_fast", False):
+        findings, name = draft.findings, self._text.find(draft, _WORDS)[0]
+        if not getattr(self._text.tokenizer, "is_fast", False):
             raise refusal("bad-option", "aligning words to tokens needs a fast tokenizer")
         rows = [words or [] for words in draft.each(name, partial(_words, self._space))]
-        tokens, encoded = self.text.encode(draft, name, rows, is_split_into_words=True)
+        tokens, encoded = self._text.encode(draft, name, rows, is_split_into_words=True)
         owners = [encoded.word_ids(row) for row in range(len(rows))]
         if "word_ids" in draft.keep:
             numbered = [[-1 if word is None else word for word in row] for row in owners]

@@ -20,7 +20,7 @@ from tests.support import ROOT, noise
 def test_our_log_mel_equals_whispers(bins, samples):
     extractor = transformers.WhisperFeatureExtractor(feature_size=bins)
     collate, audio = AudioClassificationCollator(extractor), noise(samples)
-    assert type(collate.audio.frontend).__name__ == "LogMelFrontend"
+    assert type(collate.held_processors[0].frontend).__name__ == "LogMelFrontend"
     expected = extractor(audio, sampling_rate=16000, return_tensors="pt").input_features
     features = collate([{"audio": (audio, 16000)}])["input_features"]
     torch.testing.assert_close(features, expected, rtol=0, atol=1e-4)
@@ -30,7 +30,7 @@ def test_a_long_clip_with_an_offset_is_normalised_as_the_extractor_does():
     extractor, audio = transformers.Wav2Vec2FeatureExtractor(), noise(2_000_000) / 10 + 0.3
     collate = AudioClassificationCollator(extractor)
     # A tuned path that went wrong would be passed over, and only speed would show it.
-    assert type(collate.audio.frontend).__name__ == "WaveformFrontend"
+    assert type(collate.held_processors[0].frontend).__name__ == "WaveformFrontend"
     ours = collate([{"audio": (audio, 16000)}])["input_values"]
     np.testing.assert_allclose(ours, extractor(audio, sampling_rate=16000).input_values, atol=1e-4)
 

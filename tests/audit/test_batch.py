@@ -7,6 +7,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+import collators
 from collators import AutoCollator, check_batch, show
 from tests.strategies import sides
 from tests.support import (
@@ -235,3 +236,19 @@ def test_ctc_is_checked_by_its_config_alone():
     batch = {"input_values": [NOISE[:1000]], "labels": [[5, 6, 7]]}
     found = check_batch(batch, config=config(WAV2VEC2))
     assert summary(found) == [("ctc-target-too-long", "labels", [0])]
+
+
+@pytest.mark.parametrize("task", ["causal-lm", "preference", "classification"])
+def test_kept_columns_are_not_asked_of_a_finished_batch(task):
+    rows = [row | {"meta": {"id": 1}} for row in TASKS[task][2]]
+    collate = collator(task, keep="meta")
+    assert check_batch(collate(rows), collate) == []
+
+
+def test_an_encoder_decoders_labels_may_be_tags_or_as_wide_as_its_input():
+    words = collator("seq2seq").tokenizer
+    tags = collators.TokenClassificationCollator(words)(TASKS["token-classification"][2])
+    assert check_batch(tags, words, config(T5)) == []
+    batch = collators.Seq2SeqCollator(words)(TASKS["seq2seq"][2])
+    batch["labels"][0] = -100
+    assert summary(check_batch(batch, words)) == [("nothing-to-learn", "labels", [0])]

@@ -4,10 +4,11 @@ import functools
 
 import pytest
 import torch
+import transformers
 from torch.utils.data import default_collate
 
 from collators import AutoCollator, Collator, Field, diagnose, explained
-from tests.support import WAV2VEC2, clip, summary, warned
+from tests.support import BERT, WAV2VEC2, clip, processor, summary, warned
 
 OURS = Collator({"y": Field(("t",))})
 
@@ -43,6 +44,35 @@ def test_findings_and_lengths_lead_back_to_the_datasets_rows(collate, workers):
 def test_rows_that_only_clash_with_each_other():
     rows = [{"x": [1]}, {"x": 1}, {"x": [2]}]
     assert summary(diagnose(rows, Renaming()).diagnostics) == [("wrong-rank", "y", [1])]
+
+
+def test_a_clash_behind_code_that_sorts_and_copies():
+    ours = AutoCollator.from_pretrained(BERT, "classification")
+    rows = [{"text": "a " * (9 - n), "label": None if n == 2 else 1} for n in range(8)]
+    report = diagnose(rows, lambda batch: ours([dict(row) for row in reversed(batch)]))
+    assert summary(report.diagnostics) == [("missing-value", "label", [2])]
+
+
+def test_code_that_needs_two_rows_and_changes_them():
+    def appending(rows):
+        for row in (*rows, rows[1]):
+            row["x"] += [] if row["x"][-1] == 9 else [9]
+        return OURS([{"y": row["x"]} for row in rows])
+
+    rows = [{"x": [1]}, {"x": [None]}, {"x": [1, 2]}]
+    report = diagnose(rows, appending)
+    assert summary(report.diagnostics) == [("missing-value", "y", [1])]
+    assert (report.lengths.tolist(), rows[0]) == ([2, 0, 3], {"x": [1]})
+
+
+def test_a_collator_that_uses_ours_for_a_side_column_is_still_judged_itself():
+    class Pasted(transformers.DataCollatorWithPadding):
+        def __call__(self, rows):
+            return super().__call__(rows) | OURS([{"y": [1]} for _ in rows])
+
+    rows = [{"input_ids": [101, id_, 102]} for id_ in (5, 99999)]
+    report = diagnose(rows, Pasted(processor(BERT)))
+    assert summary(report.diagnostics) == [("id-out-of-range", "input_ids", [1])]
 
 
 def test_what_the_users_code_mends_or_leaves_out_is_no_fault():

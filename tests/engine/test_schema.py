@@ -1,3 +1,5 @@
+from functools import partial
+
 import datasets
 import numpy as np
 import pytest
@@ -61,11 +63,29 @@ def test_only_an_augmentation_that_comes_last_can_follow_prepare():
     assert refused(first(), first().prepare(rows)) == [("bad-option", None, [0])]
 
 
-def test_another_transform_on_prepared_rows_is_reported():
-    prepared = Collator({"x": sequence(transform=double)}).prepare([{"x": [1]}])
-    other = Collator({"x": sequence(transform=np.negative)})
+class Times:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def __call__(self, value):
+        return self.factor * np.asarray(value)
+
+
+@pytest.mark.parametrize(
+    "times", [Times, lambda n: partial(np.multiply, n), lambda n: lambda value: n * np.array(value)]
+)
+def test_another_transform_on_prepared_rows_is_reported(times):
+    first, same, other = (Collator({"x": sequence(transform=times(n))}) for n in (2, 2, -1))
+    prepared = first.prepare([{"x": [1]}])
+    assert same(prepared)["x"].tolist() == [[2]]
     assert warned(other, prepared) == [("prepared-differently", "x", [0])]
     assert other(prepared)["x"].tolist() == [[-2]]
+
+
+def test_a_raw_row_that_lacks_its_column_does_not_pass_for_prepared():
+    collate = Collator({"y": sequence(column="x", transform=double)})
+    assert refused(collate, [{"y": [7]}]) == [("missing-column", "x", [0])]
+    assert refused(collate, [{"x": [1], "y": [7]}, {"y": [7]}]) == [("missing-key", "x", [1])]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +96,7 @@ def test_another_transform_on_prepared_rows_is_reported():
         ({"a": sequence(mask="b"), "b": sequence()}, []),
         ({"a": sequence(lengths="n")}, ["n"]),
         ({"a": sequence(column="b")}, ["a"]),
+        ({"a": sequence(transform=double)}, ["a"]),
     ],
 )
 def test_two_outputs_under_one_key_are_refused(fields, keep):

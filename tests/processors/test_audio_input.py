@@ -52,6 +52,7 @@ def test_a_clip_that_is_too_long_by_its_header_is_not_decoded(long_file, build):
     assert (found, peak < DECODED / 4) == (expected, True)
     report, peak = peak_of(diagnose, rows, collate)
     assert (summary(report.diagnostics), peak < DECODED / 2) == (expected, True)
+    assert report.lengths[1] == DECODED // 2
     assert collate([{"audio": long_file, "offset": 60, "duration": 2}])
 
 

@@ -118,3 +118,13 @@ def test_released_codes_and_flags_remain():
     assert {code: CATALOGUE[code].severity for code in recorded("codes")} == recorded("codes")
     for command, released in recorded("flags").items():
         assert set(released) <= set(flags()[command])
+
+
+def test_a_subclass_may_have_attributes_of_its_own():
+    class Own(collators.ClassificationCollator):
+        def __init__(self):
+            super().__init__(processor(BERT))
+            self.classes = self.text = self.processors = self.config = self.rules = ["a"]
+            self.sampling_rate = None
+
+    assert Own()([{"text": "a", "label": 1}])["labels"].tolist() == [1]
