@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from collators.padding.arrays import Array
+from collators.padding.arrays import Array, on_host
 from collators.protocols import Config, setting
 
 
@@ -45,12 +45,25 @@ class Geometry:
             _encoder_layers(config), adapter, max(span, setting(config, "squeeze_factor", 1))
         )
 
-    def frames(self, lengths: Array) -> Array:
+    def frames(self, lengths: Array | int) -> Array:
         return _through(self.encoder + self.adapter, lengths)
+
+    def encoder_frames(self, lengths: Array | int) -> Array:
+        return _through(self.encoder, lengths)
 
     def shortest_input(self, frames: int) -> int:
         """The fewest input positions that give this many frames."""
-        return bisect_left(range(2**31), frames, key=lambda n: int(_through(self.encoder, n)))
+        return bisect_left(range(2**31), frames, key=lambda n: int(self.encoder_frames(n)))
+
+
+def input_lengths(inputs: Any, mask: Any, pad_value: float = 0) -> Array:
+    """Each row's length in a batch that is padded on the right, with time as its second axis."""
+    if mask is not None:
+        return np.asarray((on_host(mask) != 0).sum(axis=1))
+    values = on_host(inputs)
+    is_sound = (values != pad_value).reshape(*values.shape[:2], -1).any(axis=2)
+    padding = is_sound[:, ::-1].argmax(axis=1)
+    return np.asarray(values.shape[1] - padding)
 
 
 def _through(layers: tuple[Convolution, ...], lengths: Array | int) -> Array:

@@ -46,6 +46,12 @@ class Frontend:
     def has_mask(self) -> bool:
         return any(output.is_mask for output in self.outputs)
 
+    def add_mask(self) -> None:
+        """Give a mask, even if the extractor does not."""
+        if not self.has_mask and self.main.time is not None:
+            shape = (self.main.shape[self.main.time],)
+            self.outputs = [*self.outputs, Output("attention_mask", shape, np.dtype(np.int32), 0)]
+
     def pad_with(self, value: float) -> None:
         self.main = replace(self.main, pad_value=value)
         self.outputs = [self.main, *self.outputs[1:]]
@@ -236,7 +242,7 @@ class LogMelFrontend(Frontend):
         self.logmel = logmel
 
     def add_mask(self) -> None:
-        """Also give a mask over the frames, which keeps SpecAugment off the padding."""
+        """Here the mask is over the frames, and keeps SpecAugment off the padding."""
         if not self.has_mask:
             mask = Output("attention_mask", self.logmel.shape[1:], np.dtype(np.int32), None)
             self.outputs = [self.main, mask]

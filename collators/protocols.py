@@ -60,8 +60,18 @@ def model_and_config(model: Any, config: Any) -> tuple[Any, Any]:
 
 
 def base_model(model: Any) -> Any:
-    """The model under a PEFT wrapper, or the model itself."""
-    return model.get_base_model() if hasattr(model, "get_base_model") else model
+    """The model under the wrappers of PEFT, `torch.compile` and data parallelism."""
+    if hasattr(model, "_orig_mod"):
+        return base_model(model._orig_mod)
+    if type(model).__name__.endswith("DataParallel"):
+        return base_model(model.module)
+    return base_model(model.get_base_model()) if hasattr(model, "get_base_model") else model
+
+
+def masks_padding(model: Any) -> bool:
+    """Whether `mask_padding` has been applied to it."""
+    modules = model.modules() if hasattr(model, "modules") else ()
+    return any(getattr(module, "masks_padding", False) for module in modules)
 
 
 def as_mapping(row: Any, keep_unset: bool = False) -> Mapping[Any, Any] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import UserDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from collators.protocols import extractor_of, tokenizer_of
@@ -26,14 +26,18 @@ class DatasetRows(list[Any]):
     Attributes:
         numbers: What messages call the rows, if not by their places in the batch.
         key: If given, the batch's random draws follow from it, so that a resumed run repeats them.
+        locate: Gives the file and line of a row, by its number.
     """
 
     def __init__(
-        self, rows: Iterable[Any], numbers: Sequence[int] | None = None, key: Sequence[int] = ()
+        self,
+        rows: Iterable[Any],
+        numbers: Sequence[int] | None = None,
+        key: Sequence[int] = (),
+        locate: Callable[[int], str | None] | None = None,
     ) -> None:
         super().__init__(rows)
-        self.numbers = numbers
-        self.key = key
+        self.numbers, self.key, self.locate = numbers, key, locate
 
 
 class PreparedRow(UserDict[str, Any]):

@@ -100,7 +100,9 @@ def members(kind, listed):
 def is_promised(kind, name):
     if kind.__name__ in PROMISED:
         return name in PROMISED[kind.__name__]
-    return name[0] != "_" and not issubclass(kind, Task)
+    if issubclass(kind, Task) and hasattr(Task, name):
+        return False
+    return name[0] != "_"
 
 
 def entry(name, value, listed):

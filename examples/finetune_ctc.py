@@ -9,9 +9,9 @@ from pathlib import Path
 
 from transformers import AutoModelForCTC, AutoProcessor, TrainingArguments, set_seed
 
-from collators import CTCCollator, diagnose
+from collators import AutoCollator, diagnose
 from collators.data import read
-from collators.training import Trainer, WordErrorRate
+from collators.training import Trainer, WordErrorRate, mask_padding
 
 parser = argparse.ArgumentParser(description="Fine-tune a CTC model for a few steps.")
 parser.add_argument("data", nargs="?", default=Path(__file__).with_name("clips"))
@@ -26,7 +26,8 @@ processor = AutoProcessor.from_pretrained(call.model)
 # Few steps on little data: time masking would only add noise.
 model = AutoModelForCTC.from_pretrained(call.model, ctc_loss_reduction="mean", mask_time_prob=0)
 model.freeze_feature_encoder()
-collate = CTCCollator(processor, config=model.config)
+mask_padding(model)  # Now no clip hears its batch mates.
+collate = AutoCollator.from_model(model, processor)
 
 rows = read(call.data)
 report = diagnose(rows, collate)
@@ -42,7 +43,7 @@ with tempfile.TemporaryDirectory() as scratch:
             max_steps=call.steps,
             learning_rate=2e-5,
             logging_steps=1,
-            per_device_eval_batch_size=1,  # This model takes no mask, so it would hear padding.
+            per_device_eval_batch_size=2,
             save_strategy="no",
             dataloader_pin_memory=False,
             disable_tqdm=True,
@@ -52,7 +53,7 @@ with tempfile.TemporaryDirectory() as scratch:
         train_dataset=[rows[index] for index in training],
         eval_dataset=held_out,
         max_batch_seconds=max(call.seconds, report.lengths.max() / report.sampling_rate),
-        compute_metrics=WordErrorRate(processor),
+        compute_metrics=WordErrorRate(collate),
         preprocess_logits_for_metrics=WordErrorRate.argmax,
     )
     before = trainer.evaluate()

@@ -4,7 +4,6 @@ python examples/finetune_whisper.py [DATA]
 """
 
 import argparse
-import re
 import tempfile
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from transformers import AutoModelForSpeechSeq2Seq, AutoProcessor, Seq2SeqTraini
 from collators import SpeechSeq2SeqCollator
 from collators.audio import SpecAugment, Speed
 from collators.data import read
+from collators.text import normalise_transcript
 from collators.training import Seq2SeqTrainer, WordErrorRate
 
 parser = argparse.ArgumentParser(description="Fine-tune Whisper for a few steps.")
@@ -29,11 +29,6 @@ collate = SpeechSeq2SeqCollator(
     processor, config=model.config, language=call.language, augment=[Speed(), SpecAugment()]
 )
 rows = read(call.data)
-
-
-def plain(text):
-    return re.sub(r"[^\w\s']", " ", text.lower())
-
 
 with tempfile.TemporaryDirectory() as scratch:
     trainer = Seq2SeqTrainer(
@@ -54,7 +49,7 @@ with tempfile.TemporaryDirectory() as scratch:
         data_collator=collate,
         train_dataset=[row for index, row in enumerate(rows) if index % 4],
         eval_dataset=rows[::4],
-        compute_metrics=WordErrorRate(processor, normalise=plain),
+        compute_metrics=WordErrorRate(processor, normalise=normalise_transcript),
     )
     trainer.train()
     scores = trainer.evaluate()

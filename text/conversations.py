@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,19 +62,7 @@ def from_messages(
 ) -> Dialogue:
     """A chat in the tokenizer's template. The assistant's turns from `first` on are answers."""
     messages = checked_messages(messages)
-    if not getattr(tokenizer, "chat_template", None):
-        fix = 'set tokenizer.chat_template, or pass "prompt" and "completion" as strings'
-        raise refusal(
-            "not-text", "it holds messages, and the tokenizer has no chat template", fix=fix
-        )
-
-    def render(turns: Messages, opened: bool = False) -> str:
-        return str(
-            tokenizer.apply_chat_template(
-                turns, tools=tools, tokenize=False, add_generation_prompt=opened
-            )
-        )
-
+    render = partial(_render, tokenizer, tools)
     text, answers = render(messages), []
     for index, turn in enumerate(messages):
         if turn["role"] != "assistant" or index < first:
@@ -85,6 +74,23 @@ def from_messages(
         else:
             answers.append(_find_turn(text, through, before or "", turn.get("content")))
     return Dialogue(text, answers, is_chat=True)
+
+
+def opened(tokenizer: Tokenizer, prompt: Any, tools: Any = None) -> str:
+    """A chat without its last answer, ready for the assistant to speak."""
+    messages = list(_as_turn("user", prompt))
+    while len(messages) > 1 and messages[-1]["role"] == "assistant":
+        del messages[-1]
+    return _render(tokenizer, tools, messages, opened=True)
+
+
+def _render(tokenizer: Tokenizer, tools: Any, turns: Messages, opened: bool = False) -> str:
+    if not getattr(tokenizer, "chat_template", None):
+        detail = "it holds messages, and the tokenizer has no chat template"
+        fix = 'set tokenizer.chat_template, or pass "prompt" and "completion" as strings'
+        raise refusal("not-text", detail, fix=fix)
+    options = {"tools": tools, "tokenize": False, "add_generation_prompt": opened}
+    return str(tokenizer.apply_chat_template(turns, **options))
 
 
 def _find_turn(text: str, through: str, before: str, content: Any) -> tuple[int, int]:

@@ -20,25 +20,31 @@ from collators.padding.arrays import Array
 from collators.padding.ragged import Ragged
 from collators.protocols import Tokenizer
 from collators.text.encoding import Encoder, check_text
+from collators.text.normalising import Normalise, checked_normalise, normalised
 
 
-def build_ctc_tokenizer(transcripts: Iterable[str], *, min_count: int = 1) -> Any:
+def build_ctc_tokenizer(
+    transcripts: Iterable[str], *, min_count: int = 1, normalise: Normalise | None = None
+) -> Any:
     """A character tokenizer for a new CTC head. The blank is its pad token, with id 0.
 
     Args:
-        transcripts: The training text, cleaned as you want it written.
+        transcripts: The training text.
         min_count: Characters seen less often are left to the unknown token.
+        normalise: Applied to each transcript first. Give the collator the same function.
     """
     from transformers import Wav2Vec2CTCTokenizer
 
     check_count("min_count", min_count)
+    normalise = checked_normalise(normalise)
     if isinstance(transcripts, str):
         raise refusal("not-a-batch", "found one string; expected a list of transcripts")
     findings = Findings()
     counts: Counter[str] = Counter()
-    for row, text in enumerate(transcripts):
+    for row, transcript in enumerate(transcripts):
         with findings.blaming(None, row):
-            counts.update("".join(unicodedata.normalize("NFC", check_text(text)).split()))
+            text = normalised(transcript, normalise)
+            counts.update("".join(unicodedata.normalize("NFC", text).split()))
             # No other delimiter will do: transformers resets it when the tokenizer is loaded.
             if "|" in text:
                 detail = 'it holds "|", which the tokenizer keeps for the space between words'
@@ -87,13 +93,17 @@ class TranscriptEncoder:
         try:
             return list(map(self._characters.__getitem__, text)), []
         except KeyError:
-            forms = (unicodedata.normalize("NFC", text), text, unicodedata.normalize("NFD", text))
-            text = min(map(self._folded, forms), key=lambda form: len(self._missing(form)))
+            text = self.spelt(text)
         if self._unknown is None and self._missing(text):
             raise refusal(
                 "not-text", f"the vocabulary has no token for {brief(self._missing(text))}"
             )
         return [self._characters.get(each, self._unknown) for each in text], self._missing(text)
+
+    def spelt(self, text: str) -> str:
+        """The text in the letter case and Unicode form that the vocabulary covers best."""
+        forms = (unicodedata.normalize("NFC", text), text, unicodedata.normalize("NFD", text))
+        return min(map(self._folded, forms), key=lambda form: len(self._missing(form)))
 
     def _by_tokenizer(self, text: str) -> tuple[list[int], list[str]]:
         if self._by_character:

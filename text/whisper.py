@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from collators.diagnostics.errors import refusal
@@ -65,6 +66,18 @@ class WhisperPrefix:
         if seconds > 30:
             raise refusal("not-text", f"it has a timestamp at {seconds} s; the last is at 30 s")
         return self._ids["notimestamps"] + 1 + round(seconds / _SECONDS_A_STEP)
+
+
+def between_timestamps(change: Callable[[str], str], text: str) -> str:
+    """The text with its words changed, and its timestamps as they are."""
+    parts = _TIMESTAMP.split(text)
+    parts[::2] = [change(words) if words.strip() else words for words in parts[::2]]
+    parts[1::2] = [f"<|{seconds}|>" for seconds in parts[1::2]]
+    return "".join(parts)
+
+
+def without_timestamps(text: str) -> str:
+    return _TIMESTAMP.sub(" ", text)
 
 
 def pieces(text: str, seconds: float | None) -> list[str | float]:

@@ -13,11 +13,12 @@ from collators.audit.foreign import counterpart, examine_foreign, processor_in
 from collators.audit.trial import Attempt, attempt, find_by_trial
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
-from collators.engine.collator import Collator
+from collators.engine.collator import Collator, is_plain
 from collators.engine.draft import Call, Draft
-from collators.engine.examining import Sighting, examine
+from collators.engine.examining import examine
 from collators.engine.randomness import Randomness
 from collators.engine.task import Task
+from collators.engine.watching import Sighting, places_of
 from collators.padding.arrays import Array
 from collators.padding.columns import commonest
 
@@ -42,7 +43,7 @@ class Judge:
         self._collator, self._processor, self._config = collator, processor, config
         inner = inspect.unwrap(collator)
         self.ours = inner if isinstance(inner, Collator) else None
-        self.is_plain = isinstance(collator, Collator) and not _has_own_code(collator)
+        self.is_plain = is_plain(collator)
 
     def __call__(self, rows: list[Any]) -> Verdict:
         collator = self._collator
@@ -72,11 +73,6 @@ class Judge:
         return bool(sightings)
 
 
-def _has_own_code(collator: Collator) -> bool:
-    methods = (getattr(type(collator), name, Collator) for name in ("__call__", "read", "finish"))
-    return not all(each.__module__.startswith("collators.") for each in methods)
-
-
 class _Wrapped:
     """Follows rows through the user's code into our collator, and its findings back."""
 
@@ -89,7 +85,7 @@ class _Wrapped:
 
     def verdict(self, tried: Attempt) -> Verdict:
         sightings = _that_count(tried)
-        places = [_places_of(each.rows, tried.rows) for each in sightings]
+        places = [places_of(each.rows, tried.rows) for each in sightings]
         for each in sightings:
             self._verdict.draft.forms.update(each.draft.forms)
         if sightings and None not in places:
@@ -132,7 +128,7 @@ class _Wrapped:
 
     def _take_clash(self, sighting: Sighting, sound: list[int], tried: Attempt) -> None:
         findings = sighting.draft.findings
-        if places := _places_of(sighting.rows, tried.rows):
+        if places := places_of(sighting.rows, tried.rows):
             self._findings.adopt(findings, [sound[at] for at in places])
             return
         # Each row that looked unlike most is tried beside two copies of one that did not.
@@ -174,16 +170,6 @@ def _that_count(tried: Attempt) -> list[Sighting]:
         for each in tried.sightings
         if each.collator.on_error == "skip" or not each.draft.findings.has_errors
     ]
-
-
-def _places_of(passed: list[Any], given: list[Any]) -> list[int] | None:
-    """Where each row that was passed on stood among those given, if they are the same objects."""
-    if list(map(id, passed)) == list(map(id, given)):
-        return list(range(len(given)))
-    places = {id(row): index for index, row in enumerate(given)}
-    if len(places) < len(given) or any(id(row) not in places for row in passed):
-        return None
-    return [places[id(row)] for row in passed]
 
 
 def _was_filtered_out(error: Exception) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from collators.audit.cells import flag, is_shaped_like, trailing
@@ -16,10 +14,16 @@ _LEAST_PADDING = 160
 
 
 def real_samples(
-    key: str, samples: Array, mask_key: str, mask: Array | None, extractor: Any, findings: Findings
+    key: str,
+    samples: Array,
+    mask_key: str,
+    mask: Array | None,
+    audio: AudioInput | None,
+    findings: Findings,
 ) -> Array:
     """The samples that are no padding, as far as the mask or their values show it."""
-    wanted = getattr(extractor, "return_attention_mask", None)
+    extractor = audio.extractor if audio else None
+    wanted = audio.frontend.has_mask if audio else None
     # Normalising after padding leaves a constant that is not the pad value.
     tail = trailing(samples == samples[:, -1:])
     tail &= tail.sum(axis=1, keepdims=True) > _LEAST_PADDING

@@ -15,7 +15,7 @@ from collators.diagnostics.errors import raise_if_shortage, without_warnings
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, describe_error, listing, where_raised
 from collators.engine.collator import is_bug_in_task
-from collators.engine.examining import Sighting, watching
+from collators.engine.watching import Sighting, watching
 from collators.padding.arrays import is_tensor, is_wrapped
 from collators.padding.columns import commonest, majority, read_column
 

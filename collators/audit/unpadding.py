@@ -110,8 +110,7 @@ class Unpadding:
         if audio is not None and audio.pad_value:
             self._columns[key] = real_target(values, mask, audio, self._findings)
         elif values.ndim == 2:
-            extractor = audio.extractor if audio else None
-            real = real_samples(key, values, mask_key, mask, extractor, self._findings)
+            real = real_samples(key, values, mask_key, mask, audio, self._findings)
             self._columns[key] = cut(values, real)
         else:
             self._columns[key] = real_features(values, mask, audio)

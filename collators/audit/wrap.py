@@ -48,7 +48,7 @@ class Explained:
     """What `explained` returns."""
 
     def __init__(self, collator: Any, processor: Any, config: Any, unchecked: int) -> None:
-        self.__wrapped__ = collator
+        self.__wrapped__ = self.explains = collator
         self.judge = Judge(collator, processor, config)
         self._processor, self._config, self._unchecked = processor, config, unchecked
 
@@ -63,7 +63,7 @@ class Explained:
 
     def __call__(self, rows: Any) -> Any:
         try:
-            batch = self.__wrapped__(shielded(rows))
+            batch = self.__wrapped__(rows if self.judge.is_plain else shielded(rows))
         except CollationError:
             raise
         except Exception as error:

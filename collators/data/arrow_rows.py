@@ -97,6 +97,10 @@ def fastest_view(dataset: Any) -> Any:
     return ArrowRows(dataset) if plain and type(dataset).__name__ == "Dataset" else dataset
 
 
+def audio_features(dataset: Any) -> list[Any]:
+    return [each for each in dataset.features.values() if type(each).__name__ == "Audio"]
+
+
 def _is_dataset(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("datasets"), "Dataset", ()))
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from collators.conventions import TRANSFORMED
+from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import CollationError, check_choice, refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Call, Draft, Purpose
-from collators.engine.examining import SIGHTINGS, Accepted, accept, examine
+from collators.engine.examining import Accepted, accept, examine
 from collators.engine.fields import Field
 from collators.engine.options import Options, axis_from, check_known, names, warning_codes
 from collators.engine.parts import Processor, merge, parts_in
@@ -25,6 +26,7 @@ from collators.engine.rules import rules_of
 from collators.engine.schema import Schema
 from collators.engine.structure import Structure, read_structure
 from collators.engine.transport import Parcel
+from collators.engine.watching import WATCH
 from collators.padding.arrays import Array, is_tensor, on_host, to_tensor
 from collators.padding.widths import Axis
 from collators.protocols import worker_info
@@ -115,11 +117,14 @@ class Collator:
 
     def __call__(self, batch: Any) -> Any:
         """Collate a list of rows, or a dict of columns."""
-        is_watched = SIGHTINGS.get() is not None
-        call = self.new_call("inspect" if is_watched else self._purpose, batch)
-        accepted = accept(self, rows_of(batch), call)
+        rows = rows_of(batch)
+        if (watch := WATCH.get()) is None:
+            accepted = accept(self, rows, self.new_call(self._purpose, batch))
+        else:
+            call = self.new_call(watch.purpose or self._purpose, watch.placed(rows))
+            accepted = accept(self, rows, call, watch.sightings)
         result = self._batch(accepted.draft)
-        if not is_watched:
+        if accepted.draft.call.purpose != "inspect":
             self._issue_warnings(accepted)
         if type(result) is dict and worker_info():
             return Parcel(result)
@@ -174,8 +179,17 @@ class Collator:
         stops = self.on_error == "raise" and purpose not in ("inspect", "review")
         call = Call(purpose, self._randomness, self._id_column, stops)
         if isinstance(batch, DatasetRows):
-            call.numbers, call.batch_key = batch.numbers, batch.key
+            call.numbers, call.batch_key, call.locate = batch.numbers, batch.key, batch.locate
         return call
+
+    def warn_of_skipped(self, errors: Sequence[Diagnostic], batch_rows: int) -> None:
+        if "rows-skipped" in self.ignored_codes:
+            return
+        summary = Findings()
+        for row in sorted({row for each in errors for row in each.rows}):
+            summary.add("rows-skipped", None, row, "left out")
+        causes = [replace(each, severity="warning") for each in errors]
+        warn([*summary.diagnostics(), *causes], f"a batch of {count(batch_rows, 'row')}")
 
     def lengths_in(self, draft: Draft) -> Array:
         # Without a task, the first axis that is padded gives the length.
@@ -236,20 +250,23 @@ class Collator:
         draft, numbers, skipped = accepted
         if not (skipped or draft.findings):
             return
-        left_out = sorted({row for each in skipped for row in each.rows})
-        place = f"a batch of {count(len(numbers) + len(left_out), 'row')}"
-        if skipped and "rows-skipped" not in self.ignored_codes:
-            summary = Findings()
-            for row in left_out:
-                summary.add("rows-skipped", None, row, "left out")
-            causes = [replace(each, severity="warning") for each in skipped]
-            warn([*summary.diagnostics(), *causes], place)
+        total = len(numbers) + len({row for each in skipped for row in each.rows})
+        if skipped:
+            self.warn_of_skipped(skipped, total)
         if not numbers:
             return
         for each in draft.diagnostics(numbers):
             if each.code not in self.ignored_codes and (each.code, each.field) not in self._warned:
                 self._warned.add((each.code, each.field))
-                warn([each], place)
+                warn([each], f"a batch of {count(total, 'row')}")
+
+
+def is_plain(collator: Any) -> bool:
+    """Whether it is one of ours, with none of the user's code around or in place of its own."""
+    if not isinstance(collator, Collator):
+        return False
+    methods = (getattr(type(collator), name, Collator) for name in ("__call__", "read", "finish"))
+    return all(each.__module__.startswith("collators.") for each in methods)
 
 
 def is_bug_in_task(error: Exception) -> bool:

@@ -48,6 +48,7 @@ class Call:
         stops_at_errors: Whether any error ends the call, so that further work would be wasted.
         numbers: The rows' numbers in their dataset, if they are known.
         batch_key: What the random draws follow from, if anything.
+        locate: Gives the file and line of a row, by its number.
     """
 
     purpose: Purpose
@@ -56,6 +57,7 @@ class Call:
     stops_at_errors: bool = False
     numbers: Sequence[int] | None = None
     batch_key: Sequence[int] = ()
+    locate: Callable[[int], str | None] | None = None
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -246,7 +248,14 @@ class Draft:
         return name_of(self.rows[index], self.call.id_column)
 
     def diagnostics(self, positions: Sequence[int] | None = None) -> list[Diagnostic]:
-        return self.findings.diagnostics(positions, self.name_of)
+        """The findings, with the rows renumbered as `positions` says."""
+
+        def name_and_place(index: int) -> str:
+            locate = self.call.locate
+            place = locate(positions[index]) if locate and positions else None
+            return ", ".join(filter(None, (place, self.name_of(index))))
+
+        return self.findings.diagnostics(positions, name_and_place)
 
 
 def each_value(

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collators.diagnostics.diagnostic import Diagnostic
@@ -14,6 +12,7 @@ from collators.diagnostics.wording import count
 from collators.engine.draft import Call, Draft, NothingToRead
 from collators.engine.rules import Rule
 from collators.engine.structure import read_kept
+from collators.engine.watching import Sighting
 from collators.provenance import PreparedRow, Provenance, differences, records_of, settled_by
 
 if TYPE_CHECKING:
@@ -28,28 +27,6 @@ class Accepted(NamedTuple):
     skipped: list[Diagnostic]
 
 
-class Sighting(NamedTuple):
-    """A call to one of our collators from within someone's wrapper or subclass."""
-
-    collator: Collator
-    rows: list[Any]
-    draft: Draft
-
-
-SIGHTINGS: ContextVar[list[Sighting] | None] = ContextVar("sightings", default=None)
-
-
-@contextmanager
-def watching() -> Iterator[list[Sighting]]:
-    """Within it, our collators neither augment nor warn, and hand over what they find."""
-    sightings: list[Sighting] = []
-    token = SIGHTINGS.set(sightings)
-    try:
-        yield sightings
-    finally:
-        SIGHTINGS.reset(token)
-
-
 def examine(
     collator: Collator, rows: list[Any], call: Call | None = None, more: Sequence[Rule] = ()
 ) -> Draft:
@@ -61,14 +38,17 @@ def examine(
     return draft
 
 
-def accept(collator: Collator, rows: list[Any], call: Call) -> Accepted:
+def accept(
+    collator: Collator, rows: list[Any], call: Call, sightings: list[Sighting] | None = None
+) -> Accepted:
     """Examine rows, and raise their errors or leave the bad ones out."""
     numbers, total = call.numbers or range(len(rows)), len(rows)
     least = 0 if call.purpose == "prepare" else 1
     skipped: list[Diagnostic] = []
     draft = examine(collator, rows, call)
-    if (sightings := SIGHTINGS.get()) is not None:
-        sightings.append(Sighting(collator, rows, draft))
+    seen = Sighting(collator, rows, draft, kept=range(total))
+    if sightings is not None:
+        sightings.append(seen)
     while rows and draft.findings.has_errors:
         findings = draft.findings
         skipped += [each for each in draft.diagnostics(numbers) if each.severity == "error"]
@@ -79,8 +59,10 @@ def accept(collator: Collator, rows: list[Any], call: Call) -> Accepted:
             place = f"a batch of {count(total, 'row')}, which leaves no row to keep"
             raise error_from(skipped, place, findings.cause)
         rows, numbers = [rows[at] for at in kept], [numbers[at] for at in kept]
+        seen.kept = [seen.kept[at] for at in kept]
         if rows:
             draft = examine(collator, rows, call)
+    seen.accepted = draft
     return Accepted(draft, numbers, skipped)
 
 

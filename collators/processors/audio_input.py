@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ import numpy as np
 
 from collators.audio.augment import SpecAugment
 from collators.audio.batches import NO_SAMPLES, Recording, load_column, open_column
-from collators.audio.frames import Geometry
+from collators.audio.frames import Geometry, input_lengths
 from collators.audio.frontends import frontend_for
 from collators.audio.loading import MAX_SECONDS, Loader
 from collators.audio.rows import source_in
@@ -28,12 +28,13 @@ from collators.engine.parts import Processor
 from collators.engine.steps import Step, bind, steps_of
 from collators.padding.arrays import Array, on_host
 from collators.padding.columns import read_column
+from collators.padding.fill import like
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 from collators.processors.audio_limits import Limits
 from collators.processors.clips import Clips
-from collators.protocols import Config, config_of, extractor_of
+from collators.protocols import Config, config_of, extractor_of, masks_padding
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -59,6 +60,7 @@ class AudioInput(Processor):
     Args:
         processor: A processor, or a feature extractor alone.
         config: The model's config. Without it, nothing that depends on the model is checked.
+            Pass the model itself after `mask_padding`, so that it is given a mask.
         audio_column: The column of raw audio, if it has no usual name.
         source_rate, pcm_bits, channel, max_seconds: As for `collators.audio.load`.
         augment: Callables that are applied to each clip in training, in order. One with an `rng`
@@ -94,6 +96,11 @@ class AudioInput(Processor):
         self.extractor = extractor
         self.frontend = frontend = frontend_for(extractor)
         self.sampling_rate = frontend.rate
+        self.is_for_masked_model = masks_padding(config)
+        if self.is_for_masked_model:
+            frontend.add_mask()
+            if widths.get("padding_side") == "left":
+                raise refusal("bad-option", 'this model takes only padding_side="right"')
         self.key, self.mask_key, self.pad_value = key or frontend.main.key, mask_key, pad_value
         if pad_value is not None:
             frontend.pad_with(pad_value)
@@ -144,6 +151,22 @@ class AudioInput(Processor):
                 else:
                     seconds[index] = self._loader.seconds(source_in(row, row[name]))
         return np.asarray(np.minimum(seconds, self._longest_kept / rate))
+
+    def frames_in(self, batch: Mapping[str, Any]) -> Any:
+        """How many frames the model makes of each clip in a finished batch."""
+        if not self._knows_model:
+            detail = "counting frames needs the model's config"
+            raise refusal(
+                "bad-option", detail, fix="build the collator with the model or its config"
+            )
+        if self.axis.side == "left":
+            raise refusal("bad-option", 'frames are counted only with padding_side="right"')
+        if not hasattr(batch, "keys") or self.key not in batch:
+            fix = "pass the dict that the collator gave"
+            raise refusal("not-a-batch", f"found {brief(batch)}", fix=fix)
+        inputs, mask = batch[self.key], batch.get(self.mask_key)
+        lengths = input_lengths(inputs, mask, self.frontend.main.pad_value)
+        return like(self._geometry.frames(lengths), inputs)
 
     def read(self, draft: Draft) -> Clips:
         """The rows' audio. A row that is refused has an empty clip."""

@@ -16,9 +16,11 @@ from collators.padding.widths import fit
 from collators.processors.clips import Clips
 from collators.processors.label_widths import LabelWidths, label_axis
 from collators.processors.tokens import Padding, Tokens
-from collators.processors.transcripts import Transcripts, find_transcripts
+from collators.processors.transcripts import Transcripts, find_transcripts, normalise_setting
 from collators.protocols import Config, config_of, setting, tokenizer_of
 from collators.text.ctc import TranscriptEncoder, check_blanks, check_feasible
+from collators.text.decoding import Decoder
+from collators.text.normalising import Normalise, checked_normalise, normalised
 from collators.text.rules import LONG_LABELS, check_range
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ class CTCTarget(Processor):
         config: The model's config, from which its vocabulary and blank are read.
         text_column: The column of transcripts, if it has no usual name.
         label_column: The column of token ids, if it is not `labels`.
+        normalise: Applied to each transcript before it is encoded.
         widths: `max_length_labels`, `pad_to_multiple_of_labels`, `padding` and `truncation`.
     """
 
@@ -43,12 +46,15 @@ class CTCTarget(Processor):
         *,
         text_column: str | None = None,
         label_column: str | None = None,
+        normalise: Normalise | None = None,
         **widths: Unpack[LabelWidths],
     ) -> None:
         check_known(self, widths, LabelWidths)
         config, tokenizer = config_of(config), tokenizer_of(processor)
         self.axis = label_axis(widths)
         self._padding = Padding(self.axis)
+        self.normalise = checked_normalise(normalise)
+        self._tokenizer = tokenizer
         self._columns = (text_column, label_column)
         self._encoder = None if tokenizer is None else TranscriptEncoder(tokenizer)
         self._unknown = getattr(tokenizer, "unk_token_id", None)
@@ -59,13 +65,23 @@ class CTCTarget(Processor):
             detail = f"config.pad_token_id is {self.blank}, and tokenizer.pad_token_id is {pad}"
             raise refusal("ctc-blank-mismatch", detail)
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return normalise_setting(self.normalise)
+
+    def decoder(self) -> Decoder:
+        if self._tokenizer is None:
+            raise refusal("bad-option", "text needs a processor with a tokenizer, not an extractor")
+        return Decoder(self._tokenizer, self.blank)
+
     def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
         """The labels, or None if the rows have none. Given `audio`, each must fit its frames."""
         findings = draft.findings
         if (transcripts := find_transcripts(draft, *self._columns)) is None:
             return None
+        lossy: dict[int, str] = {}
         if transcripts.are_text:
-            labels = self._encode(transcripts, draft)
+            labels = self._encode(transcripts, draft, lossy)
         else:
             labels = self._read_ids(transcripts, draft)
         check_range(labels, self._size, findings)
@@ -75,18 +91,27 @@ class CTCTarget(Processor):
         labels = fit(labels, 0, self.axis, findings, LONG_LABELS)
         if audio is not None and audio.frames is not None:
             check_feasible(labels, audio.frames, audio.describe, findings)
-        return Tokens("labels", labels, self._padding)
+        tokens = Tokens("labels", labels, self._padding)
+        tokens.transcripts = lossy
+        return tokens
 
-    def _encode(self, transcripts: Transcripts, draft: Draft) -> Ragged:
+    def _encode(self, transcripts: Transcripts, draft: Draft, lossy: dict[int, str]) -> Ragged:
+        """The ids. A transcript that they do not spell out is put in `lossy`."""
         if self._encoder is None:
             raise refusal("bad-option", "text needs a processor with a tokenizer, not an extractor")
         rows: list[list[int]] = [[] for _ in transcripts.values]
-        for row, text in enumerate(transcripts.values):
+        limit = self.axis.limit or UNLIMITED
+        for row, value in enumerate(transcripts.values):
             try:
+                text = normalised(value, self.normalise)
                 rows[row], unknown = self._encoder(text)
             except Exception as error:
                 draft.findings.blame(error, transcripts.name, row)
                 continue
+            if unknown or len(rows[row]) > limit:
+                lossy[row] = self._encoder.spelt(text)
+                if getattr(self._tokenizer, "do_lower_case", False):  # As it decodes.
+                    lossy[row] = lossy[row].lower()
             if unknown:
                 draft.unknown.update(unknown)
                 detail = f"found {listing(dict.fromkeys(unknown), 30)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from collators.conventions import IGNORE
@@ -16,13 +17,21 @@ from collators.processors.label_widths import LabelWidths, label_axis
 from collators.processors.text_input import required_tokenizer
 from collators.processors.text_target import read_decoder_inputs, starts_twice
 from collators.processors.tokens import Padding, Tokens
-from collators.processors.transcripts import Transcripts, find_transcripts
+from collators.processors.transcripts import Transcripts, find_transcripts, normalise_setting
 from collators.protocols import Config, config_of, setting
 from collators.text import rules
+from collators.text.decoding import Decoder
 from collators.text.encoding import Encoder, read_texts
+from collators.text.normalising import Normalise, checked_normalise, normalised
 from collators.text.shifting import Shift
 from collators.text.vocabulary import Vocabulary
-from collators.text.whisper import START, WhisperPrefix, pieces
+from collators.text.whisper import (
+    START,
+    WhisperPrefix,
+    between_timestamps,
+    pieces,
+    without_timestamps,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,9 +53,11 @@ class SpeechTarget(Processor):
         timestamps: bool = False,
         text_column: str | None = None,
         label_column: str | None = None,
+        normalise: Normalise | None = None,
         **widths: Unpack[LabelWidths],
     ) -> None:
         config, tokenizer = config_of(config), required_tokenizer(processor)
+        self.normalise = checked_normalise(normalise)
         self._columns = (text_column, label_column)
         self._encoder = Encoder(tokenizer)
         decoder = setting(config, "decoder", config)
@@ -71,7 +82,11 @@ class SpeechTarget(Processor):
         if self._prefix and language is not None:  # "english" and "en" are one setting.
             token = self._prefix.language_id(language)
             language = self._encoder.tokenizer.convert_ids_to_tokens(token).strip("<|>")
-        return {"language": language, "task": self._task, "timestamps": self._timestamps}
+        own = {"language": language, "task": self._task, "timestamps": self._timestamps}
+        return own | normalise_setting(self.normalise)
+
+    def decoder(self) -> Decoder:
+        return Decoder(self._encoder.tokenizer)
 
     def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
         """The labels, or None if the rows have none. Timestamps around a clip need `audio`."""
@@ -79,8 +94,10 @@ class SpeechTarget(Processor):
         draft.overlook(("language", "task"))
         if (transcripts := find_transcripts(draft, *self._columns)) is None:
             return None
+        texts = []
         if transcripts.are_text:
-            ids = self._encode(transcripts, draft, audio)
+            texts = self._texts(transcripts, draft)
+            ids = self._encode(transcripts.name, texts, draft, audio)
         else:
             ids = self._read_ids(transcripts, draft)
         rules.check_range(ids, self.vocabulary.size, findings, IGNORE)
@@ -89,17 +106,31 @@ class SpeechTarget(Processor):
         is_the_models_limit = self.axis.limit == self._padding.ceiling
         ended = ids.at(-1) == self.vocabulary.end
         labels.fit(ended, findings, _TOO_LONG if is_the_models_limit else rules.LONG_LABELS)
+        unknown = self.vocabulary.unknown
+        for row, text in enumerate(texts):
+            is_cut = labels.lengths[row] < ids.lengths[row]
+            if is_cut or (unknown is not None and unknown in ids.rows[row]):
+                labels.transcripts[row] = without_timestamps(text)
         return labels
 
-    def _encode(self, transcripts: Transcripts, draft: Draft, audio: Clips | None) -> Ragged:
+    def _texts(self, transcripts: Transcripts, draft: Draft) -> list[str]:
         name, findings = transcripts.name, draft.findings
         texts = read_texts(name, transcripts.values, findings)
         for row, text in enumerate(texts):
-            if not text.strip():
-                findings.add("empty-text", name, row, "it has no words")
-            elif self._prefix and re.search(r"<\|[a-z]+\|>", text):
+            if self._prefix and re.search(r"<\|[a-z]+\|>", text):
                 fix = "pass the plain words, and the collator adds the special tokens"
                 findings.add("not-text", name, row, "it holds Whisper's special tokens", fix)
+            elif self.normalise is not None:
+                with findings.blaming(name, row):
+                    texts[row] = between_timestamps(
+                        partial(normalised, normalise=self.normalise), text
+                    )
+            if not texts[row].strip():
+                findings.add("empty-text", name, row, "it has no words")
+        return texts
+
+    def _encode(self, name: str, texts: list[str], draft: Draft, audio: Clips | None) -> Ragged:
+        findings = draft.findings
         if self._prefix:
             seconds = audio.lengths / audio.frontend.rate if audio and self._timestamps else None
             rows = self._encode_for_whisper(self._prefix, name, texts, draft, seconds)

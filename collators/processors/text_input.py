@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -97,6 +98,16 @@ class TextInput(Processor):
     def read(self, draft: Draft, usual: Usual = (("text",),)) -> Tokens:
         """The rows' tokens. Without `text_column`, raw text is looked for under `usual` names."""
         return self.settle(draft, self.tokenise(draft, usual))
+
+    def for_prompts(self) -> TextInput:
+        """A copy that pads and cuts on the left, since generation goes on from a row's end."""
+        other = copy.copy(self)
+        other.axis = replace(
+            self.axis, side="left", truncate="left" if self.axis.truncate else False
+        )
+        # `generate` works out the positions from the mask.
+        other.padding = replace(self.padding, axis=other.axis, counts_positions=False)
+        return other
 
     # The steps of `read`, for a task that has something to do between them.
 

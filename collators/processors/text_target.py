@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 USUAL = ("target", "text_target", "tgt", "tgt_texts", "summary", "highlights", "output")
 _INPUTS, _MASK = "decoder_input_ids", "decoder_attention_mask"
+DECODER_KEYS = (_INPUTS, _MASK)
 
 
 class TextTarget(Processor):
@@ -75,11 +76,11 @@ class TextTarget(Processor):
 
     def read(self, draft: Draft, usual: Sequence[str] = USUAL) -> Tokens | None:
         """The labels, or None if the rows have none."""
-        draft.set_aside((_INPUTS, _MASK))
+        draft.set_aside(DECODER_KEYS)
         name = draft.find_labels(self._column, usual) or draft.first("label")
         if name is None:
             draft.expect_labels(("labels", *usual))
-            draft.keep += [key for key in (_INPUTS, _MASK) if key in draft.keys]
+            draft.keep += [key for key in DECODER_KEYS if key in draft.keys]
             return None
         if draft.is_blank(name):
             return None
@@ -105,7 +106,7 @@ class TextTarget(Processor):
         if _MASK in draft.keys:
             labels.padding = replace(self.padding, mask_key=_MASK)
         for key in draft.keep:
-            is_made = key in (_INPUTS, _MASK) or key not in draft.keys
+            is_made = key in DECODER_KEYS or key not in draft.keys
             if key.startswith("decoder_") and (is_made or add_aligned(draft, key, labels)):
                 draft.claim(key)
 

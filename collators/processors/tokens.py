@@ -58,6 +58,8 @@ class Tokens(Part):
         self.padding = padding or Padding()
         #: The rows' lengths before their padding was removed. The batch keeps that width.
         self.came_padded: Array | None = None
+        #: For speech, each row's transcript where its ids alone would not spell it out.
+        self.transcripts: dict[int, str] = {}
 
     @property
     def ids(self) -> Ragged:

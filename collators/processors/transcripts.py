@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from collators.engine.draft import Draft
+from collators.engine.steps import describe
 from collators.padding.columns import commonest
+from collators.text.normalising import Normalise
 
 USUAL = ("text", "sentence", "transcript", "transcription", "target_text")
 
@@ -29,3 +31,7 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
     values = draft.values(name)
     are_strings = commonest(isinstance(value, str) for value in values if value is not None)
     return Transcripts(name, values, are_strings or name == text or name in USUAL)
+
+
+def normalise_setting(normalise: Normalise | None) -> dict[str, Any]:
+    return {"normalise": None if normalise is None else describe([normalise])}

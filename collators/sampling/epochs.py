@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -37,10 +38,21 @@ class Resumable(Generic[T]):
         self._seed = int(seed)
         self._fingerprint = fingerprint
         self._epoch = self._given = self._resume_at = 0
+        self._is_told = False  # Whether the user's loop says which epoch it is.
+        self._is_spent = False  # Whether this epoch's order has been used.
+        self._is_on_ranks = False
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the order. Call it before each epoch, with the same number on every rank."""
+        """Choose the order, with the same number on every rank.
+
+        Until it is first called, each pass goes on to the next epoch by itself.
+        """
         check_count("epoch", -1 if epoch is None else epoch, least=0)
+        self._is_told = True
+        self._go_to(epoch)
+
+    def _go_to(self, epoch: int) -> None:
+        self._is_spent = False
         if epoch != self._epoch:
             self._epoch, self._given, self._resume_at = int(epoch), 0, 0
 
@@ -68,13 +80,22 @@ class Resumable(Generic[T]):
             raise refusal("bad-option", detail, fix="build the sampler as it was built then")
         self._seed, self._epoch = state["seed"], state["epoch"]
         self._given = self._resume_at = state["position"]
+        self._is_spent = False
 
     def __iter__(self) -> Iterator[list[T]]:
         # A generator, since a DataLoader makes one iterator that it never uses.
+        self._begin_pass()
         self._given, self._resume_at = self._resume_at, 0
         for batch in self._batches(np.random.default_rng([self._seed, self._epoch]), self._given):
             self._given += 1
+            # A look at the first batch on one rank alone must not put it ahead of the others.
+            self._is_spent = not self._is_on_ranks
             yield batch
+        self._is_spent = True
+
+    def _begin_pass(self) -> None:
+        if self._is_spent and not self._is_told:
+            self._go_to(self._epoch + 1)
 
     def _batches(self, rng: np.random.Generator, skip: int) -> Iterator[list[T]]:
         raise NotImplementedError
@@ -95,6 +116,12 @@ class BatchSampler(Resumable[int]):
         self._steps = -(-(len(self._edges) - 1) // num_replicas)
         digest = zlib.crc32(self._edges.tobytes(), zlib.crc32(np.ascontiguousarray(costs).data))
         super().__init__(seed, digest + num_replicas)
+        self._is_on_ranks = num_replicas > 1
+
+    @property
+    def sampler(self) -> _EpochRelay:
+        # Where Lightning and accelerate look for `set_epoch`.
+        return _EpochRelay(self)
 
     def __len__(self) -> int:
         return self._steps * (self._replicas if self._rank is None else 1)
@@ -113,6 +140,19 @@ class BatchSampler(Resumable[int]):
     def _in_steps(self, batches: Array) -> Array:
         """A line for each step. Batches repeat only if there are too few rows for the ranks."""
         return np.resize(batches, (self._steps, self._replicas))
+
+
+@dataclass(frozen=True)
+class _EpochRelay:
+    """Takes a framework's count of epochs, unless the user has said better."""
+
+    owner: BatchSampler
+
+    def set_epoch(self, epoch: int) -> None:
+        owner = self.owner
+        # A framework that was not resumed counts from 0, though the sampler's state was loaded.
+        if not owner._is_told and epoch >= owner._epoch:
+            owner._go_to(epoch)
 
 
 def check_ranks(num_replicas: int, rank: int | None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal
 
@@ -20,6 +20,8 @@ from collators.sampling.budget import (
 )
 from collators.sampling.epochs import Resumable, check_ranks
 from collators.sampling.lengths import length_of
+
+_MOST_WORKERS = 1024
 
 
 class BucketBatcher(Resumable[Any]):
@@ -52,6 +54,7 @@ class BucketBatcher(Resumable[Any]):
         rank: int | None = None,
         on_error: Literal["raise", "skip"] = "raise",
     ) -> None:
+        import torch
         from torch.utils.data import IterableDataset
 
         # Registered and not inherited, so that importing the samplers does not import torch.
@@ -71,6 +74,11 @@ class BucketBatcher(Resumable[Any]):
             "rank": rank,
         }
         self._splits_itself = isinstance(rows, IterableDataset)
+        self._is_on_ranks = num_replicas > 1
+        self._has_begun = False
+        # A worker is a copy that ends with its pass, so each counts its passes in shared memory.
+        self._worker_passes = torch.zeros(_MOST_WORKERS, dtype=torch.int64)
+        self._worker_passes.share_memory_()  # type: ignore[no-untyped-call]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through __init__, so that a spawned worker also knows it for an iterable dataset.
@@ -81,8 +89,31 @@ class BucketBatcher(Resumable[Any]):
         if hasattr(self._rows, "set_epoch"):
             self._rows.set_epoch(epoch)
 
+    def state_dict(self, consumed: int | None = None) -> dict[str, int]:
+        state = super().state_dict(consumed)
+        if not self._is_told:
+            state["epoch"] += max(int(self._worker_passes.max()) - 1, 0)
+        return state
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        super().load_state_dict(state)
+        self._worker_passes.zero_()
+
+    def _begin_pass(self) -> None:
+        worker = worker_info()
+        # A persistent worker lives on, and counts as the main process would.
+        is_fresh_worker = worker and not self._has_begun and not self._is_told
+        if is_fresh_worker:
+            self._go_to(self._epoch + int(self._worker_passes[worker.id]))
+        else:
+            super()._begin_pass()
+        if worker:
+            self._worker_passes[worker.id] += 1
+            self._has_begun = True
+
     def _batches(self, rng: np.random.Generator, skip: int) -> Iterator[list[Any]]:
-        self.set_epoch(self._epoch)
+        if hasattr(self._rows, "set_epoch"):
+            self._rows.set_epoch(self._epoch)
         worker = worker_info()
         if worker and not self._splits_itself:
             # Every worker sees the whole stream, so they take its batches in turn.

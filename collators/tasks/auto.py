@@ -9,7 +9,7 @@ from collators.detection import AUDIO_TASKS, stated_task
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
-from collators.protocols import base_model, extractor_of, setting
+from collators.protocols import base_model, extractor_of
 from collators.tasks.audio_classification import AudioClassificationCollator
 from collators.tasks.causal_lm import CausalLMCollator
 from collators.tasks.classification import ClassificationCollator
@@ -64,16 +64,16 @@ class AutoCollator:
 
     @staticmethod
     def from_model(model: Any, processor: Any, task: str | None = None, **options: Any) -> Collator:
-        """The collator for a model, with its processor, tokenizer or feature extractor."""
+        """The collator for a model, with its processor, tokenizer or feature extractor.
+
+        After `mask_padding`, it gives that model its attention mask.
+        """
         inner = base_model(model)
         trained_for = stated_task(inner)
         task = _settled(task, trained_for, type(inner).__name__, options)
-        config = getattr(inner, "config", None)
-        if task not in AUDIO_TASKS:
-            options["model"] = inner
-        elif task == trained_for == "audio-classification":
-            options.setdefault("num_labels", setting(config, "num_labels"))
-        return _build(task, processor, config, options)
+        if task in AUDIO_TASKS:
+            return _build(task, processor, inner, options)
+        return _build(task, processor, getattr(inner, "config", None), options | {"model": inner})
 
 
 def _settled(task: str | None, trained_for: str | None, name: str, options: dict[str, Any]) -> str:

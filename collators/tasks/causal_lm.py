@@ -10,19 +10,20 @@ from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.engine.task import Task
 from collators.padding.arrays import as_list
 from collators.padding.columns import majority
 from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
 from collators.processors.models import separates_packed_rows
 from collators.processors.padding_free import flatten, read_boundaries
+from collators.processors.prompts import read_prompts
 from collators.processors.text_input import TextInput, TextOptions
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, setting
+from collators.tasks.generating import Generative
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 _TEXTS = (("text",), ("content",), ("messages",), ("conversation",), ("prompt", "completion"))
 
@@ -31,7 +32,7 @@ class CausalLMParts(NamedTuple):
     text: Tokens
 
 
-class CausalLMCollator(Task[CausalLMParts]):
+class CausalLMCollator(Generative[CausalLMParts]):
     """Batches text, prompts with completions, chat messages or token ids for a causal model.
 
     Labels are the ids unless the rows bring their own. The loss falls only on completions and on
@@ -78,7 +79,14 @@ class CausalLMCollator(Task[CausalLMParts]):
         self._boundary_keys = {"flash": return_flash_attn_kwargs, "seq_idx": return_seq_idx}
         self._caches = setting(config, "use_cache", True)
 
+    def for_generation(self) -> Self:
+        other = super().for_generation()
+        other._text = self._text.for_prompts()
+        return other
+
     def read(self, draft: Draft) -> CausalLMParts:
+        if self.with_answers:
+            return CausalLMParts(read_prompts(draft, self._text, (*_TEXTS, ("prompt",))))
         vocabulary = self._text.vocabulary
         if self._text.is_prepared(draft):
             text = self._text.read_ids(draft)
@@ -96,6 +104,8 @@ class CausalLMCollator(Task[CausalLMParts]):
 
     def finish(self, parts: CausalLMParts, draft: Draft) -> dict[str, Any]:
         text = parts.text
+        if self.with_answers:
+            return text.pad()
         text.columns.setdefault("labels", text.ids)
         if self._padding_free:
             batch = flatten(text, **self._boundary_keys)

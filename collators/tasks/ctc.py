@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from collators.diagnostics.errors import refusal
+from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.task import Task
@@ -13,6 +16,8 @@ from collators.processors.ctc_target import CTCTarget
 from collators.processors.label_widths import label_widths
 from collators.processors.tokens import Tokens
 from collators.protocols import Config
+from collators.text.decoding import ids_in
+from collators.text.normalising import Normalise
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,9 +36,10 @@ class CTCCollator(Task[CTCParts]):
 
     Args:
         processor: The model's processor.
-        config: The model's config, from which its frames, vocabulary and blank are read.
+        config: The model or its config, from which its frames, vocabulary and blank are read.
         text_column: The column of transcripts, if it has no usual name.
         label_column: The column of token ids, if it is not `labels`.
+        normalise: Applied to each transcript, such as `collators.text.normalise_transcript`.
         max_length_labels: The longest transcript that is accepted, in tokens.
         pad_to_multiple_of_labels: Round the labels' width up to a multiple of this.
         options: Those of `Collator`, and those of `AudioInput`.
@@ -46,6 +52,7 @@ class CTCCollator(Task[CTCParts]):
         *,
         text_column: str | None = None,
         label_column: str | None = None,
+        normalise: Normalise | None = None,
         max_length_labels: int | None = None,
         pad_to_multiple_of_labels: int | None = None,
         **options: Unpack[AudioOptions],
@@ -55,9 +62,35 @@ class CTCCollator(Task[CTCParts]):
         self._audio = AudioInput(processor, config, **for_audio)
         widths = label_widths(options, max_length_labels, pad_to_multiple_of_labels)
         self._target = CTCTarget(
-            processor, config, text_column=text_column, label_column=label_column, **widths
+            processor,
+            config,
+            text_column=text_column,
+            label_column=label_column,
+            normalise=normalise,
+            **widths,
         )
 
     def read(self, draft: Draft) -> CTCParts:
         audio = self._audio.read(draft)
         return CTCParts(audio, self._target.read(draft, audio))
+
+    def frame_lengths(self, batch: Mapping[str, Any]) -> Any:
+        """How many of the model's output frames are each row's own."""
+        return self._audio.frames_in(batch)
+
+    def decode(self, logits_or_ids: Any, batch: Mapping[str, Any] | None = None) -> list[str]:
+        """One text for each row, from the model's output or from Trainer's predictions.
+
+        Given the `batch` that the model heard, its frames of padding are left out. A model under
+        `mask_padding`, and our Trainer, leave them out by themselves.
+        """
+        decoder, rows = self._target.decoder(), ids_in(logits_or_ids)
+        if batch is None:
+            return list(map(decoder.prediction, rows))
+        frames = self.frame_lengths(batch).tolist()
+        if logits_or_ids is batch.get("labels"):  # Their double letters are real.
+            return list(map(decoder.labels, rows))
+        if len(rows) != len(frames):
+            detail = f"they have {count(len(rows), 'row')}, and the batch {len(frames):,}"
+            raise refusal("misaligned", detail, field="logits", fix="pass their own batch")
+        return [decoder.prediction(row[:own]) for row, own in zip(rows, frames, strict=True)]

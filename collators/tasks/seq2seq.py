@@ -12,13 +12,13 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.engine.task import Task
 from collators.padding.arrays import Array
 from collators.processors.label_widths import label_widths
 from collators.processors.text_input import TextInput, TextOptions, texts_in
-from collators.processors.text_target import USUAL, TextTarget
+from collators.processors.text_target import DECODER_KEYS, USUAL, TextTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, tokenizer_of
+from collators.tasks.generating import Generative
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,7 +31,7 @@ class Seq2SeqParts(NamedTuple):
     labels: Tokens | None
 
 
-class Seq2SeqCollator(Task[Seq2SeqParts]):
+class Seq2SeqCollator(Generative[Seq2SeqParts]):
     """Batches sources and targets, raw or tokenised. The two are padded apart.
 
     Given the model or its config, the batch has `decoder_input_ids`, shifted as that model does.
@@ -96,7 +96,8 @@ class Seq2SeqCollator(Task[Seq2SeqParts]):
                 source, target = self._unfold_translations(draft)
                 sources, targets = [source], [target]
             text = self._encode_source(draft, sources)
-        labels = self._target.read(draft, targets)
+        draft.set_aside(DECODER_KEYS)
+        labels = None if self.with_answers else self._target.read(draft, targets)
         return Seq2SeqParts(self._text.settle(draft, text), labels)
 
     def widths_in(self, draft: Draft) -> Array:

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from collators.audio.frontends import LogMelFrontend
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.engine.task import Task
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clips import Clips
 from collators.processors.label_widths import label_widths
 from collators.processors.speech_target import SpeechTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, setting
+from collators.tasks.generating import Generative
+from collators.text.decoding import ids_in
+from collators.text.normalising import Normalise
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,7 +26,7 @@ class SpeechSeq2SeqParts(NamedTuple):
     labels: Tokens | None
 
 
-class SpeechSeq2SeqCollator(Task[SpeechSeq2SeqParts]):
+class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
     """Batches audio and transcripts, raw or prepared, for Whisper or another speech decoder.
 
     Labels come out as the model was trained: no start token, then language and task, a leading
@@ -38,7 +40,7 @@ class SpeechSeq2SeqCollator(Task[SpeechSeq2SeqParts]):
         task: `"transcribe"` or `"translate"`, with the same order.
         timestamps: Train with timestamps: those written in the text, as in `<|1.20|>`, or else
             one pair around the whole clip.
-        text_column, label_column, max_length_labels, pad_to_multiple_of_labels: As for
+        text_column, label_column, normalise, max_length_labels, pad_to_multiple_of_labels: As for
             `CTCCollator`.
         options: Those of `Collator`, and those of `AudioInput`.
     """
@@ -53,6 +55,7 @@ class SpeechSeq2SeqCollator(Task[SpeechSeq2SeqParts]):
         timestamps: bool = False,
         text_column: str | None = None,
         label_column: str | None = None,
+        normalise: Normalise | None = None,
         max_length_labels: int | None = None,
         pad_to_multiple_of_labels: int | None = None,
         **options: Unpack[AudioOptions],
@@ -73,9 +76,15 @@ class SpeechSeq2SeqCollator(Task[SpeechSeq2SeqParts]):
             timestamps=timestamps,
             text_column=text_column,
             label_column=label_column,
+            normalise=normalise,
             **label_widths(options, max_length_labels, pad_to_multiple_of_labels),
         )
 
     def read(self, draft: Draft) -> SpeechSeq2SeqParts:
         audio = self._audio.read(draft)
-        return SpeechSeq2SeqParts(audio, self._target.read(draft, audio))
+        labels = None if self.with_answers else self._target.read(draft, audio)
+        return SpeechSeq2SeqParts(audio, labels)
+
+    def decode(self, logits_or_ids: Any, batch: Any = None) -> list[str]:
+        """One text for each row, from generated ids or from labels. `batch` is not needed."""
+        return list(map(self._target.decoder().labels, ids_in(logits_or_ids)))

@@ -1,112 +1,145 @@
-"""What stands between a dataset and Trainer's DataLoader."""
+"""Calls the user's collator for Trainer, and notes what became of the batch's rows.
+
+A refusal or a batch without a good row must not stop one rank alone. So here it becomes a note,
+which the ranks compare before they go on.
+"""
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from collators.data.fetching import RowSequence, fetch
-from collators.diagnostics.errors import refusal, warn
-from collators.diagnostics.findings import Findings
+from collators.data.fetching import has_rows_by_number
+from collators.diagnostics.errors import CollationError
+from collators.diagnostics.wording import listing
 from collators.engine.collator import Collator
-from collators.padding.arrays import Array
+from collators.engine.draft import Purpose
+from collators.engine.watching import Sighting, places_of, watching
 from collators.provenance import DatasetRows
-from collators.sampling.budget import BudgetBatchSampler, padded_widths
-from collators.sampling.lengths import checked_lengths, lengths_of
-from collators.sampling.streams import BucketBatcher
+from collators.training.datasets import Numbered
+
+NOTE = "collators.note"  # The key of a note in a training batch. A healthy one has none.
+_STAND_INS_TRIED = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class Budget:
-    """A Trainer's batching options. `lengths` is as the user gave it."""
+@dataclass
+class Note:
+    """What became of a batch's rows.
 
-    size: float
-    max_rows: int | None
-    lengths: Any
-    collator: Collator | None
+    Attributes:
+        numbers: The rows' numbers in their dataset.
+        kept: The numbers of those in the batch, in its order. If none, it holds a stand-in.
+        transcripts: By place in the batch, those that the labels do not spell out.
+    """
 
-    def sampler(self, dataset: Any, seed: int, ranks: int) -> BudgetBatchSampler:
-        if self.lengths is None or isinstance(self.lengths, str):
-            lengths = lengths_of(dataset, self.lengths, collator=self.collator)
-        else:
-            lengths = checked_lengths(self.lengths)
-        if len(lengths) != len(dataset):
-            detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
-            raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
-        sampler = _SkippingSampler if self._on_error == "skip" else BudgetBatchSampler
-        return sampler(
-            np.where(lengths > 0, self._padded(lengths), 0), self.size, **self._options(seed, ranks)
-        )
-
-    def batcher(self, stream: Any, seed: int, ranks: int) -> BucketBatcher:
-        if not (isinstance(self.lengths, str) or (self.collator and self.lengths is None)):
-            raise refusal("bad-option", "for a stream, lengths takes the name of a column")
-        length = self.lengths or self._measure
-        return BucketBatcher(stream, length, self.size, **self._options(seed, ranks))
-
-    def _measure(self, row: Any) -> float:
-        return float(self._padded(self.collator.measure([row]))[0]) if self.collator else 0
-
-    def _padded(self, lengths: Any) -> Any:
-        """The lengths as the collator will pad them."""
-        if self.collator is None:
-            return lengths
-        rate, axis = self.collator.sampling_rate, self.collator.length_axis
-        if rate is None:
-            return padded_widths(lengths, axis)
-        return padded_widths(np.rint(lengths * rate), axis) / rate
-
-    @property
-    def _on_error(self) -> str:
-        return self.collator.on_error if self.collator else "raise"
-
-    def _options(self, seed: int, ranks: int) -> dict[str, Any]:
-        return {
-            "seed": seed,
-            "max_rows": self.max_rows,
-            "num_replicas": ranks,
-            "on_error": self._on_error,
-        }
+    numbers: Sequence[int]
+    kept: Sequence[int] = ()
+    transcripts: dict[int, str] = field(default_factory=dict)
+    error: CollationError | None = None
 
 
-class _SkippingSampler(BudgetBatchSampler):
-    """Leaves out the rows that could not be measured. They would fill a batch by themselves."""
-
-    def _usable(self, fits: Array, lengths: Array) -> Array:
-        findings = Findings()
-        for row in np.flatnonzero(lengths == 0).tolist():
-            findings.add("rows-skipped", None, row, "it cannot be read")
-        if findings:
-            warn(findings.diagnostics(), "the training set")
-        return np.asarray(super()._usable(fits, lengths) & (lengths > 0))
+def ours_in(collator: Any) -> Collator | None:
+    """The collator of ours that this is, or that it says it wraps."""
+    inner = inspect.unwrap(collator) if callable(collator) else None
+    if isinstance(inner, partial):
+        return ours_in(inner.func)
+    return inner if isinstance(inner, Collator) else None
 
 
-class KeyedDataset(RowSequence):
-    """Keys each batch by its epoch and rows, so that a resumed run augments it the same."""
+class Feeder:
+    """A DataLoader's `collate_fn`, as one of its methods.
 
-    def __init__(self, rows: Any, seed: int) -> None:
-        import torch
+    Args:
+        dataset: Where to find a stand-in for a batch of nothing but bad rows.
+    """
 
-        self._rows, self._seed = rows, seed
-        # Shared, so that persistent workers see it change.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+    def __init__(self, collate: Callable[[Any], Any], dataset: Any) -> None:
+        self._collate, self._dataset = collate, dataset
+        self._stand_in: Mapping[str, Any] | None = None
 
-    def set_epoch(self, epoch: int) -> None:
-        self._epoch.fill_(epoch)
-        if hasattr(self._rows, "set_epoch"):
-            self._rows.set_epoch(epoch)
+    def for_evaluation(self, rows: list[Any]) -> tuple[Any, Note]:
+        return self._feed(rows, "evaluate")
 
-    def __len__(self) -> int:
-        return len(self._rows)
+    def for_training(self, rows: list[Any], defers_errors: bool) -> Any:
+        batch, note = self._feed(rows, None)
+        if note.error is not None and not defers_errors:
+            raise note.error
+        return batch if note.kept else {**batch, NOTE: note}
 
-    def __getitems__(self, indices: Sequence[int]) -> DatasetRows:
-        key = (self._seed, int(self._epoch), zlib.crc32(np.array(indices, np.int64).tobytes()))
-        return DatasetRows(fetch(self._rows, indices), key=key)
+    def _feed(self, given: list[Any], purpose: Purpose | None) -> tuple[Any, Note]:
+        rows = _as_dataset_rows(given)
+        numbers = rows.numbers or range(len(rows))
+        with watching(purpose, rows) as sightings:
+            try:
+                batch = self._collate(list(rows))
+            except CollationError as error:
+                return self._after_refusal(error, rows, sightings)
+        if len(sightings) != 1:
+            return batch, Note(numbers, numbers)
+        (seen,) = sightings
+        places = places_of(seen.rows, rows)
+        if places is None and len(seen.rows) != len(rows):
+            return batch, Note(numbers, numbers)
+        # Code that makes a new row of each is taken to keep their order.
+        kept = [numbers[places[at] if places else at] for at in seen.kept]
+        labels = getattr(seen.accepted and seen.accepted.parts, "labels", None)
+        return batch, Note(numbers, kept, getattr(labels, "transcripts", {}))
+
+    def _after_refusal(
+        self, error: CollationError, rows: DatasetRows, sightings: list[Sighting]
+    ) -> tuple[Any, Note]:
+        numbers = rows.numbers or range(len(rows))
+        last = sightings[-1] if sightings else None
+        if last and last.collator.on_error == "skip" and _is_all_about_rows(error):
+            self._stand_in = self._stand_in or self._find_stand_in()
+            if self._stand_in is not None:
+                last.collator.warn_of_skipped(error.diagnostics, len(last.rows))
+                return dict(self._stand_in), Note(numbers)
+        is_placed = last is not None and last.draft.call.numbers is not None
+        if rows.numbers is not None and not is_placed:
+            held = listing(rows.numbers, len(rows))
+            error.args = (f"{error}\n\nRows are counted within the batch. In the dataset: {held}",)
+        return {}, Note(numbers, error=error)
+
+    def _find_stand_in(self) -> Mapping[str, Any] | None:
+        """The batch of some good row. None if there seems to be no good row at all."""
+        for row in _some_rows(self._dataset):
+            with watching(), suppress(CollationError):
+                batch = self._collate([row])
+                return batch if isinstance(batch, Mapping) else None
+        return None
+
+
+def _as_dataset_rows(rows: list[Any]) -> DatasetRows:
+    if isinstance(rows, DatasetRows):
+        return rows
+    if rows and isinstance(rows[0], Numbered):
+        return DatasetRows([each.row for each in rows], [each.number for each in rows])
+    return DatasetRows(rows)
+
+
+def _is_all_about_rows(error: CollationError) -> bool:
+    return bool(error.diagnostics) and all(each.rows for each in error.diagnostics)
+
+
+def _some_rows(dataset: Any) -> Iterator[Any]:
+    if not has_rows_by_number(dataset):
+        return islice(dataset, _STAND_INS_TRIED)
+    spread = range(0, len(dataset), -(-len(dataset) // _STAND_INS_TRIED))
+    return (dataset[number] for number in spread)
 
 
 def collate_only_item(collate: Callable[[Any], Any], items: list[Any]) -> Any:
     return collate(items[0])
+
+
+def raise_on_every_rank(own: Sequence[Note], everyone: Sequence[Note]) -> None:
+    """Raise the first refusal, if there is one. This rank's own still has its traceback."""
+    for note in (*own, *everyone):
+        if note.error is not None:
+            raise note.error

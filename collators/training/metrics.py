@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,14 @@ from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_choice, refusal, require
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
-from collators.padding.arrays import Array, on_host
+from collators.engine.collator import Collator
+from collators.padding.arrays import Array
+from collators.processors.ctc_target import CTCTarget
+from collators.processors.speech_target import SpeechTarget
 from collators.protocols import tokenizer_of
+from collators.text.decoding import Decoder, ids_in
 from collators.text.encoding import read_texts
+from collators.text.normalising import Normalise, checked_normalise, normalised
 
 ROUGE_KEYS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 # Scripts that put no spaces between words are scored by the character.
@@ -29,43 +34,60 @@ class WordErrorRate:
     """A `compute_metrics` that gives `wer` and `cer`, for a CTC model or a speech decoder.
 
     Pass `WordErrorRate.argmax` as `preprocess_logits_for_metrics`, so that evaluation does not
-    hold every logit in memory.
+    hold every logit in memory. It works under `batch_eval_metrics` too.
 
     Args:
-        processor: The model's processor or tokenizer.
+        processor: The collator, whose `normalise` is then the default. Or the model's processor
+            or tokenizer.
         normalise: Applied to both texts before they are compared, such as `str.lower`.
     """
 
-    def __init__(self, processor: Any, normalise: Callable[[str], str] | None = None) -> None:
+    def __init__(self, processor: Any, normalise: Normalise | None = None) -> None:
         require("jiwer", "train", "The word error rate")
-        self._tokenizer = _tokenizer(processor)
-        self._normalise = normalise or str
+        tokenizer = _tokenizer(processor)
+        self._decoder, self._unknown = Decoder(tokenizer), tokenizer.unk_token
+        self._normalise = checked_normalise(normalise)
+        for each in getattr(processor, "held_processors", ()):
+            if isinstance(each, (CTCTarget, SpeechTarget)):
+                self._decoder, self._normalise = each.decoder(), normalise or each.normalise
+        self._pairs: list[tuple[str, str]] = []
 
     @staticmethod
     def argmax(logits: Any, labels: Any = None) -> Any:
-        return (logits[0] if isinstance(logits, tuple) else logits).argmax(-1)
+        logits = logits[0] if isinstance(logits, tuple) else logits
+        # Trainer evens out the ranks' widths with frames of nothing but -100.
+        is_filler = (logits == IGNORE).all(-1)
+        ids = logits.argmax(-1)
+        ids[is_filler] = IGNORE
+        return ids
 
-    def __call__(self, evaluation: Any) -> dict[str, float]:
+    def __call__(self, evaluation: Any, compute_result: bool = True) -> dict[str, float]:
         jiwer = require("jiwer", "train", "The word error rate")
-        predictions = self._decode(_ids(evaluation.predictions), merge_repeats=True)
-        # A reference's double letters are real.
-        references = self._decode(_ids(evaluation.label_ids), merge_repeats=False)
-        _paired(predictions, references)
+        heard = list(map(self._decoder.prediction, _ids(evaluation.predictions)))
+        # Our Trainer hands over each transcript that its labels do not spell out.
+        transcripts = getattr(evaluation, "transcripts", {})
+        said = [
+            transcripts.get(row) or self._from_labels(ids)
+            for row, ids in enumerate(_ids(evaluation.label_ids))
+        ]
+        self._pairs += zip(*_paired(heard, said), strict=True)
+        if not compute_result:
+            return {}
+        pairs, self._pairs = self._pairs, []
+        predictions = [self._compared(text) for text, _ in pairs]
+        references = [self._compared(text) for _, text in pairs]
         return {
             "wer": float(jiwer.wer(references, predictions)),
             "cer": float(jiwer.cer(references, predictions)),
         }
 
-    def _decode(self, rows: list[list[int]], merge_repeats: bool) -> list[str]:
-        options = {"skip_special_tokens": True}
-        if "CTC" in type(self._tokenizer).__name__:
-            # Skipping special tokens would drop the blanks that keep double letters apart.
-            options = {"group_tokens": merge_repeats}
-        texts = (
-            self._tokenizer.decode(row, clean_up_tokenization_spaces=False, **options)
-            for row in rows
-        )
-        return [" ".join(self._normalise(text).split()) for text in texts]
+    def _from_labels(self, ids: Array) -> str:
+        """An unknown token stood for one character, and is no word."""
+        text = self._decoder.labels(ids)
+        return text.replace(self._unknown, "\ufffd") if self._unknown else text
+
+    def _compared(self, text: str) -> str:
+        return " ".join(normalised(text, self._normalise).split())
 
 
 class TextMetrics:
@@ -82,17 +104,26 @@ class TextMetrics:
         for name in self._metrics:
             check_choice("a name in metrics", name, ("bleu", "rouge"))
             require({"bleu": "sacrebleu", "rouge": "rouge_score"}[name], "metrics", name.upper())
+        self._rows: list[tuple[str, str, int]] = []
 
-    def __call__(self, evaluation: Any) -> dict[str, float]:
-        generated = _ids(evaluation.predictions)
-        texts = [
-            [self._tokenizer.decode(row, skip_special_tokens=True).strip() for row in rows]
-            for rows in (generated, _ids(evaluation.label_ids))
-        ]
-        scores = {"bleu": bleu(texts[0], texts[1])} if "bleu" in self._metrics else {}
-        scores |= rouge(texts[0], texts[1]) if "rouge" in self._metrics else {}
+    def __call__(self, evaluation: Any, compute_result: bool = True) -> dict[str, float]:
+        generated, labels = (
+            [row[row != IGNORE].tolist() for row in _ids(each)]
+            for each in (evaluation.predictions, evaluation.label_ids)
+        )
+        texts = _paired(list(map(self._decode, generated)), list(map(self._decode, labels)))
         sizes = [len(row) - row.count(self._tokenizer.pad_token_id) for row in generated]
-        return scores | {"gen_len": round(float(np.mean(sizes or [0])), 1)}
+        self._rows += zip(*texts, sizes, strict=True)
+        if not compute_result:
+            return {}
+        rows, self._rows = self._rows, []
+        predictions, references = [row[0] for row in rows], [row[1] for row in rows]
+        scores = {"bleu": bleu(predictions, references)} if "bleu" in self._metrics else {}
+        scores |= rouge(predictions, references) if "rouge" in self._metrics else {}
+        return scores | {"gen_len": round(float(np.mean([row[2] for row in rows] or [0])), 1)}
+
+    def _decode(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=True)).strip()
 
 
 def bleu(predictions: Sequence[str], references: Sequence[str], **options: Any) -> float:
@@ -165,21 +196,15 @@ def _paired(predictions: Any, references: Any) -> tuple[list[str], list[str]]:
     return ours, theirs
 
 
-def _ids(outputs: Any) -> list[list[int]]:
-    """Ids or logits as lists of ids, without the -100 that Trainer joins batches with."""
+def _ids(outputs: Any) -> list[Array]:
     if outputs is None:
         raise refusal("missing-value", "the evaluation has no labels", fix="evaluate labelled rows")
-    outputs = outputs[0] if isinstance(outputs, tuple) else outputs
-    # With eval_do_concat_batches=False, the outputs are a list of batches.
-    is_batched = isinstance(outputs, list) and any(np.ndim(part) > 1 for part in outputs[:1])
-    rows: list[Array] = [
-        on_host(row) for part in (outputs if is_batched else [outputs]) for row in part
-    ]
-    rows = [np.where(r[:, 0] == IGNORE, IGNORE, r.argmax(-1)) if r.ndim == 2 else r for r in rows]
-    return [row[row != IGNORE].tolist() for row in rows]
+    return ids_in(outputs)
 
 
 def _tokenizer(processor: Any) -> Any:
+    if isinstance(processor, Collator):
+        processor = processor.tokenizer
     if (tokenizer := tokenizer_of(processor)) is None:
         raise refusal("bad-option", f"{brief(processor)} has no tokenizer")
     return tokenizer

@@ -1,40 +1,34 @@
-"""Trainer classes for ragged data. All use of Trainer's private methods is in this file."""
+"""Trainer classes for ragged data."""
 
 from __future__ import annotations
 
-import copy
-import math
-from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import Any
 
 import torch
 import transformers
-from torch.utils.data import DataLoader, SequentialSampler
 
-from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import chunks_of, fetch, has_rows_by_number
-from collators.diagnostics.errors import refusal, require
-from collators.engine.collator import Collator
-from collators.sampling.budget import check_budget
-from collators.training.feeding import Budget, KeyedDataset, collate_only_item
-from collators.training.weights import is_summed, real_cells, targets_in
+from collators.detection import likely_task
+from collators.diagnostics.errors import require
+from collators.protocols import base_model, setting
+from collators.training.budgets import Budget
+from collators.training.evaluating import EvaluationLoader, Ledger
+from collators.training.feeding import NOTE, ours_in, raise_on_every_rank
+from collators.training.frames import without_padded_frames
+from collators.training.generating import prompts_and_answers
+from collators.training.loading import EpochSetter, Loading, changed
+from collators.training.weights import Step, is_summed, real_cells, targets_in
 
-require("accelerate", "train", "Trainer")
-
-# To a type checker the mixin is a Trainer, whose methods it calls.
-if TYPE_CHECKING:
-    from transformers import Trainer as _Base
-else:
-    _Base = object
+_accelerate = require("accelerate.utils", "train", "Trainer")
 
 
-class BatchingMixin(_Base):  # type: ignore[misc]
+class BatchingMixin(Loading):
     """Goes before Trainer, or any subclass of it, in a list of bases.
 
     With one of our collators it keeps the raw columns, reads datasets through `ArrowRows`, and
-    keeps augmentation out of evaluation. With any collator it predicts in dataset order, logs
-    `padding_share`, and weights each batch of a step by its targets.
+    keeps augmentation out of evaluation. With any collator it predicts each row once and in
+    order, logs `padding_share`, and weights each batch of a step by its targets.
 
     Args:
         max_batch_seconds, max_batch_tokens: The budget of one training batch on one device,
@@ -42,139 +36,91 @@ class BatchingMixin(_Base):  # type: ignore[misc]
         max_batch_rows: The most rows in such a batch.
         lengths: Each training row's length in the budget's unit, a column that holds it, or a
             report from `diagnose`. By default the rows are measured.
+        arguments, options: Those of the trainer that follows in the list of bases.
     """
-
-    data_collator: Any
 
     def __init__(
         self,
-        model: Any = None,
-        args: Any = None,
-        data_collator: Any = None,
-        *others: Any,
+        *arguments: Any,
         max_batch_seconds: float | None = None,
         max_batch_tokens: int | None = None,
         max_batch_rows: int | None = None,
         lengths: Any = None,
         **options: Any,
     ) -> None:
-        inner = getattr(data_collator, "__wrapped__", data_collator)
-        self._our_collator = inner if isinstance(inner, Collator) else None
-        size = _checked_budget(max_batch_seconds, max_batch_tokens, self._our_collator)
-        if size is None and (max_batch_rows is not None or lengths is not None):
-            raise refusal("bad-option", "max_batch_rows and lengths need a budget to go with them")
-        self._budget = size and Budget(size, max_batch_rows, lengths, self._our_collator)
-        self._step: tuple[int, float] | None = None  # Its batches, and its targets on all ranks.
+        self._budget = Budget.of(max_batch_seconds, max_batch_tokens, max_batch_rows, lengths)
+        self._step: Step | None = None
         self._cells = torch.zeros(2, dtype=torch.float64)  # Real ones, and all.
-        super().__init__(model, self._adjusted(args), data_collator, *others, **options)
-        self._epochs = _EpochSetter()
+        if isinstance(self, transformers.Seq2SeqTrainer):
+            arguments = _with_seq2seq_arguments(arguments, options)
+        super().__init__(*arguments, **options)
+        if self._budget is not None:
+            self._budget.check(ours_in(self.data_collator), self.args)
+        self._epochs = EpochSetter()
         self.add_callback(self._epochs)
 
-    def _adjusted(self, args: Any) -> Any:
-        if args is None:
-            kind = transformers.TrainingArguments
-            if isinstance(self, transformers.Seq2SeqTrainer):
-                kind = transformers.Seq2SeqTrainingArguments
-            args = kind("tmp_trainer")
-        args = copy.copy(args)
-        args.remove_unused_columns &= self._our_collator is None
-        # Dispatching joins a stream's batches on one rank, which fails if their widths differ.
-        args.accelerator_config = copy.copy(args.accelerator_config)
-        args.accelerator_config.dispatch_batches = False
-        if self._budget and (args.accelerator_config.split_batches or args.auto_find_batch_size):
-            raise refusal("bad-option", "split_batches and auto_find_batch_size exclude a budget")
-        return args
-
-    def _get_dataloader(
-        self,
-        dataset: Any,
-        description: str,
-        batch_size: int,
-        sampler_fn: Any = None,
-        is_training: bool = False,
-        dataloader_key: str | None = None,
-    ) -> Any:
-        rows, collator = dataset, self.data_collator
-        if self._our_collator is not None and has_rows_by_number(dataset):
-            rows = fastest_view(dataset)
-            if is_training:
-                rows = self._epochs.follow("rows", KeyedDataset(rows, self.args.seed))
-            elif self._our_collator.expands_rows:
-                # accelerate cuts the last batch's outputs to the rows that the dataset has left.
-                prepare = self._our_collator.prepare
-                rows = [
-                    part
-                    for chunk in chunks_of(range(len(rows)), 64)
-                    for part in prepare(fetch(rows, chunk))
-                ]
-        if is_training and self._budget:
-            return self._budget_loader(self._budget, dataset, rows)
-        if self._our_collator is not None and not is_training:
-            self.data_collator = self._our_collator.for_evaluation()
-        # Trainer would also group evaluation rows by length, and predict in that order.
-        sampler = (lambda rows: sampler_fn(dataset)) if is_training else SequentialSampler
-        try:
-            return super()._get_dataloader(
-                rows, description, batch_size, sampler, is_training, dataloader_key
-            )
-        finally:
-            self.data_collator = collator
-
-    def _budget_loader(self, budget: Budget, dataset: Any, rows: Any) -> Any:
-        args = self.args
-        collate = self._get_collator_with_removed_columns(self.data_collator, "Training")
-        seed = args.seed if args.data_seed is None else args.data_seed
-        batching: dict[str, Any]
-        if has_rows_by_number(dataset):
-            sampler = budget.sampler(dataset, seed, args.world_size)
-            batching = {"batch_sampler": self._epochs.follow("batches", sampler)}
-        else:
-            # accelerate deals a stream by the item, so each item is a whole batch.
-            rows = self._epochs.follow("batches", budget.batcher(dataset, seed, args.world_size))
-            batching, collate = {"batch_size": 1}, partial(collate_only_item, collate)
-        workers = args.dataloader_num_workers
-        loader = DataLoader(
-            rows,
-            collate_fn=collate,
-            num_workers=workers,
-            pin_memory=args.dataloader_pin_memory,
-            persistent_workers=args.dataloader_persistent_workers,
-            prefetch_factor=args.dataloader_prefetch_factor,
-            multiprocessing_context=getattr(args, "dataloader_multiprocessing_context", None),
-            worker_init_fn=partial(
-                transformers.trainer_utils.seed_worker, num_workers=workers, rank=args.process_index
-            ),
-            **batching,
-        )
-        return self.accelerator.prepare(loader)
-
     def get_batch_samples(self, batches: Iterator[Any], wanted: int, device: Any) -> Any:
-        drawn, items = super().get_batch_samples(batches, wanted, device)
-        for batch in drawn:
-            self._cells += torch.tensor(real_cells(batch))
-        if self.compute_loss_func is not None or not drawn:
-            return drawn, items
-        # Many models accept num_items_in_batch and ignore it, so none is given one.
-        model = self.accelerator.unwrap_model(self.model)
-        targets = torch.tensor(sum(targets_in(batch, model) for batch in drawn), device=device)
-        self._step = len(drawn), float(self.accelerator.reduce(targets, "sum"))
-        return drawn, None
+        drawn = list(islice(batches, wanted))
+        if not drawn:
+            return super().get_batch_samples(iter(drawn), wanted, device)
+        self._step = step = self._agree_on_step(drawn, device)
+        drawn, items = super().get_batch_samples(iter(drawn), wanted, device)
+        # From outside, so that it also takes hold of a subclass's own compute_loss.
+        if not isinstance(self.compute_loss, _Weighted):
+            self.compute_loss = _Weighted(self, self.compute_loss)  # type: ignore[method-assign]
+        if not self._scales_its_own_loss:
+            return drawn, None
+        if items is not None and step.has_stand_ins:
+            is_shared = self.args.average_tokens_across_devices
+            items = torch.full_like(torch.as_tensor(items), step.targets if is_shared else step.own)
+        return drawn, items
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        weight, inner = 1.0, self.accelerator.unwrap_model(self.model)
-        if model.training and self._step is not None:
-            batches, targets = self._step
-            share = 1 if is_summed(inner) else targets_in(inputs, inner) / max(targets, 1)
-            # Trainer divides by the batches of a step, and DDP by the ranks.
-            weight = share * batches * self.args.world_size
-        items = None if self.compute_loss_func is None else num_items_in_batch
-        result = super().compute_loss(model, inputs, return_outputs, items)
-        loss = result[0] if return_outputs else result
-        # A mean over no targets is NaN.
-        loss = loss * weight if weight else loss.nan_to_num() * 0
-        return (loss, *result[1:]) if return_outputs else loss
+        compute = super().compute_loss
+        # Many models accept num_items_in_batch and ignore it, so none is given one.
+        if compute.__func__ is transformers.Trainer.compute_loss and not self._scales_its_own_loss:
+            num_items_in_batch = None
+        return compute(model, inputs, return_outputs, num_items_in_batch)
+
+    def evaluation_loop(self, dataloader: Any, description: str, *more: Any, **options: Any) -> Any:
+        if not isinstance(dataloader, EvaluationLoader):
+            return super().evaluation_loop(dataloader, description, *more, **options)
+        ledger = Ledger(self.accelerator, self.args.eval_batch_size)
+        hooks: dict[str, Any] = {}
+        if not self.args.eval_use_gather_object:
+            hooks["gather_function"] = ledger.gather
+        if self.compute_metrics is not None:
+            by_step = self.args.batch_eval_metrics
+            hooks["compute_metrics"] = ledger.with_transcripts(self.compute_metrics, by_step)
+        with changed(self, **hooks):
+            loader = EvaluationLoader(dataloader.loader, ledger)
+            output = super().evaluation_loop(loader, description, *more, **options)
+        if description == "Prediction":
+            output = output._replace(
+                predictions=ledger.with_skipped_rows(output.predictions),
+                label_ids=ledger.with_skipped_rows(output.label_ids),
+            )
+        return output._replace(num_samples=ledger.rows)
+
+    def prediction_step(
+        self, model: Any, inputs: Any, prediction_loss_only: bool, *more: Any, **options: Any
+    ) -> Any:
+        step, inner = super().prediction_step, self._inner_model
+        task = None if prediction_loss_only else likely_task(model=inner)
+        if task == "causal-lm" and self._generates and _has_only_tokens(inputs):
+            loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
+            pad_id = setting(inner.config, "pad_token_id", 0)
+            prompts, answers = prompts_and_answers(inputs, pad_id, self.compute_metrics is not None)
+            generated = step(model, prompts, False, *more, **options)[1]
+            if generated is None:  # The arguments ask for the loss alone.
+                return loss, None, None
+            return loss, generated[:, prompts["input_ids"].shape[1] :], answers
+        loss, outputs, labels = step(model, inputs, prediction_loss_only, *more, **options)
+        if task == "ctc":
+            outputs = without_padded_frames(outputs, inputs, inner.config)
+        return loss, outputs, labels
 
     def log(self, logs: dict[str, float], *others: Any, **options: Any) -> None:
         real, cells = self._cells.tolist()
@@ -183,6 +129,91 @@ class BatchingMixin(_Base):  # type: ignore[misc]
             self._cells.zero_()
         super().log(logs, *others, **options)
 
+    @property
+    def _inner_model(self) -> Any:
+        return base_model(self.accelerator.unwrap_model(self.model))
+
+    @property
+    def _generates(self) -> bool:
+        return isinstance(self, transformers.Seq2SeqTrainer) and self.args.predict_with_generate
+
+    @property
+    def _scales_its_own_loss(self) -> bool:
+        is_declared = getattr(self, "loss_is_scaled_for_ga", None)
+        return self.compute_loss_func is not None or bool(is_declared)
+
+    def _agree_on_step(self, drawn: list[Any], device: Any) -> Step:
+        """Count the step's targets on all ranks. If any rank has a refusal, all raise it."""
+        model = self._inner_model
+        notes = [batch.pop(NOTE, None) if isinstance(batch, dict) else None for batch in drawn]
+        real = [batch for batch, note in zip(drawn, notes, strict=True) if note is None]
+        noted = [note for note in notes if note is not None]
+        own = sum(targets_in(batch, model) for batch in real)
+        counts = torch.tensor([own, len(noted)], device=device)
+        targets, all_noted = self.accelerator.reduce(counts, "sum").tolist()
+        if all_noted:
+            raise_on_every_rank(noted, _accelerate.gather_object(noted))
+        for batch in real:
+            self._cells += torch.tensor(real_cells(batch))
+        stand_ins = [batch for batch, note in zip(drawn, notes, strict=True) if note is not None]
+        return Step(len(drawn), int(targets), own, stand_ins, has_stand_ins=bool(all_noted))
+
+
+class _Weighted:
+    """A trainer's `compute_loss`, weighted so that a step's batches add up to one large batch."""
+
+    def __init__(self, trainer: BatchingMixin, compute: Callable[..., Any]) -> None:
+        self._trainer, self._compute = trainer, compute
+
+    def __call__(self, model: Any, inputs: Any, *more: Any, **options: Any) -> Any:
+        trainer = self._trainer
+        if not model.training or (step := trainer._step) is None:
+            return self._compute(model, inputs, *more, **options)
+        is_stand_in = step.is_stand_in(inputs)
+        if trainer._scales_its_own_loss:
+            weight, result = 1.0, self._compute(model, inputs, *more, **options)
+        else:
+            weight, result = self._as_a_step_of_its_own(step, model, inputs, *more, **options)
+        loss = result[0] if isinstance(result, tuple) else result
+        # A mean over no targets is NaN.
+        loss = loss * weight if weight and not is_stand_in else loss.nan_to_num() * 0
+        return (loss, *result[1:]) if isinstance(result, tuple) else loss
+
+    def _as_a_step_of_its_own(
+        self, step: Step, model: Any, inputs: Any, *more: Any, **options: Any
+    ) -> tuple[float, Any]:
+        """The batch's weight and its own mean loss, whether or not the code divides by a count."""
+        trainer = self._trainer
+        inner, args = trainer._inner_model, trainer.args
+        targets = targets_in(inputs, inner)
+        has_labels = isinstance(inputs, Mapping) and "labels" in inputs
+        takes_count = has_labels and trainer.model_accepts_loss_kwargs and args.n_gpu <= 1
+        if takes_count and "num_items_in_batch" in options:
+            options["num_items_in_batch"] = torch.tensor(max(targets, 1), device=args.device)
+        with (
+            changed(args, average_tokens_across_devices=False),
+            changed(trainer, current_gradient_accumulation_steps=1),
+        ):
+            result = self._compute(model, inputs, *more, **options)
+        share = 1 if is_summed(inner) else targets / max(step.targets, 1)
+        # Trainer divides by the batches of a step, and DDP by the ranks.
+        return share * step.batches * args.world_size, result
+
+
+def _has_only_tokens(inputs: Any) -> bool:
+    """Whether a prompt can be cut from it. Images or audio would have to go along."""
+    known = ("input_ids", "attention_mask", "labels", "position_ids", "token_type_ids", "use_cache")
+    return "input_ids" in inputs and all(key in known for key in inputs)
+
+
+def _with_seq2seq_arguments(arguments: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:
+    """Without arguments, Seq2SeqTrainer would make the plain kind and then fail on them."""
+    if len(arguments) > 1 and arguments[1] is None:
+        return arguments[0], transformers.Seq2SeqTrainingArguments("tmp_trainer"), *arguments[2:]
+    if len(arguments) <= 1 and options.get("args") is None:
+        options["args"] = transformers.Seq2SeqTrainingArguments("tmp_trainer")
+    return arguments
+
 
 class Trainer(BatchingMixin, transformers.Trainer):  # type: ignore[misc]
     """transformers' `Trainer` with `BatchingMixin`."""
@@ -190,32 +221,3 @@ class Trainer(BatchingMixin, transformers.Trainer):  # type: ignore[misc]
 
 class Seq2SeqTrainer(BatchingMixin, transformers.Seq2SeqTrainer):  # type: ignore[misc]
     """transformers' `Seq2SeqTrainer` with `BatchingMixin`."""
-
-
-class _EpochSetter(transformers.TrainerCallback):  # type: ignore[misc]
-    """Trainer's own call does not get through the wrappers of a resumed loader on several ranks."""
-
-    def __init__(self) -> None:
-        self._followers: dict[str, Any] = {}
-
-    def follow(self, role: str, follower: Any) -> Any:
-        self._followers[role] = follower
-        return follower
-
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **others: Any) -> None:
-        for follower in self._followers.values():
-            follower.set_epoch(math.floor((state.epoch or 0) + 1e-9))
-
-
-def _checked_budget(seconds: Any, tokens: Any, collator: Collator | None) -> float | None:
-    given = {"max_batch_seconds": seconds, "max_batch_tokens": tokens}
-    given = {name: size for name, size in given.items() if size is not None}
-    for name, size in given.items():
-        check_budget(name, size)
-    if len(given) > 1:
-        raise refusal("bad-option", "max_batch_seconds and max_batch_tokens exclude each other")
-    if given and collator and collator.tokenizer is not None:
-        unit = "max_batch_seconds" if collator.sampling_rate else "max_batch_tokens"
-        if unit not in given:
-            raise refusal("bad-option", f"{type(collator).__name__} takes its budget as {unit}")
-    return next(iter(given.values()), None)

@@ -2,12 +2,38 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from collators.conventions import IGNORE
 from collators.detection import likely_task
 from collators.padding.arrays import has_axes, is_tensor
 from collators.protocols import setting
+
+
+class Step(NamedTuple):
+    """One step of the optimiser.
+
+    Attributes:
+        batches: How many this rank has.
+        targets, own: What the loss averages over, on all ranks and on this one.
+        stand_ins: This rank's batches that only take the place of ones without a good row.
+        has_stand_ins: Whether any rank has such a batch.
+    """
+
+    batches: int
+    targets: int
+    own: int
+    stand_ins: list[Mapping[str, Any]]
+    has_stand_ins: bool
+
+    def is_stand_in(self, inputs: Any) -> bool:
+        # Trainer copies a batch's dict on its way to the model, but not its tensors.
+        return any(
+            is_tensor(value) and inputs.get(key) is value
+            for batch in self.stand_ins
+            for key, value in batch.items()
+        )
 
 
 def is_summed(model: Any) -> bool:
@@ -18,6 +44,8 @@ def is_summed(model: Any) -> bool:
 
 def targets_in(batch: Any, model: Any) -> int:
     """What the model's loss is a mean over: labels that count, or else rows."""
+    if not hasattr(batch, "keys"):
+        return 1
     labels, task = batch.get("labels"), likely_task(model=model)
     if not is_tensor(labels) or labels.is_floating_point() or task == "ctc":
         return next((len(value) for value in batch.values() if has_axes(value)), 1)
@@ -28,6 +56,8 @@ def targets_in(batch: Any, model: Any) -> int:
 
 def real_cells(batch: Any) -> tuple[int, int]:
     """The input positions that are not padding, and all of them. (0, 0) if it cannot be told."""
+    if not hasattr(batch, "keys"):
+        return 0, 0
     if is_tensor(mask := batch.get("attention_mask")) and mask.ndim <= 3:
         real = mask != 0
     elif is_tensor(samples := batch.get("input_values")) and samples.ndim == 2:

@@ -74,7 +74,9 @@ def broken_calls(before, now):
         if kind.startswith("VAR_"):
             is_kept = kind in [each[1] for each in now]
         elif kind != "KEYWORD_ONLY":
-            is_kept = [each[:2] for each in now[position : position + 1]] == [[name, kind]]
+            is_there = [each[:2] for each in now[position : position + 1]] == [[name, kind]]
+            passes_on = any(each[1] == "VAR_POSITIONAL" for each in now[: position + 1])
+            is_kept = is_there or (passes_on and takes_any)
         else:
             is_kept = name in by_name or takes_any
         if not is_kept:

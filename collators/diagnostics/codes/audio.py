@@ -119,7 +119,7 @@ ENTRIES = (
         "unknown-characters",
         "{field} has characters outside the vocabulary",
         "the model is taught to write the unknown token for them",
-        "remove or spell out these characters, or add them with build_ctc_tokenizer",
+        "remove them with normalise=, spell them out, or add them with build_ctc_tokenizer",
     ),
     error(
         "unknown-language",

@@ -47,6 +47,12 @@ ENTRIES = (
         "their ids or features may mean something else to this model",
         "prepare the store again with this model",
     ),
+    warning(
+        "setting-not-honoured",
+        "a setting of Trainer has no effect",
+        "it contradicts the way that ragged batches are made",
+        "leave that setting out, or else the budget that it contradicts",
+    ),
     error(
         "bad-length",
         "{field} holds a number that is no length",

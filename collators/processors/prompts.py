@@ -1,0 +1,70 @@
+"""What a causal model is to go on from: each row up to its last answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from collators.conventions import IGNORE
+from collators.engine.draft import Draft
+from collators.padding.arrays import Array, as_list
+from collators.padding.columns import read_ids
+from collators.processors import next_tokens
+from collators.processors.aligned import apply_mask
+from collators.processors.text_input import TextInput, Usual
+from collators.processors.tokens import Tokens
+from collators.text import conversations
+from collators.text.encoding import check_text
+
+
+def answer_start(labels: Array) -> int | None:
+    """Where the last run of targets starts in one row's labels. None if that is no answer."""
+    is_target = labels != IGNORE
+    starts = np.flatnonzero(is_target[1:] & ~is_target[:-1]) + 1
+    return int(starts[-1]) if len(starts) else None
+
+
+def read_prompts(draft: Draft, text: TextInput, usual: Usual) -> Tokens:
+    """The rows without their answers. A row that has none is a prompt as it is."""
+    if text.is_prepared(draft):
+        tokens = _without_answers(draft, text)
+    else:
+        tokens = _from_raw(draft, text, text.find(draft, usual))
+    return text.settle(draft, tokens, wrapped=False)
+
+
+def _without_answers(draft: Draft, text: TextInput) -> Tokens:
+    tokens = text.read_ids(draft)
+    next_tokens.add_labels(draft, tokens, text.vocabulary)
+    draft.set_aside(["position_ids"])
+    if "labels" not in tokens.columns:
+        return tokens
+    apply_mask(draft, "attention_mask", tokens)
+    labels = tokens.columns.pop("labels")
+    ends = [answer_start(row) or len(row) for row in labels.rows]
+    tokens.compress(tokens.ids.positions() < np.repeat(ends, tokens.lengths))
+    tokens.came_padded = None
+    draft.keys.pop("attention_mask", None)  # It has been applied, and would no longer fit.
+    return tokens
+
+
+def _from_raw(draft: Draft, text: TextInput, names: Sequence[str]) -> Tokens:
+    # Of a prompt and its completion, only the first is read, unless the second tells its form.
+    name, findings = names[0], draft.findings
+    rows: list[list[int]] = [[] for _ in draft.rows]
+    for index, (value, row) in enumerate(zip(draft.values(name), draft.rows, strict=True)):
+        is_chat = any(isinstance(as_list(row.get(each)), list) for each in names)
+        with findings.blaming(name, index):
+            rows[index] = _encode(text, as_list(value), is_chat, as_list(row.get("tools")))
+    return text.tokens(read_ids(name, rows, findings))
+
+
+def _encode(text: TextInput, prompt: Any, is_chat: bool, tools: Any) -> list[int]:
+    if is_chat:
+        rendered = conversations.opened(text.tokenizer, prompt, tools)
+        return list(text.encoder(rendered, add_special_tokens=False)["input_ids"])
+    ids = list(text.encoder(check_text(prompt))["input_ids"])
+    # A tokenizer that closes every text would tell the model that it is over.
+    return ids[: len(ids) - len(text.vocabulary.closing)]

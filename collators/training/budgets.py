@@ -1,0 +1,155 @@
+"""A Trainer's budget, and the sampler that keeps to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from collators.diagnostics.errors import refusal, warn
+from collators.diagnostics.findings import Findings
+from collators.engine.collator import Collator
+from collators.padding.arrays import Array
+from collators.sampling.budget import (
+    BudgetBatchSampler,
+    check_budget,
+    fit_to_budget,
+    padded_widths,
+    refuse_or_skip,
+)
+from collators.sampling.epochs import BatchSampler
+from collators.sampling.lengths import checked_lengths, lengths_of
+from collators.sampling.streams import BucketBatcher
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """A Trainer's batching options. `option` is the one that gave `size`."""
+
+    option: str
+    size: float
+    max_rows: int | None
+    lengths: Any
+
+    @classmethod
+    def of(cls, seconds: Any, tokens: Any, max_rows: int | None, lengths: Any) -> Budget | None:
+        if seconds is not None and tokens is not None:
+            raise refusal("bad-option", "max_batch_seconds and max_batch_tokens exclude each other")
+        for option, size in (("max_batch_seconds", seconds), ("max_batch_tokens", tokens)):
+            if size is not None:
+                check_budget(option, size)
+                return cls(option, size, max_rows, lengths)
+        if max_rows is not None or lengths is not None:
+            raise refusal("bad-option", "max_batch_rows and lengths need a budget to go with them")
+        return None
+
+    def check(self, collator: Collator | None, args: Any) -> None:
+        if args.accelerator_config.split_batches or args.auto_find_batch_size:
+            raise refusal("bad-option", "split_batches and auto_find_batch_size exclude a budget")
+        if collator is not None and collator.tokenizer is not None:
+            option = "max_batch_seconds" if collator.sampling_rate else "max_batch_tokens"
+            if option != self.option:
+                detail = f"{type(collator).__name__} takes its budget as {option}"
+                raise refusal("bad-option", detail)
+
+    def sampler(
+        self, dataset: Any, collator: Collator | None, seed: int, ranks: int, in_order: bool
+    ) -> BatchSampler:
+        if self.lengths is None or isinstance(self.lengths, str):
+            lengths = lengths_of(dataset, self.lengths, collator=collator)
+        else:
+            lengths = checked_lengths(self.lengths)
+        if len(lengths) != len(dataset):
+            detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
+            raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
+        widths = np.where(lengths > 0, _padded(lengths, collator), 0)
+        options = self._options(collator, seed, ranks)
+        if in_order:
+            return _InOrderSampler(widths, self.size, **options)
+        kind = _SkippingSampler if options["on_error"] == "skip" else BudgetBatchSampler
+        return kind(widths, self.size, **options)
+
+    def batcher(
+        self, stream: Any, collator: Collator | None, seed: int, ranks: int
+    ) -> BucketBatcher:
+        length: Any = self.lengths
+        if collator is not None and length is None:
+            length = _Measure(collator)
+        elif not isinstance(length, str):
+            raise refusal("bad-option", "for a stream, lengths takes the name of a column")
+        return BucketBatcher(stream, length, self.size, **self._options(collator, seed, ranks))
+
+    def _options(self, collator: Collator | None, seed: int, ranks: int) -> dict[str, Any]:
+        on_error = collator.on_error if collator else "raise"
+        return {
+            "seed": seed,
+            "max_rows": self.max_rows,
+            "num_replicas": ranks,
+            "on_error": on_error,
+        }
+
+
+@dataclass
+class _Measure:
+    collator: Collator
+
+    def __call__(self, row: Any) -> float:
+        return float(_padded(self.collator.measure([row]), self.collator)[0])
+
+
+def _padded(lengths: Any, collator: Collator | None) -> Any:
+    """The lengths as the collator will pad them."""
+    if collator is None:
+        return lengths
+    rate, axis = collator.sampling_rate, collator.length_axis
+    if rate is None:
+        return padded_widths(lengths, axis)
+    return padded_widths(np.rint(lengths * rate), axis) / rate
+
+
+def _measurable(lengths: Array) -> Array:
+    """Which rows could be measured. The others are reported: they would fill batches alone."""
+    findings = Findings()
+    for row in np.flatnonzero(lengths == 0).tolist():
+        findings.add("rows-skipped", None, row, "it cannot be read")
+    if findings:
+        warn(findings.diagnostics(), "the training set")
+    return np.asarray(lengths > 0)
+
+
+class _SkippingSampler(BudgetBatchSampler):
+    def _usable(self, fits: Array, lengths: Array) -> Array:
+        return np.asarray(super()._usable(fits, lengths) & _measurable(lengths))
+
+
+class _InOrderSampler(BatchSampler):
+    """Fills each batch with the next rows of the dataset."""
+
+    def __init__(
+        self,
+        widths: Array,
+        budget: float,
+        *,
+        seed: int,
+        max_rows: int | None,
+        num_replicas: int,
+        on_error: str,
+    ) -> None:
+        findings = Findings()
+        shares, fits = fit_to_budget(widths, budget, "budget", findings)
+        refuse_or_skip(findings, on_error, "the training set")
+        if on_error == "skip":
+            fits = fits * _measurable(widths)
+        self._order = np.flatnonzero(fits)
+        sizes, room = [0], len(widths)
+        for fit in np.minimum(fits[self._order], max_rows or len(widths)).tolist():
+            room = min(room, fit)
+            if sizes[-1] >= room:
+                sizes.append(0)
+                room = fit
+            sizes[-1] += 1
+        super().__init__(shares, np.trim_zeros(np.array(sizes)), seed, num_replicas, None)
+
+    def _plan(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        return self._order, self._in_steps(np.arange(len(self._edges) - 1))

@@ -1,0 +1,95 @@
+"""A dataset as Trainer's DataLoader gets it: its batches know which rows they hold."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import IterableDataset
+
+from collators.data.arrow_rows import audio_features, fastest_view
+from collators.data.fetching import RowSequence, chunks_of, fetch
+from collators.engine.collator import Collator, is_plain
+from collators.engine.task import Task
+from collators.provenance import DatasetRows
+
+
+class KeyedDataset(RowSequence):
+    """Keys each batch by its epoch and rows, so that a resumed run augments it the same."""
+
+    def __init__(self, rows: Any, seed: int) -> None:
+        self._rows, self._seed = rows, seed
+        # Shared, so that persistent workers see it change.
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch.fill_(epoch)
+        if hasattr(self._rows, "set_epoch"):
+            self._rows.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitems__(self, indices: Sequence[int]) -> DatasetRows:
+        numbers = np.array(indices, np.int64)
+        key = (self._seed, int(self._epoch), zlib.crc32(numbers.tobytes()))
+        locate = getattr(self._rows, "locate", None)
+        return DatasetRows(fetch(self._rows, indices), numbers.tolist(), key, locate)
+
+
+class Numbered(NamedTuple):
+    number: int
+    row: Any
+
+
+class Stream(IterableDataset[Any]):
+    """A stream that accelerate deals out by the row, so that every rank gets as many batches.
+
+    It would give each rank whole shards of a `datasets` stream, which differ in length.
+    """
+
+    def __init__(self, rows: Any, numbered: bool, expand: Collator | None = None) -> None:
+        self._rows, self._numbered, self._expand = rows, numbered, expand
+
+    def set_epoch(self, epoch: int) -> None:
+        if hasattr(self._rows, "set_epoch"):
+            self._rows.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        return len(self._rows)  # Most streams raise TypeError, which Trainer takes for "unknown".
+
+    def __iter__(self) -> Iterator[Any]:
+        rows = iter(self._rows) if self._expand is None else expanded(self._rows, self._expand)
+        return map(Numbered._make, enumerate(rows)) if self._numbered else rows
+
+
+def expanded(rows: Any, collator: Collator) -> Iterator[Any]:
+    """A row for each of a batch's own, where one row can make several, as a question's windows."""
+    for chunk in chunks_of(enumerate(rows), 64):
+        numbers, given = zip(*chunk, strict=True)
+        yield from collator.prepare(DatasetRows(given, numbers))
+
+
+def view_for(dataset: Any, collator: Any, ours: Collator) -> Any:
+    """A faster view of a `datasets.Dataset`, if the collator makes the same batches of that."""
+    if (view := fastest_view(dataset)) is dataset or not hasattr(dataset, "format"):
+        return view
+    audio = audio_features(dataset)
+    if any(_changes_audio(feature, ours.sampling_rate) for feature in audio):
+        return dataset
+    if audio:  # Ours decodes it to the same samples, and needs no torchcodec for that.
+        return view
+    # A task chooses its own dtypes, but what is passed on keeps those of the dataset's format.
+    has_own_dtypes = isinstance(ours, Task) and not ours.kept_columns
+    is_formatted = dataset.format["type"] is not None and not has_own_dtypes
+    is_users_code = not is_plain(getattr(collator, "explains", collator))
+    return dataset if is_formatted or is_users_code else view
+
+
+def _changes_audio(feature: Any, rate: int | None) -> bool:
+    """Whether a cast asks for what the collator would not do by itself."""
+    other_rate = feature.sampling_rate not in (None, rate)
+    return bool(feature.decode and (other_rate or getattr(feature, "stream_index", None)))

@@ -1,0 +1,47 @@
+"""Splits a causal model's batch into the prompts to go on from, and the answers to compare with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from collators.conventions import IGNORE
+from collators.diagnostics.errors import refusal
+from collators.padding.arrays import on_host
+from collators.padding.fill import like
+from collators.padding.pad import pad
+from collators.processors.prompts import answer_start
+
+
+def prompts_and_answers(
+    batch: Mapping[str, Any], pad_id: int, needs_answers: bool
+) -> tuple[dict[str, Any], Any]:
+    """The prompts, padded on the left, and the answers' ids, or None if there are no labels."""
+    ids = on_host(batch["input_ids"])
+    if (
+        "attention_mask" not in batch
+        and (on_host(batch.get("position_ids", ids[:0])) == 0).sum() > 1
+    ):
+        detail = "predict_with_generate needs a row for each prompt, and these are packed"
+        raise refusal("bad-option", detail, fix="evaluate without padding_free")
+    real = on_host(batch.get("attention_mask", np.ones_like(ids))) != 0
+    labels = on_host(batch.get("labels", ids))
+    prompts, answers = [], []
+    for row, targets, cells in zip(ids, labels, real, strict=True):
+        start = answer_start(targets[cells])
+        # One ignored token is what padding on the left leaves of a plain text.
+        if start is None or (start == 1 and not cells[0]):
+            if needs_answers and "labels" in batch:
+                detail = "predict_with_generate needs an answer to keep back, and a row has none"
+                fix = "evaluate on prompts with completions, or on messages"
+                raise refusal("bad-option", detail, fix=fix)
+            start = int(cells.sum())
+        prompts.append(row[cells][:start])
+        answer = targets[cells][start:]
+        answers.append(answer[answer != IGNORE])
+    padded, model = pad(prompts, pad_id, side="left"), batch["input_ids"]
+    inputs = {"input_ids": padded.values, "attention_mask": padded.mask.astype(np.int64)}
+    inputs = {key: like(value, model) for key, value in inputs.items()}
+    return inputs, like(pad(answers, IGNORE).values, model) if "labels" in batch else None
