@@ -1,9 +1,14 @@
+import itertools
 import runpy
 import sys
 
+import numpy as np
 import pytest
+import soundfile
 
 from tests.support import ROOT, T5, WAV2VEC2, WHISPER, processor, tiny
+
+HINDI = "पानीदि"
 
 
 @pytest.fixture
@@ -33,6 +38,32 @@ def test_a_training_example_on_a_tiny_model(run, tmp_path, example, name, head, 
     model.save_pretrained(tmp_path / "model")
     processor(name).save_pretrained(tmp_path / "model")
     assert result in run(example, "--model", tmp_path / "model", "--steps", 2)
+
+
+def hum(sentence):
+    """Synthetic speech at 48 kHz: a tone for each character, and pauses between words."""
+    time = np.arange(4800) / 48000
+    pitches = [0 if each == " " else 300 * (1 + HINDI.index(each)) for each in sentence]
+    return np.concatenate([np.sin(2 * np.pi * pitch * time) / 2 for pitch in pitches])
+
+
+def test_a_new_language_from_mp3_files_to_transcripts(run, tmp_path):
+    (tmp_path / "hi" / "clips").mkdir(parents=True)
+    pairs = list(itertools.permutations(["पानी", "दिन", "नदी"], 2))
+    for split, sentences in (("train", pairs[1:] * 2), ("test", pairs[:1])):
+        lines = ["client_id\tpath\tsentence\tup_votes"]
+        for number, words in enumerate(sentences):
+            name = f"{split}{number}.mp3"
+            soundfile.write(tmp_path / "hi" / "clips" / name, hum(" ".join(words)), 48000)
+            lines.append(f"a1\t{name}\t{', '.join(words)}।\t2")
+        (tmp_path / "hi" / f"{split}.tsv").write_text("\n".join(lines), "utf-8")
+    sizes = {"conv_dim": (32,) * 7, "hidden_size": 32, "initializer_range": 0.2}
+    tiny(WAV2VEC2, "CTC", **sizes).save_pretrained(tmp_path / "model")
+    processor(WAV2VEC2).save_pretrained(tmp_path / "model")
+    options = ("--steps", 200, "--seconds", 3, "--learning-rate", 1e-2)
+    printed = run("new_language.py", "hi", "out", "--model", "model", *options)
+    assert "WER 0.0%" in printed
+    assert printed.endswith("said:  पानी, दिन।\nheard: पानी दिन\n")
 
 
 def test_the_readme_shows_the_real_error(run):

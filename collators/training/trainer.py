@@ -75,6 +75,13 @@ class BatchingMixin(Loading):
             items = torch.full_like(torch.as_tensor(items), step.targets if is_shared else step.own)
         return drawn, items
 
+    def _prepare_inputs(self, inputs: Any) -> Any:
+        prepared = super()._prepare_inputs(inputs)
+        # Moving a batch to its device can copy its tensors, by which a stand-in is known.
+        if self._step is not None and self._step.is_stand_in(inputs):
+            self._step.stand_ins.append(dict(prepared))
+        return prepared
+
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:

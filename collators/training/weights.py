@@ -28,7 +28,7 @@ class Step(NamedTuple):
     has_stand_ins: bool
 
     def is_stand_in(self, inputs: Any) -> bool:
-        # Trainer copies a batch's dict on its way to the model, but not its tensors.
+        # By its tensors, since a batch's dict is copied on its way to the model.
         return any(
             is_tensor(value) and inputs.get(key) is value
             for batch in self.stand_ins

@@ -30,7 +30,7 @@ from collators.audit.listen import listen
 from collators.data import FeatureStore, read
 from collators.diagnostics.catalogue import CATALOGUE, likely_causes
 from collators.sampling import BudgetBatchSampler, lengths_of
-from collators.training import bleu
+from collators.training import Trainer, bleu
 from tests.support import (
     BERT,
     CASED,
@@ -39,6 +39,7 @@ from tests.support import (
     T5,
     WAV2VEC2,
     WHISPER,
+    arguments,
     clip,
     config,
     noise,
@@ -161,6 +162,11 @@ def prepared_differently(fixed):
         AutoCollator.from_pretrained(n, "masked-lm") for n in (BERT if fixed else CASED, BERT)
     )
     second(FeatureStore.write(f"{fixed}", [{"text": "a"}], collator=first)[:])
+
+
+def setting_not_honoured(fixed):
+    args = arguments("out", **when(not fixed, accelerator_config={"dispatch_batches": True}))
+    Trainer(torch.nn.Linear(1, 1), args, Collator(), [{"input": [1.0]}]).get_train_dataloader()
 
 
 CASES = {
@@ -286,6 +292,7 @@ CASES = {
     ),
     "store-too-new": store_too_new,
     "prepared-differently": prepared_differently,
+    "setting-not-honoured": setting_not_honoured,
     "bad-length": lambda f: BudgetBatchSampler(lengths_of([[1]]) if f else [-1], 9),
     "over-budget": lambda f: BudgetBatchSampler([5], budget=4 + f),
 }

@@ -1,5 +1,6 @@
 """Run by torchrun. Each rank writes down what it saw."""
 
+import copy
 import json
 import os
 import sys
@@ -9,10 +10,18 @@ import datasets
 import torch
 
 from collators import AutoCollator, CollationError, diagnose
-from collators.training import Trainer
-from tests.support import BERT, arguments, processor, tiny
+from collators.training import Trainer, mask_padding
+from tests.support import BERT, WAV2VEC2, arguments, clip, processor, tiny
 
 ROWS = [{"text": "word " * (1 + n * 7 % 23), "label": n} for n in range(41)]
+
+SGD = {"optim": "sgd", "learning_rate": 1.0, "max_grad_norm": 0}
+SKIP = {"on_error": "skip", "ignore": ["rows-skipped"]}
+
+
+class InOrder(Trainer):
+    def _get_train_sampler(self, dataset):
+        return torch.utils.data.SequentialSampler(dataset)
 
 
 class Recording(Trainer):
@@ -32,13 +41,54 @@ def build(folder, rows=ROWS, **settings):
 
 def gradient_error(folder):
     """How far one step over all the rows is from the gradient of their mean loss."""
-    sgd = {"optim": "sgd", "learning_rate": 1.0, "max_grad_norm": 0}
-    trainer = build(folder, max_steps=1, gradient_accumulation_steps=99, **sgd)
+    trainer = build(folder, max_steps=1, gradient_accumulation_steps=99, **SGD)
     trainer.train()
     model = tiny(BERT, "SequenceClassification", num_labels=41)
     model(**trainer.data_collator(ROWS)).loss.backward()
     pairs = zip(model.parameters(), trainer.model.parameters(), strict=True)
     return max((before - before.grad - after).abs().max().item() for before, after in pairs)
+
+
+def refusal_of(run, *arguments):
+    try:
+        run(*arguments)
+    except CollationError as error:
+        return [(each.code, each.rows) for each in error.diagnostics]
+
+
+def with_bad_rows(folder):
+    """Rows 0 to 3 fill a batch of the first rank by themselves."""
+    broken = [row | {"text": None} if row["label"] in (0, 1, 2, 3, 40) else row for row in ROWS]
+    # The shards differ in length.
+    stream = datasets.Dataset.from_list(broken).to_iterable_dataset(3)
+    trainer = build(folder, broken[3:], num_train_epochs=1)
+    seen = {"refused": [refusal_of(trainer.predict, broken[4:]), refusal_of(trainer.train)]}
+    model = trainer.model
+    trainer.data_collator = AutoCollator.from_model(model, processor(BERT), **SKIP)
+    seen["skipping"] = [trainer.predict(rows).label_ids.tolist() for rows in (broken, stream)]
+    return seen
+
+
+def masked_gradient_error(folder):
+    """The same for clips of unequal length, against the stock model on each clip alone."""
+    rows = [{"audio": clip(0.2 + n / 10, n), "text": "a"} for n in range(8)]
+    rows[0]["audio"] = rows[1]["audio"] = b"junk"  # The first batch has no good row.
+    stock = tiny(WAV2VEC2, "CTC", ctc_loss_reduction="sum")
+    model = mask_padding(copy.deepcopy(stock))
+    sizes = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
+    settings = {"ddp_backend": "gloo", "ddp_find_unused_parameters": True, "max_steps": 1}
+    collate = AutoCollator.from_model(model, processor(WAV2VEC2), **SKIP)
+    trainer = InOrder(model, arguments(folder, **SGD, **sizes, **settings), collate, rows)
+    trainer.train()
+    for row in rows[2:]:
+        batch = collate([row])
+        stock(batch["input_values"], labels=batch["labels"]).loss.backward()
+    pairs = zip(stock.parameters(), model.parameters(), strict=True)
+    steps = [(before.grad, before - after) for before, after in pairs if before.grad is not None]
+    expected, taken = (
+        torch.cat([each.flatten() for each in side]) for side in zip(*steps, strict=True)
+    )
+    return ((expected - taken).norm() / expected.norm()).item()
 
 
 def main(folder):
@@ -55,6 +105,8 @@ def main(folder):
     mine = [n for batch in stream.get_train_dataloader() for n in batch["labels"].tolist()]
     torch.distributed.all_gather_object(both := [None, None], mine)
     seen["streamed"] = sorted(both[0] + both[1])
+
+    seen |= with_bad_rows(folder) | {"masked_gradient_error": masked_gradient_error(folder)}
 
     broken = [row | {"text": None} if row["label"] in (3, 40) else row for row in ROWS]
     seen["bad_rows"] = diagnose(broken, whole.data_collator, distributed=True).diagnostics[0].rows

@@ -168,6 +168,10 @@ def test_two_ranks(tmp_path):
         assert seen["resumed"] == seen["whole"][steps + 1 :]
         assert seen["predicted"] == seen["streamed"] == list(range(41))
         assert seen["gradient_error"] < 1e-5
+        assert seen["masked_gradient_error"] < 1e-3
+        assert seen["skipping"] == [[-100] * 4 + list(range(4, 40)) + [-100]] * 2
+        assert seen["refused"][0] == [["missing-value", [36]]]
+        assert seen["refused"][1][0][0] == "missing-value"
         assert seen["bad_rows"] == [3, 40]
         assert "error[missing-value]" in seen["error"]
     assert done.stderr.count("warning[empty-text]") == 2

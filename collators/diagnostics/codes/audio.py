@@ -92,7 +92,7 @@ ENTRIES = (
         "extreme-padding",
         "{field} is over 80% padding",
         "this model takes no attention mask, so it hears the padding",
-        "batch clips of similar length with BudgetBatchSampler, and pad to the longest",
+        "use collators.training.mask_padding, or batch clips of similar length and pad less",
     ),
     error(
         "ctc-target-too-long",
