@@ -57,10 +57,10 @@ def test_a_new_language_from_mp3_files_to_transcripts(run, tmp_path):
             soundfile.write(tmp_path / "hi" / "clips" / name, hum(" ".join(words)), 48000)
             lines.append(f"a1\t{name}\t{', '.join(words)}।\t2")
         (tmp_path / "hi" / f"{split}.tsv").write_text("\n".join(lines), "utf-8")
-    sizes = {"conv_dim": (32,) * 7, "hidden_size": 32, "initializer_range": 0.2}
-    tiny(WAV2VEC2, "CTC", **sizes).save_pretrained(tmp_path / "model")
+    sizes = {"conv_dim": (32,) * 7, "hidden_size": 32, "intermediate_size": 64}
+    tiny(WAV2VEC2, "CTC", initializer_range=0.1, **sizes).save_pretrained(tmp_path / "model")
     processor(WAV2VEC2).save_pretrained(tmp_path / "model")
-    options = ("--steps", 200, "--seconds", 3, "--learning-rate", 1e-2)
+    options = ("--steps", 400, "--seconds", 3, "--learning-rate", 5e-3)
     printed = run("new_language.py", "hi", "out", "--model", "model", *options)
     assert "WER 0.0%" in printed
     assert printed.endswith("said:  पानी, दिन।\nheard: पानी दिन\n")
