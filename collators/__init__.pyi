@@ -13,6 +13,7 @@ from .padding import Padded as Padded
 from .padding import lengths_to_mask as lengths_to_mask
 from .padding import mask_to_lengths as mask_to_lengths
 from .padding import pad as pad
+from .padding import sdpa_mask as sdpa_mask
 from .padding import trim as trim
 from .padding import unpad as unpad
 from .padding.widths import Axis as Axis

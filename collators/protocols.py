@@ -91,3 +91,17 @@ def worker_info() -> Any:
     """torch's description of this DataLoader worker, or None outside one."""
     data = sys.modules.get("torch.utils.data")
     return data and data.get_worker_info()
+
+
+def table_columns(value: Any) -> list[Any] | None:
+    """The names of the columns, if it is a DataFrame or an Arrow table."""
+    kind = type(value)  # Some datasets make up any attribute that they are asked for.
+    if hasattr(kind, "column_names") and hasattr(kind, "schema"):
+        return list(value.column_names)
+    if hasattr(kind, "columns") and hasattr(kind, "dtypes"):
+        return list(value.columns)
+    return None
+
+
+def is_arrow_column(value: Any) -> bool:
+    return hasattr(type(value), "to_pylist") and hasattr(type(value), "null_count")

@@ -9,7 +9,7 @@ import numpy as np
 from collators.audit.cells import trailing
 from collators.engine.fields import Field
 from collators.padding.arrays import Array
-from collators.padding.unpad import lengths_to_mask
+from collators.padding.masks import lengths_to_mask
 from collators.padding.widths import Axis
 
 

@@ -19,11 +19,13 @@ class Findings:
 
     Attributes:
         refused: The rows that have an error.
+        abridged: The rows with a text so long that only its ends were read.
         cause: The first exception that a step raised, kept for its traceback.
     """
 
     def __init__(self) -> None:
         self.refused: set[int] = set()
+        self.abridged: set[int] = set()
         self.has_errors = False
         self.cause: Exception | None = None
         self._groups: dict[tuple[Entry, str | None, str], dict[int | None, str]] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,16 +18,26 @@ from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Call, Draft, Purpose
 from collators.engine.examining import Accepted, accept, examine
 from collators.engine.fields import Field
-from collators.engine.options import Options, axis_from, check_known, names, warning_codes
-from collators.engine.parts import Processor, merge, parts_in
+from collators.engine.options import (
+    Options,
+    axis_from,
+    check_known,
+    check_time_axis,
+    names,
+    warning_codes,
+)
+from collators.engine.parts import Processor, Values, merge, parts_in
 from collators.engine.randomness import Randomness
 from collators.engine.rows import rows_from, rows_of
 from collators.engine.rules import rules_of
 from collators.engine.schema import Schema
 from collators.engine.structure import Structure, read_structure
+from collators.engine.time_axes import Wishes
 from collators.engine.transport import Parcel
+from collators.engine.tuples import TupleForm
 from collators.engine.watching import WATCH
 from collators.padding.arrays import Array, is_tensor, on_host, to_tensor
+from collators.padding.padded import Padded
 from collators.padding.widths import Axis
 from collators.protocols import worker_info
 from collators.provenance import DatasetRows, provenance_of
@@ -48,8 +58,12 @@ class Collator:
             [7, 0]]), 'label': tensor([1, 0])}
 
     Args:
-        fields: What each key of the batch holds. Other columns are left out.
+        fields: What each key of the batch holds; other columns are left out. For rows that are
+            tuples, a `Field` for each item, or None for one that is collated as it comes.
         axes: How to pad the axes that the fields name. Others follow the options below.
+        axis: Without `fields`, which axis of a value is time: 0 for (time, features), or -1
+            for (channels, time). By default, the one on which the rows differ.
+        return_lengths: Give every value that has an axis as a `Padded`.
         padding: True or `"longest"`, or `"max_length"` for one fixed width.
         max_length: The longest row that is accepted.
         truncation: Cut longer rows instead of refusing them; `"left"` removes their start.
@@ -86,8 +100,11 @@ class Collator:
 
     def __init__(
         self,
-        fields: Mapping[str, Field] | None = None,
+        fields: Mapping[str, Field] | Sequence[Field | None] | None = None,
         axes: Mapping[str, Axis] | None = None,
+        *,
+        axis: int | Sequence[int] | None = None,
+        return_lengths: bool = False,
         **options: Unpack[Options],
     ) -> None:
         check_known(self, options, Options)
@@ -102,6 +119,17 @@ class Collator:
         self._id_column = options.get("id_column")
         self._randomness = Randomness(options.get("seed"))
         self._purpose: Purpose = "train"
+        check_choice("return_lengths", return_lengths, (False, True))
+        check_time_axis(axis, has_fields=bool(fields))
+        self.returns_lengths = return_lengths
+        self._time_axis = axis
+        self._tuple_form = None
+        if isinstance(fields, Sequence):
+            if self.kept_columns:
+                fix = "put None in the schema for an item that is to be passed on"
+                raise refusal("bad-option", "keep names columns, and a tuple has none", fix=fix)
+            self._tuple_form = form = TupleForm(fields)
+            fields, self.kept_columns = form.fields, form.undescribed
         self._schema = Schema({} if fields is None else fields, axes, axis_from(options))
         self._schema.check_keys(self.kept_columns)
         self._warned: set[tuple[str, str | None]] = set()
@@ -116,7 +144,7 @@ class Collator:
         return f"{type(self).__name__}({options})"
 
     def __call__(self, batch: Any) -> Any:
-        """Collate a list of rows, or a dict of columns."""
+        """Collate a list of rows, a dict of columns, a DataFrame or an Arrow table."""
         rows = rows_of(batch)
         if (watch := WATCH.get()) is None:
             accepted = accept(self, rows, self.new_call(self._purpose, batch))
@@ -124,6 +152,8 @@ class Collator:
             call = self.new_call(watch.purpose or self._purpose, watch.placed(rows))
             accepted = accept(self, rows, call, watch.sightings)
         result = self._batch(accepted.draft)
+        if self._tuple_form is not None:
+            result = self._tuple_form.rebuild(result, rows[0])
         if accepted.draft.call.purpose != "inspect":
             self._issue_warnings(accepted)
         if type(result) is dict and worker_info():
@@ -204,12 +234,15 @@ class Collator:
     def _read(self, draft: Draft) -> Any:
         if not self._schema.fields:
             draft.keep = []  # Every column is in the batch anyway.
-            return read_structure(draft, self._schema.axis)
+            wishes = Wishes(self._schema.axis, self._time_axis, self.returns_lengths)
+            return read_structure(draft, wishes)
+        if self._tuple_form is not None:
+            draft.rows = self._tuple_form.name_items(draft)
         draft.require_mappings()
         return self._schema.read(draft)
 
     def _finish(self, draft: Draft) -> dict[str, Any]:
-        return merge(part.pad() for part in parts_in(draft.parts))
+        return merge(values.pad(self.returns_lengths) for values in draft.parts.values())
 
     def _prepared_columns(self, draft: Draft) -> Mapping[str, Sequence[Any]]:
         return merge(part.unpadded() for part in parts_in(draft.parts))
@@ -220,20 +253,28 @@ class Collator:
         }
 
     def _batch(self, draft: Draft) -> Any:
-        convert: Callable[[Any], Any] = to_tensor if self._return_tensors == "pt" else on_host
         if isinstance(draft.parts, Structure):
-            return draft.parts.build(convert)
-        batch = {
-            key: convert(value) if isinstance(value, np.ndarray) or is_tensor(value) else value
-            for key, value in self._finish(draft).items()
-        }
+            return draft.parts.build(self._output_for)
+        batch = {key: self._converted(value) for key, value in self._finish(draft).items()}
         for name, kept in (draft.expanded or draft).kept.items():
             if name not in batch:
-                batch[name] = kept.build(convert)
+                batch[name] = kept.build(self._output_for)
             elif not kept.was_read:  # Else the batch has that very column already.
                 detail = f'keep has "{name}", and the collator makes a "{name}" of its own'
                 raise refusal("bad-option", detail, fix="rename the column, or do not keep it")
         return batch
+
+    def _output_for(self, values: Values) -> Any:
+        return self._converted(values.output(self.returns_lengths))
+
+    def _converted(self, value: Any) -> Any:
+        """Arrays as the kind that `return_tensors` asks for."""
+        if isinstance(value, np.ndarray) or is_tensor(value):
+            return to_tensor(value) if self._return_tensors == "pt" else on_host(value)
+        if isinstance(value, Padded):
+            values, mask, lengths = map(self._converted, value)
+            return Padded(values, mask, lengths, value.axes)
+        return value
 
     def _prepared_rows(self, draft: Draft) -> list[dict[str, Any]]:
         if isinstance(draft.parts, Structure):

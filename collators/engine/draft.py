@@ -29,7 +29,7 @@ SHAPE = " (shape)"  # Ends the name of a column's second form, which holds its f
 
 # "review" is for rows that were taken out of a finished batch.
 Purpose = Literal["train", "evaluate", "prepare", "inspect", "review"]
-# Called with the function that turns an array into the kind of tensor that was asked for.
+# Called with the function that pads one column's `Values` into the form that was asked for.
 Build = Callable[[Callable[[Any], Any]], Any]
 
 

@@ -75,7 +75,7 @@ def _read(collator: Collator, rows: list[Any], call: Call) -> Draft:
     try:
         draft.parts = collator._read(draft)
         if draft.keep and draft.expanded is None:
-            read_kept(draft)
+            read_kept(draft, collator.returns_lengths)
     except NothingToRead:
         pass
     except CollationError as error:

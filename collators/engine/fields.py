@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
@@ -31,6 +33,7 @@ class Field:
             One with an `rng` parameter is an augmentation: it is given a seeded NumPy generator,
             and is left out in evaluation.
         finite: Whether to refuse NaN and infinity.
+        mask_dtype: That of the mask, such as `bool`.
     """
 
     shape: Sequence[str | int]
@@ -41,6 +44,7 @@ class Field:
     column: str | None = None
     transform: Callable[..., Any] | Sequence[Callable[..., Any]] = ()
     finite: bool = True
+    mask_dtype: Any = "int64"
 
     def __post_init__(self) -> None:
         if not isinstance(self.shape, (tuple, list)):
@@ -53,6 +57,9 @@ class Field:
         steps_of(self.transform)
         if self.dtype is not None:
             object.__setattr__(self, "dtype", to_dtype(self.dtype))
+        object.__setattr__(self, "mask_dtype", to_dtype(self.mask_dtype))
+        if not isinstance(self.mask_dtype, np.dtype):
+            raise refusal("bad-option", f"mask_dtype is {self.mask_dtype}; it takes one of NumPy's")
         if (self.mask or self.lengths) and not self.ragged:
             raise refusal("bad-option", "a mask or lengths needs a named axis in shape")
 

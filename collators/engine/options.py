@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal, TypedDict
 
 from collators.diagnostics.catalogue import CATALOGUE
@@ -72,6 +73,17 @@ def axis_from(options: WidthOptions) -> Axis:
         side=options.get("padding_side", "right"),
         truncate="left" if truncation == "left" else bool(truncation),
     )
+
+
+def check_time_axis(axis: Any, has_fields: bool) -> None:
+    if axis is None:
+        return
+    if has_fields:
+        fix = 'name the axis in its Field, as in Field((80, "time"))'
+        raise refusal("bad-option", "axis is for rows without a schema", fix=fix)
+    axes = axis if isinstance(axis, (tuple, list)) and axis else [axis]
+    if not all(isinstance(each, Integral) and not isinstance(each, bool) for each in axes):
+        raise refusal("bad-option", f"axis is {brief(axis)}; it takes a number, such as 0 or -1")
 
 
 def _plain(option: Any) -> Any:

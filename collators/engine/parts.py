@@ -10,6 +10,7 @@ import numpy as np
 from collators.diagnostics.errors import refusal
 from collators.padding.arrays import Array, on_host
 from collators.padding.fill import Layout, like, stack
+from collators.padding.padded import Padded
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 
@@ -96,6 +97,7 @@ class Values(Part):
         pad_value: Any = 0,
         mask_key: str | None = None,
         lengths_key: str | None = None,
+        mask_dtype: Any = np.int64,
     ) -> None:
         self.key = key
         self.column = column
@@ -103,6 +105,7 @@ class Values(Part):
         self._pad_value = pad_value
         self._mask_key = mask_key
         self._lengths_key = lengths_key
+        self._mask_dtype = mask_dtype
 
     @property
     def name(self) -> str | None:
@@ -126,19 +129,34 @@ class Values(Part):
     def padded(self) -> Any:
         if not self.axes:
             return stack(self.column)
-        return Layout(self.column, self.axes).pad(self.column, self._pad_value)
+        return self._layout().pad(self.column, self._pad_value)
 
-    def pad(self) -> dict[str, Any]:
+    def output(self, with_lengths: bool) -> Any:
+        """The padded array, or a `Padded` if lengths are wanted and a row has an axis."""
+        if with_lengths and self.column.rank:
+            return self._with_lengths(bool)
+        return self.padded()
+
+    def pad(self, with_lengths: bool = False) -> dict[str, Any]:
         if not (self._mask_key or self._lengths_key):
-            return {self.key: self.padded()}
-        layout = Layout(self.column, self.axes)
-        values = layout.pad(self.column, self._pad_value)
-        batch = {self.key: values}
+            return {self.key: self.output(with_lengths)}
+        values, mask, lengths = self._with_lengths(self._mask_dtype)
+        batch = {self.key: self.output(True) if with_lengths else values}
         if self._mask_key:
-            batch[self._mask_key] = like(layout.mask(np.int64), values)
+            batch[self._mask_key] = mask
         if self._lengths_key:
-            batch[self._lengths_key] = like(layout.lengths(), values)
+            batch[self._lengths_key] = lengths
         return batch
+
+    def _with_lengths(self, mask_dtype: Any) -> Padded:
+        layout = self._layout()
+        values = layout.pad(self.column, self._pad_value)
+        mask, lengths = like(layout.mask(mask_dtype), values), like(layout.lengths(), values)
+        return Padded(values, mask, lengths, tuple(layout.sizes))
+
+    def _layout(self) -> Layout:
+        # Rows of a fixed size count along their first axis.
+        return Layout(self.column, self.axes or {0: Axis()})
 
     def unpadded(self) -> Mapping[str, Sequence[Any]]:
         return {self.key: self.column.rows}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from collators.conventions import AUDIO_COLUMNS, ID_COLUMNS, PATH_COLUMNS
+from collators.data.dataframes import columns_of
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, listing
@@ -21,14 +22,14 @@ _LONGEST_NAME = 120
 
 
 def rows_of(batch: Any) -> list[Any]:
-    """The rows of a batch, which may be given as a dict of columns."""
-    if not isinstance(batch, Mapping):
+    """The rows of a batch, which may be given as a dict of columns or as a table."""
+    if isinstance(batch, list) or (columns := columns_of(batch)) is None:
         return as_rows(batch)
-    sizes = {name: column_size(column) for name, column in batch.items()}
+    sizes = {name: column_size(column) for name, column in columns.items()}
     if None in sizes.values() or len(set(sizes.values())) > 1:
         seen = ", ".join(f"{name}: {'no list' if n is None else n}" for name, n in sizes.items())
         raise refusal("not-a-batch", f"found a dict whose columns differ in length ({seen})")
-    return as_rows(rows_from(batch))
+    return as_rows(rows_from(columns))
 
 
 def rows_from(columns: Mapping[Any, Any]) -> list[dict[Any, Any]]:

@@ -57,7 +57,7 @@ class Schema(Processor):
             outputs.append((key, f'{made_of} "{field.column or key}"'))
             axes = listing(field.ragged.values())
             if field.mask:
-                outputs.append((field.mask, f"the mask over {axes}"))
+                outputs.append((field.mask, f"the {field.mask_dtype} mask over {axes}"))
             if field.lengths:
                 outputs.append((field.lengths, f"the lengths along {axes}"))
         return outputs
@@ -81,7 +81,7 @@ class Schema(Processor):
             mask = None if field.mask in shared_keys else field.mask
             lengths = None if field.lengths in shared_keys else field.lengths
             shared_keys |= {mask, lengths}
-            parts[key] = Values(key, column, axes, field.pad_value, mask, lengths)
+            parts[key] = Values(key, column, axes, field.pad_value, mask, lengths, field.mask_dtype)
         return parts
 
     def marks(self) -> dict[str, str]:

@@ -14,21 +14,15 @@ from collators.diagnostics.wording import brief
 from collators.engine.draft import SHAPE, UNSTATED, Build, Draft, Kept
 from collators.engine.parts import Values
 from collators.engine.rows import gather
-from collators.padding.arrays import SCALARS, cast, has_axes, has_holes
-from collators.padding.columns import (
-    check_aligned,
-    commonest,
-    fix_sizes,
-    majority,
-    read_column,
-    varying_axes,
-)
+from collators.engine.time_axes import LABEL_KEYS, TimeAxes, Wishes
+from collators.padding.arrays import SCALARS, cast, has_axes
+from collators.padding.axes import fix_other_axes
+from collators.padding.columns import check_aligned, commonest, read_column
 from collators.padding.fast import INT64
 from collators.padding.limits import MAX_DEPTH
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
 
-LABEL_KEYS = ("labels", "label", "label_ids")
 _FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
 _TEXT = (str, bytes, os.PathLike)
 _MOST_LEAVES = 10_000
@@ -41,31 +35,42 @@ class Structure(dict[str | None, Values]):
     build: Build
 
 
-def read_structure(draft: Draft, axis: Axis) -> Structure:
+def read_structure(draft: Draft, wishes: Wishes) -> Structure:
     """Read whole rows."""
-    planner = _Planner(draft, axis)
-    planner.structure.build = planner.plan(draft.rows)
-    return planner.structure
+    planner = _Planner(draft)
+    build = planner.plan(draft.rows)
+    structure = planner.settle(wishes)
+    structure.build = build
+    return structure
 
 
-def read_kept(draft: Draft) -> None:
+def read_kept(draft: Draft, with_lengths: bool = False) -> None:
     """Read the columns that are passed on as they are."""
     for name in draft.keep:
-        was_read = draft.has_read(name)
-        build = _Planner(draft, Axis()).plan(draft.values(name), name, depth=1)
-        draft.kept[name] = Kept(build, was_read)
+        was_read, planner = draft.has_read(name), _Planner(draft)
+        draft.kept[name] = Kept(planner.plan(draft.values(name), name, depth=1), was_read)
+        planner.settle(Wishes(Axis(), with_lengths=with_lengths))
 
 
 class _Planner:
-    """Checks a column of any structure, and returns the function that builds its batch."""
+    """Checks a column of any structure. `plan` gives the function that builds its batch.
 
-    def __init__(self, draft: Draft, axis: Axis) -> None:
+    That function works once `settle` has decided how each column of numbers is padded.
+    """
+
+    def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._findings = draft.findings
-        self._axis = axis
-        self.structure = Structure()
-        self._leaves: dict[str | None, Ragged] = {}
+        self._columns: list[Ragged] = []
+        self._settled: dict[Ragged, Values] = {}
         self._visited = 0
+
+    def settle(self, wishes: Wishes) -> Structure:
+        time_axes, structure = TimeAxes(self._columns, wishes, self._findings), Structure()
+        for column in self._columns:
+            values = self._fitted(column, time_axes.of(column))
+            self._settled[column] = structure[column.name] = values
+        return structure
 
     def plan(self, values: Sequence[Any], name: str | None = None, depth: int = 0) -> Build:
         self._visited += 1
@@ -109,7 +114,7 @@ class _Planner:
         if not keys and name is None:
             raise refusal("missing-column", "the rows are empty")
         parts = {}
-        for key in sorted(keys, key=LABEL_KEYS.__contains__):  # Labels are judged by the rest.
+        for key in keys:
             path = str(key) if name is None else f"{name}.{key}"
             for row in absent:
                 self._findings.excuse(path, row)
@@ -120,62 +125,34 @@ class _Planner:
                 parts[key] = lambda convert: None
             elif key not in LABEL_KEYS:
                 parts[key] = self.plan(values, path, depth + 1)
-        if name is None and "input_ids" in self._leaves:
-            self._check_follow(self._leaves["input_ids"])
-        return {key: parts[key] for key in keys if key in parts}
+        if name is None:
+            self._check_follow_ids()
+        return parts
 
-    def _check_follow(self, ids: Ragged) -> None:
+    def _check_follow_ids(self) -> None:
+        sequences = {column.name: column for column in self._columns if column.rank == 1}
         for key in _FOLLOW_INPUT_IDS:
-            if key in self._leaves and self._leaves[key].rank == ids.rank == 1:
-                check_aligned(self._leaves[key], ids, self._findings)
+            if key in sequences and "input_ids" in sequences:
+                check_aligned(sequences[key], sequences["input_ids"], self._findings)
 
     def _plan_numbers(self, values: Sequence[Any], name: str | None) -> Build:
-        findings = self._findings
-        column = self._leaves[name] = read_column(name, values, findings, holes=True)
-        ragged = self._ragged_axes(column)
-        fixed = dict.fromkeys(along for along in range(column.rank) if along not in ragged)
-        column = fix_sizes(column, fixed, findings)
+        column = read_column(name, values, self._findings, holes=True)
+        self._columns.append(column)
+        return lambda convert: convert(self._settled[column])
+
+    def _fitted(self, column: Ragged, axes: dict[int, Axis]) -> Values:
+        name, findings = column.name, self._findings
+        column = fix_other_axes(column, list(axes), findings)
         self._draft.forms[str(name)] = f"numbers of rank {column.rank}"
-        self._draft.forms[f"{name}{SHAPE}"] = _shape_of(column, ragged)
-        axis = Axis() if self._is_label_vector(column) else self._axis
-        axes = dict.fromkeys(ragged, axis)
-        for along in ragged:
+        self._draft.forms[f"{name}{SHAPE}"] = _shape_of(column, list(axes))
+        for along, axis in axes.items():
             column = fit(column, along, axis, findings)
         value = 0
         if name in LABEL_KEYS and column.rank and getattr(column.dtype, "kind", "") in ("i", "u"):
             value = IGNORE
             if column.dtype.kind == "u":
                 column = Ragged.of(name, [cast(row, INT64) for row in column.rows])
-        leaf = self.structure[name] = Values(str(name), column, axes, value)
-        return lambda convert: convert(leaf.padded())
-
-    def _is_label_vector(self, column: Ragged) -> bool:
-        """Labels of one size, which the other columns do not have, are classes and no sequence."""
-        if column.name not in LABEL_KEYS or column.rank != 1 or column.shortest != column.longest:
-            return False
-        if any(
-            each.rank and each.sizes(0) == column.sizes(0)
-            for each in self._leaves.values()
-            if each is not column
-        ):
-            return False
-        return bool(getattr(column.dtype, "kind", "f") != "i" or column.flat.max(initial=0) <= 1)
-
-    def _ragged_axes(self, column: Ragged) -> tuple[int, ...]:
-        """Of several axes that differ, one on which most rows agree is a feature size."""
-        varying = varying_axes(column, self._findings)
-        if len(varying) < 2 or any(map(has_holes, column.rows)):
-            return varying
-        shapes = [row.shape for row in column.rows if any(row.shape)]
-        sizes = {along: [shape[along] for shape in shapes] for along in varying}
-        usual = {along: commonest(each) for along, each in sizes.items()}
-        agree = {along: [size == usual[along] for size in each] for along, each in sizes.items()}
-        time = min(varying, key=lambda along: sum(agree[along]))
-        ragged = tuple(along for along in varying if along == time or not majority(agree[along]))
-        if len(ragged) > 1:
-            detail = f"the rows differ on axes {ragged}, as in {tuple(shapes[0])}"
-            self._findings.add("several-ragged-axes", column.name, None, detail)
-        return ragged
+        return Values(str(name), column, axes, value)
 
 
 def _shape_of(column: Ragged, ragged: Sequence[int]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -52,7 +53,7 @@ def on_host(value: Any) -> Array:
     """The values of an array or tensor, for reading only."""
     if not is_tensor(value):
         return np.asarray(value)
-    value = value.detach().cpu().resolve_conj()
+    value = value.detach().cpu().resolve_conj().resolve_neg()
     try:
         return np.asarray(value.numpy())
     except TypeError:  # bfloat16 and float8, which float32 holds exactly.
@@ -87,7 +88,10 @@ def _from_numpy(array: Array, depth: int) -> Any:
         raise refusal("missing-value", "found a masked element")
     array = np.asarray(array)
     if array.dtype.kind in "biufc":
-        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+        if array.dtype.isnative:
+            return array
+        check_size(array.shape, array.itemsize)
+        return array.astype(array.dtype.newbyteorder())
     if array.dtype.kind == "O" and depth < MAX_DEPTH:
         return to_array(array.tolist(), depth + 1)
     raise refusal("not-a-number", f"found an array of dtype {array.dtype}")
@@ -147,6 +151,7 @@ def pack(items: Sequence[Any], code: str) -> Array:
 def _stack(parts: list[Any]) -> Any:
     if any(map(is_tensor, parts)):
         if all(map(is_tensor, parts)) and len({(p.shape, p.dtype, p.device) for p in parts}) == 1:
+            check_size((len(parts), *parts[0].shape), parts[0].element_size())
             return sys.modules["torch"].stack(parts)
         raise refusal("wrong-size", "found a list of tensors that differ in shape, dtype or device")
     rank = max(part.ndim for part in parts)
@@ -154,9 +159,9 @@ def _stack(parts: list[Any]) -> Any:
     if any(part.ndim != rank for part in parts):
         raise refusal("wrong-rank", "it mixes numbers and sequences")
     dtype = np.result_type(*{part.dtype for part in parts})
-    parts = [cast(part, dtype) for part in parts]
     shape = (len(parts), *map(max, zip(*(part.shape for part in parts), strict=True)))
     check_size(shape, dtype.itemsize)
+    parts = [cast(part, dtype) for part in parts]
     if len({part.shape for part in parts}) == 1 and not any(map(has_holes, parts)):
         return np.stack(parts)
     box = np.ma.masked_array(np.zeros(shape, dtype), mask=True)
@@ -191,14 +196,24 @@ def to_tensor(array: Any) -> Any:
     import torch
 
     if type(array) is np.ndarray and array.flags.carray:
-        return torch.from_numpy(array)
-    return array if is_tensor(array) else torch.from_numpy(np.array(array, order="C"))
+        with suppress(TypeError, ValueError):  # An odd dtype, or a reversed axis of size 1.
+            return torch.from_numpy(array)
+    if is_tensor(array):
+        return array
+    dtype = _dtype_for_torch(array.dtype)
+    return torch.from_numpy(np.array(cast(array, dtype), order="C").view(dtype))
+
+
+def _dtype_for_torch(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """torch has no floats beyond 64 bits, and knows each size of integer by one name only."""
+    widest = 16 if dtype.kind == "c" else 8
+    return np.dtype(f"{dtype.kind}{min(dtype.itemsize, widest)}")
 
 
 def torch_dtype(dtype: Any) -> Any:
     import torch
 
-    return getattr(torch, dtype.name) if isinstance(dtype, np.dtype) else dtype
+    return getattr(torch, _dtype_for_torch(dtype).name) if isinstance(dtype, np.dtype) else dtype
 
 
 def cast(array: Any, dtype: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import sys
 from collections import Counter
@@ -26,6 +27,7 @@ from collators.padding.arrays import (
     torch_dtype,
 )
 from collators.padding.fast import INT64, join_integers
+from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 
 T = TypeVar("T", bound=Hashable)
@@ -51,6 +53,7 @@ def read_column(
     rank: int | None = None,
     finite: bool = True,
     holes: bool = False,
+    are_ids: bool = False,
 ) -> Ragged:
     """Read numeric rows.
 
@@ -59,9 +62,10 @@ def read_column(
         rank: The number of axes, past wrappers of size one. By default, that of most rows.
         finite: Whether to refuse NaN and infinity.
         holes: Whether the inner lists of one row may differ in length.
+        are_ids: Whether they are token ids, in whose lists no array is looked for.
     """
     if rank in (None, 1) and (dtype is None or dtype == INT64):
-        joined = join_integers(values)
+        joined = join_integers(values, are_ids)
         if joined and joined[0].dtype != np.uint64:
             flat, lengths = joined
             # Every other integer type fits int64.
@@ -73,7 +77,7 @@ def read_column(
 
 def read_ids(name: str | None, values: Sequence[Any], findings: Findings) -> Ragged:
     """Read one sequence of integers a row, as int64 on the host."""
-    ids = read_column(name, values, findings, dtype=INT64, rank=1)
+    ids = read_column(name, values, findings, dtype=INT64, rank=1, are_ids=True)
     return ids if ids.is_flat else Ragged.of(name, [on_host(row) for row in ids.rows])
 
 
@@ -106,6 +110,7 @@ def read_plainly(
     if tensors:
         arrays = _agree_on_device(name, arrays, findings)
 
+    _check_size_of_copies(name, arrays.values(), dtype, finite)
     rows: list[Any] = [None] * len(values)
     for row, array in arrays.items():
         try:
@@ -117,6 +122,18 @@ def read_plainly(
                 findings.add("not-finite", name, row, seen)
     empty = cast(np.zeros((0,) * rank, bool), dtype)
     return Ragged.of(name, [empty if row is None else row for row in rows])
+
+
+def _check_size_of_copies(
+    name: str | None, arrays: Iterable[Any], dtype: Any, finite: bool
+) -> None:
+    """A cast copies a row, and so does the search for NaN in a view, which may be far larger."""
+    cells = 0
+    for array in arrays:
+        is_whole = array.is_contiguous() if is_tensor(array) else array.flags.c_contiguous
+        if array.dtype != dtype or (finite and not is_whole):
+            cells += math.prod(array.shape)
+    check_size((cells,), dtype.itemsize, name)
 
 
 def _to_array(value: Any, dtype: Any) -> Any:
@@ -187,19 +204,6 @@ def _agree_on_device(
         if tensor.device != device:
             findings.add("mixed-devices", name, row, f"on {tensor.device}; most are on {device}")
     return {row: tensor for row, tensor in tensors.items() if tensor.device == device}
-
-
-def varying_axes(column: Ragged, findings: Findings) -> tuple[int, ...]:
-    """The axes on which the rows differ; the first axis if they differ on none."""
-    if column.rank <= 1:
-        return (0,)[: column.rank]
-    rows = [
-        row for i, row in enumerate(column.rows) if i not in findings.refused and any(row.shape)
-    ]
-    if any(map(has_holes, rows)):
-        return tuple(range(column.rank))
-    axes = [axis for axis in range(column.rank) if len({row.shape[axis] for row in rows}) > 1]
-    return tuple(axes or [0])
 
 
 def fix_sizes(column: Ragged, sizes: Mapping[int, int | None], findings: Findings) -> Ragged:

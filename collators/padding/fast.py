@@ -25,27 +25,31 @@ def _packer(length: int) -> Any:
     return struct.Struct(f"={length}q").pack
 
 
-def join_integers(values: Sequence[Any]) -> tuple[Array, list[int]] | None:
+def join_integers(values: Sequence[Any], are_ids: bool) -> tuple[Array, list[int]] | None:
     """The rows end to end, and their lengths."""
     kinds = set(map(type, values))
     try:
         if kinds == {list}:
-            return _join_lists(values)
+            return _join_lists(values, are_ids)
         elif kinds == {np.ndarray}:
             return _join_arrays(values)
         elif "torch" in sys.modules and kinds == {sys.modules["torch"].Tensor}:
             return _join_tensors(values)
-    except (struct.error, TypeError, ValueError, RuntimeError, IndexError):
+    except (struct.error, TypeError, ValueError, RuntimeError, IndexError, OverflowError):
         pass
     return None
 
 
-def _join_lists(rows: Sequence[list[Any]]) -> tuple[Array, list[int]] | None:
+def _join_lists(rows: Sequence[list[Any]], are_ids: bool) -> tuple[Array, list[int]] | None:
     # struct would also take bools and one-element tensors as integers.
     if {type(row[0]) for row in rows if row} != {int}:
         return None
     lengths = list(map(len, rows))
     if sum(lengths) > _MOST_CELLS:
+        return None
+    # It takes a masked number further on too. A sum shows that, but doubles the time, and no
+    # tokenizer gives one.
+    if not are_ids and set(map(type, map(sum, rows))) != {int}:
         return None
     return np.frombuffer(b"".join([_packer(len(row))(*row) for row in rows]), INT64), lengths
 

@@ -145,4 +145,5 @@ def stack(column: Ragged) -> Any:
     """The batch of a column whose rows all have one shape."""
     if is_tensor(column.rows[0]):
         return Layout(column, {}).pad(column)
+    check_size((len(column), *column.rows[0].shape), column.dtype.itemsize, column.name)
     return np.array(column.rows)

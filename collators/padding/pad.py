@@ -3,38 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from collators.diagnostics.errors import refusal
+from collators.diagnostics.errors import refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
-from collators.padding.arrays import has_holes, is_tensor, to_dtype
-from collators.padding.columns import fix_sizes, read_column, varying_axes
+from collators.padding.arrays import is_tensor, to_dtype
+from collators.padding.axes import (
+    assume_time_axis,
+    fix_other_axes,
+    is_resized,
+    resolve_axes,
+    varying_axes,
+)
+from collators.padding.columns import read_column
 from collators.padding.fill import Layout, like
+from collators.padding.padded import Padded
+from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, Side, fit
+from collators.protocols import table_columns
 
 _TOO_LONG = "raise length, or cut with truncate=True"
-
-
-@dataclass(frozen=True, eq=False)
-class Padded:
-    """The result of `pad`: NumPy arrays, or tensors if the rows were tensors.
-
-    Attributes:
-        values: The padded rows, with the batch as the first axis.
-        mask: True at real cells. It has the batch axis and each padded axis.
-        lengths: Each row's length; with several padded axes, one column for each.
-        axes: Which axes of a row were padded.
-    """
-
-    values: Any
-    mask: Any
-    lengths: Any
-    axes: tuple[int, ...] = (0,)
 
 
 def pad(
@@ -51,8 +42,8 @@ def pad(
 ) -> Padded:
     """Pad rows to one shape.
 
-    >>> out = pad([[5, 6, 7], [8]], multiple_of=4)
-    >>> out.values.tolist(), out.lengths.tolist()
+    >>> values, mask, lengths = pad([[5, 6, 7], [8]], multiple_of=4)
+    >>> values.tolist(), lengths.tolist()
     ([[5, 6, 7, 0], [8, 0, 0, 0]], [3, 1])
 
     Args:
@@ -63,7 +54,8 @@ def pad(
         multiple_of: Round the width up to a multiple of this.
         buckets: Pad to the narrowest of these widths that holds the longest row.
         axis: The axis or axes of a row to pad; rows must agree on the others. By default,
-            whichever axes differ, or the first if none does.
+            whichever axes differ. If none does it is the first, and where that would change a
+            width there is a warning.
         dtype: By default, the narrowest that holds every row.
         truncate: Cut rows that are too long. True and `"right"` remove the end of a row, and
             `"left"` its start.
@@ -78,21 +70,23 @@ def pad(
         detail = "the rows are single numbers, which have no axis to pad"
         raise refusal("wrong-rank", detail, fix="pass a list of sequences, as in [[1, 2], [3]]")
 
-    padded = varying_axes(column, findings) if axis is None else resolve_axes(axis, column.rank)
-    lengths = list(length) if isinstance(length, Sequence) else [length] * len(padded)
-    if len(lengths) != len(padded):
-        raise refusal("bad-option", f"length has {len(lengths)} entries for the axes {padded}")
-    axes = {
-        along: Axis(width, None, 0, multiple_of, buckets, side, truncate)
-        for along, width in zip(padded, lengths, strict=True)
-    }
-    if fixed := dict.fromkeys(along for along in range(column.rank) if along not in axes):
-        holes = np.array([has_holes(row) for row in column.rows])
-        column.flag(findings, "wrong-size", holes, "its inner lists differ in length")
-        column = fix_sizes(column, fixed, findings)
+    lengths = list(length) if isinstance(length, Sequence) else [length]
+    widths = [Axis(each, None, 0, multiple_of, buckets, side, truncate) for each in lengths]
+    if axis is None:
+        padded = _axes_to_pad(column, widths, findings)
+    else:
+        padded = resolve_axes(axis, column.rank)
+    if not isinstance(length, Sequence):
+        widths *= len(padded)
+    if len(widths) != len(padded):
+        raise refusal("bad-option", f"length has {len(widths)} entries for the axes {padded}")
+    axes = dict(zip(padded, widths, strict=True))
+    column = fix_other_axes(column, padded, findings)
     for along, each in axes.items():
         column = fit(column, along, each, findings, _TOO_LONG)
     findings.raise_errors(place)
+    if findings:
+        warn(findings.diagnostics(), place)
 
     layout = Layout(column, axes)
     values = layout.pad(column, value)
@@ -105,20 +99,29 @@ def pad(
     )
 
 
+def _axes_to_pad(column: Ragged, widths: list[Axis], findings: Findings) -> tuple[int, ...]:
+    if len(widths) == column.rank:  # A width for each axis leaves no doubt.
+        return tuple(range(column.rank))
+    if varying := varying_axes(column, findings):
+        return varying
+    if any(is_resized(column, each) for each in widths):
+        return (assume_time_axis(column, findings),)
+    return (0,)
+
+
 def as_rows(rows: Any) -> list[Any]:
     """The rows of a batch as a list that is not empty."""
-    if isinstance(rows, (str, bytes, Mapping, set)) or not np.iterable(rows):
-        raise refusal("not-a-batch", f"found {brief(rows)}")
-    listed = list(rows)
-    if not listed:
+    if type(rows) is not list:
+        rows = _listed(rows)
+    if not rows:
         raise refusal("empty-batch", "found 0 rows")
-    return listed
+    return list(rows)
 
 
-def resolve_axes(axis: Any, rank: int) -> tuple[int, ...]:
-    """Axes of a row as positions counted from the front."""
-    axes = tuple(axis) if isinstance(axis, Sequence) else (axis,)
-    valid = [int(a) % rank for a in axes if isinstance(a, Integral) and -rank <= int(a) < rank]
-    if not axes or len(set(valid)) != len(axes):
-        raise refusal("bad-option", f"axis is {brief(axis)}, but a row has {count(rank, 'axis')}")
-    return tuple(valid)
+def _listed(rows: Any) -> list[Any]:
+    if table_columns(rows) is not None:
+        fix = "pass one of its columns, or give the whole table to Collator()"
+        raise refusal("not-a-batch", f"found a {type(rows).__name__}", fix=fix)
+    if isinstance(rows, (str, bytes, Mapping, set, Padded)) or not np.iterable(rows):
+        raise refusal("not-a-batch", f"found {brief(rows)}")
+    return list(rows)

@@ -1,4 +1,4 @@
-"""From a padded batch back to its rows, and between masks and lengths."""
+"""From a padded batch back to its rows."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from collators.diagnostics.errors import check_choice, check_count, refusal
-from collators.padding.arrays import Array, cast, has_holes, is_tensor, on_host, to_array
-from collators.padding.fill import like
-from collators.padding.limits import check_size
-from collators.padding.pad import Padded, resolve_axes
+from collators.diagnostics.errors import refusal
+from collators.padding.arrays import Array, on_host
+from collators.padding.axes import resolve_axes
+from collators.padding.masks import checked_mask, dense, lengths_to_mask
+from collators.padding.padded import Padded
 from collators.padding.widths import Side
 
 
@@ -38,44 +38,19 @@ def unpad(
     """
     if isinstance(values, Padded):
         values, mask, axis = values.values, values.mask, values.axes
-    values = _dense(values, "values")
+    values = dense(values, "values")
     if (mask is None) == (lengths is None):
         raise refusal("bad-option", "unpad takes either a mask or lengths, and needs one of them")
-    if mask is not None and _dense(mask, "mask").ndim == 1:
+    if mask is not None and dense(mask, "mask").ndim == 1:
         mask, lengths = None, mask
     if mask is None:
         (along,) = resolve_axes([0 if axis is None else axis], values.ndim - 1)
+        # On the host, where they are checked.
+        lengths = on_host(dense(lengths, "lengths"))
         mask = lengths_to_mask(lengths, values.shape[along + 1], side=side)
-    mask = _as_mask(mask)
+    mask = checked_mask(mask)
     axes = _masked_axes(values, mask, axis)
     return [_real_part(row, cells, axes) for row, cells in zip(values, mask, strict=True)]
-
-
-def lengths_to_mask(lengths: Any, width: int | None = None, *, side: Side = "right") -> Any:
-    """A boolean mask for rows of these lengths, as wide as the longest or as `width`.
-
-    >>> lengths_to_mask([2, 1]).tolist()
-    [[True, True], [True, False]]
-    """
-    check_choice("side", side, ("right", "left"))
-    check_count("width", width, least=0)
-    sizes = cast(on_host(_dense(lengths, "lengths")), np.dtype(np.int64))
-    width = int(sizes.max(initial=0)) if width is None else width
-    if sizes.ndim != 1 or ((sizes < 0) | (sizes > width)).any():
-        raise refusal("bad-option", f"lengths takes one number a row, each from 0 to {width}")
-    check_size((max(len(sizes), 8), width), 1)
-    positions = np.arange(width)
-    return like((positions if side == "right" else positions[::-1]) < sizes[:, None], lengths)
-
-
-def mask_to_lengths(mask: Any) -> Any:
-    """The number of real cells in each row of a mask.
-
-    >>> mask_to_lengths([[1, 1, 0], [0, 0, 1]]).tolist()
-    [2, 1]
-    """
-    cells = _as_mask(mask)
-    return like(cells.sum(axis=tuple(range(1, cells.ndim)), dtype=np.int64), mask)
 
 
 def trim(values: Any, mask: Any, *, axis: int = 0) -> tuple[Any, Any]:
@@ -85,25 +60,11 @@ def trim(values: Any, mask: Any, *, axis: int = 0) -> tuple[Any, Any]:
     >>> values.tolist(), mask.tolist()
     ([[5, 6], [8, 0]], [[1, 1], [1, 0]])
     """
-    values, mask = _dense(values, "values"), _dense(mask, "mask")
-    cells = _as_mask(mask)
+    values, mask = dense(values, "values"), dense(mask, "mask")
+    cells = checked_mask(mask)
     (along,) = _masked_axes(values, cells, axis)
     used = _selector(cells.any(axis=0))
     return values[(*[slice(None)] * (along + 1), used)], mask[:, used]
-
-
-def _dense(value: Any, name: str) -> Any:
-    array = value if is_tensor(value) else to_array(value)
-    if has_holes(array) or array.ndim == 0:
-        raise refusal("wrong-size", "it is not a rectangular batch", field=name, fix="pad it first")
-    return array
-
-
-def _as_mask(mask: Any) -> Array:
-    cells = on_host(_dense(mask, "mask"))
-    if cells.ndim < 2 or ((cells != 0) & (cells != 1)).any():
-        raise refusal("bad-mask", "expected a row of 0s and 1s for each row", field="mask")
-    return cells.astype(bool, copy=False)
 
 
 def _masked_axes(values: Any, mask: Array, axis: Any) -> list[int]:

@@ -71,6 +71,10 @@ class Axis:
             width += -width % self.multiple_of
         return int(width)
 
+    def changes(self, size: int) -> bool:
+        """Whether rows that all have this size would be widened, cut or refused."""
+        return self.width(size) != size or (self.limit is not None and size > self.limit)
+
 
 def fit(column: Ragged, along: int, axis: Axis, findings: Findings, fix: str = "") -> Ragged:
     """Cut the rows that are too long if that was asked for, and report them otherwise."""

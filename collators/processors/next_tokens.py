@@ -78,7 +78,7 @@ def _are_equal_lists(one: list[Any], other: list[Any]) -> bool:
 
 def read_plain_text(draft: Draft, text: TextInput, name: str, end: int | None) -> Tokens:
     """Texts of which every token is learnt, each closed with `end` if that is given."""
-    texts = texts_in(draft, name)
+    texts = text.abridge(draft, texts_in(draft, name))
     rows = text.encoder.rows(name, draft.findings, texts)["input_ids"]
     for each, row in zip(texts, rows, strict=True):
         if conversations.lacks_end(text.encoder, each, row, end):
@@ -90,7 +90,7 @@ def read_dialogues(draft: Draft, text: TextInput, names: Sequence[str], end: int
     """Messages, or prompts with completions, of which only the answers are learnt."""
     findings = draft.findings
     render: Any = conversations.from_messages if len(names) == 1 else conversations.from_completion
-    columns = [list(map(as_list, draft.values(name))) for name in names]
+    columns = [text.abridge(draft, list(map(as_list, draft.values(name)))) for name in names]
     rows: list[list[int]] = [[] for _ in draft.rows]
     answers: list[Array] = [np.zeros(0, bool)] * len(draft)
     for index, (row, *values) in enumerate(zip(draft.rows, *columns, strict=True)):

@@ -54,10 +54,11 @@ def _from_raw(draft: Draft, text: TextInput, names: Sequence[str]) -> Tokens:
     # Of a prompt and its completion, only the first is read, unless the second tells its form.
     name, findings = names[0], draft.findings
     rows: list[list[int]] = [[] for _ in draft.rows]
-    for index, (value, row) in enumerate(zip(draft.values(name), draft.rows, strict=True)):
+    prompts = text.abridge(draft, list(map(as_list, draft.values(name))))
+    for index, (prompt, row) in enumerate(zip(prompts, draft.rows, strict=True)):
         is_chat = any(isinstance(as_list(row.get(each)), list) for each in names)
         with findings.blaming(name, index):
-            rows[index] = _encode(text, as_list(value), is_chat, as_list(row.get("tools")))
+            rows[index] = _encode(text, prompt, is_chat, as_list(row.get("tools")))
     return text.tokens(read_ids(name, rows, findings))
 
 

@@ -20,6 +20,7 @@ from collators.processors.tokens import Padding, Tokens
 from collators.processors.transcripts import Transcripts, find_transcripts, normalise_setting
 from collators.protocols import Config, config_of, setting
 from collators.text import rules
+from collators.text.abridging import abridge_column
 from collators.text.decoding import Decoder
 from collators.text.encoding import Encoder, read_texts
 from collators.text.normalising import Normalise, checked_normalise, normalised
@@ -116,6 +117,7 @@ class SpeechTarget(Processor):
     def _texts(self, transcripts: Transcripts, draft: Draft) -> list[str]:
         name, findings = transcripts.name, draft.findings
         texts = read_texts(name, transcripts.values, findings)
+        texts = abridge_column(texts, self._encoder, self.axis.limit, findings)
         for row, text in enumerate(texts):
             if self._prefix and re.search(r"<\|[a-z]+\|>", text):
                 fix = "pass the plain words, and the collator adds the special tokens"

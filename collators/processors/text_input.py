@@ -21,6 +21,7 @@ from collators.processors.models import inputs_of
 from collators.processors.tokens import Padding, Tokens, special_run
 from collators.protocols import Config, Tokenizer, model_and_config, setting, tokenizer_of
 from collators.text import rules
+from collators.text.abridging import abridge_column
 from collators.text.encoding import Encoder, read_texts
 from collators.text.vocabulary import Vocabulary
 
@@ -151,12 +152,17 @@ class TextInput(Processor):
             # Only the tokenizer knows where the two texts of a pair meet.
             options.update(truncation="longest_first", max_length=self.axis.limit)
         options["return_token_type_ids"] = self.has_types
+        texts = tuple(self.abridge(draft, column) for column in texts)
         encoded = self.encoder.rows(name, findings, *texts, **options)
         tokens = self.tokens(read_ids(name, encoded["input_ids"], findings))
         if self.has_types:
             types = read_ids(name, encoded["token_type_ids"], findings)
             tokens.add("token_type_ids", types, findings)
         return tokens, encoded
+
+    def abridge(self, draft: Draft, values: Sequence[Any]) -> list[Any]:
+        """Texts or conversations without the middle of a huge text, which no row could hold."""
+        return abridge_column(values, self.encoder, self.axis.limit, draft.findings)
 
     def settle(
         self,

@@ -22,6 +22,7 @@ from collators.processors.text_input import required_tokenizer, texts_in
 from collators.processors.tokens import Padding, Tokens, special_run
 from collators.protocols import Config, Tokenizer, model_and_config
 from collators.text import rules
+from collators.text.abridging import abridge_column
 from collators.text.encoding import Encoder
 from collators.text.vocabulary import Vocabulary
 
@@ -86,7 +87,7 @@ class TextTarget(Processor):
             return None
         findings, vocabulary, values = draft.findings, self.vocabulary, draft.values(name)
         if is_raw := majority(isinstance(value, str) for value in values):
-            texts = texts_in(draft, name)
+            texts = abridge_column(texts_in(draft, name), self._encoder, self.axis.limit, findings)
             values = self._encoder.rows(name, findings, texts, as_target=True)["input_ids"]
         ids = rules.with_usual_ignore(read_ids(name, values, findings), self.padding.ignored)
         labels = Tokens("labels", ids, self.padding)

@@ -123,7 +123,13 @@ class Tokens(Part):
         if limit is None or not (over := ids.lengths > limit).any():
             return
         if not axis.truncate:
-            ids.flag(findings, "too-long", over, lambda row: too_long(ids.lengths[row], limit), fix)
+
+            def detail(row: int) -> str:
+                if row in findings.abridged:
+                    return f"its length is far over the limit of {limit:,}"
+                return too_long(ids.lengths[row], limit)
+
+            ids.flag(findings, "too-long", over, detail, fix)
             return
         from_start = ids.positions()
         from_end = np.repeat(ids.lengths, ids.lengths) - 1 - from_start

@@ -2,41 +2,44 @@
 
 from __future__ import annotations
 
-import math
-import os
-from collections.abc import Callable, Mapping
-from numbers import Real
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from collators.audio.loading import Loader
-from collators.audio.rows import SUFFIXES, source_in
-from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import chunks_of, fetch, has_rows_by_number
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
-from collators.diagnostics.wording import brief, count, listing
-from collators.padding.arrays import Array, has_holes, is_wrapped, on_host, to_array
+from collators.diagnostics.wording import brief, count
+from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import read_column
-from collators.protocols import as_mapping
+from collators.sampling.measuring import (
+    AUDIO,
+    Column,
+    Size,
+    lengths_from,
+    looks_like_time,
+    size_of,
+    usual_column,
+)
 
-_AUDIO = (*AUDIO_COLUMNS, *PATH_COLUMNS)
-_USUAL = ("input_ids", "input_values", "duration", *_AUDIO)
+_ROWS_SAMPLED = 8
 
 
-def lengths_of(data: Any, column: str | None = None, *, collator: Any = None) -> Array:
+def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = None) -> Array:
     """Each row's length: seconds for raw audio, and otherwise positions.
 
     >>> lengths_of([{"input_ids": [5, 6, 7]}, {"input_ids": [8]}]).tolist()
     [3, 1]
 
     Args:
-        data: A dataset, or a report from `diagnose`.
+        data: A dataset of dicts, tuples, sequences or audio paths, or a report from `diagnose`.
         column: A column of numbers, which are the lengths; of sequences, which are measured by
-            their Arrow offsets where they have some; or of audio, whose headers are read.
+            their Arrow offsets where they have some; or of audio, whose headers are read. In a
+            tuple it is an item's place; by default, that of the first sequence or audio file.
+            In rows such as (channels, samples), the axis on which they differ is measured.
         collator: Measure the rows as this collator sees them, tokenised and cut. All audio is
             then in seconds. A row that it would refuse may count as 0.
     """
@@ -49,71 +52,45 @@ def lengths_of(data: Any, column: str | None = None, *, collator: Any = None) ->
     if not len(data):
         return np.zeros(0, np.int64)
     if collator is not None and column is None:
-        return _in_chunks(data, lambda rows, start: collator.measure(rows))
-    column = column or _usual_column(data[0])
-    is_indexed = callable(getattr(data, "lengths", None)) and column not in _AUDIO
-    # A length of 1 throughout may be that of a wrapper around each row.
-    if is_indexed and (stored := data.lengths(column)) is not None and (stored != 1).any():
-        return checked_lengths(stored, column)
+        return np.concatenate([collator.measure(rows) for rows in _chunks(data)])
+    if column is None:
+        column = usual_column(fetch(data, range(min(len(data), _ROWS_SAMPLED))))
+    if (stored := _stored_lengths(data, column)) is not None:
+        return checked_lengths(stored, str(column))
     findings = Findings()
-
-    def measure(rows: list[Any], start: int) -> list[float]:
-        lengths: list[float] = [0] * len(rows)
-        for index, row in enumerate(rows):
-            try:
-                lengths[index] = length_of(row, column)
-            except Exception as error:
-                findings.blame(error, column, start + index)
-        return lengths
-
-    lengths = _in_chunks(data, measure)
+    sizes = sizes_of((row for rows in _chunks(data) for row in rows), column, findings)
     findings.raise_errors(count(len(data), "row"))
-    return lengths
+    return lengths_from(sizes)
 
 
-def _in_chunks(data: Any, measure: Callable[[list[Any], int], Any]) -> Array:
-    parts = []
+def sizes_of(rows: Iterable[Any], column: Column, findings: Findings) -> list[Size]:
+    """Each row's size. One that cannot be measured is reported, and counts as 0."""
+    name = str(column) if isinstance(column, (str, int)) else None
+    sizes: list[Size] = []
+    for index, row in enumerate(rows):
+        try:
+            sizes.append(size_of(row, column))
+        except Exception as error:
+            findings.blame(error, name, index)
+            sizes.append((0,))
+    return sizes
+
+
+def _stored_lengths(data: Any, column: Column) -> Array | None:
+    """The lengths that Arrow has without reading a row, if they are those along time."""
+    if not callable(getattr(data, "lengths", None)) or column in AUDIO:
+        return None
+    stored: Array | None = data.lengths(column)
+    if stored is None or len(sizes_of([data[0]], column, Findings())[0]) == 1:
+        return stored
+    return stored if looks_like_time(stored) else None  # Arrow knows the first axis only.
+
+
+def _chunks(data: Any) -> Iterator[list[Any]]:
     with progress_bar("measuring", len(data)) as bar:
         for chunk in chunks_of(range(len(data)), 128):
-            parts.append(np.asarray(measure(fetch(data, chunk), chunk[0])))
+            yield fetch(data, chunk)
             bar.update(len(chunk))
-    return np.concatenate(parts)
-
-
-def _usual_column(row: Any) -> str | None:
-    """None for rows that are bare sequences."""
-    if (mapping := as_mapping(row)) is None:
-        return None
-    if found := next((name for name in _USUAL if name in mapping), None):
-        return found
-    detail = f"looked for {listing(_USUAL)}; the rows have {listing(mapping)}"
-    raise refusal("missing-column", detail, fix="name a column, or pass collator= for raw text")
-
-
-def length_of(row: Any, column: Callable[[Any], float] | str | None) -> float:
-    """One row's length, from a function or as `lengths_of` reads a column."""
-    value = row
-    if callable(column):
-        value = column(row)
-    elif column is not None:
-        row = as_mapping(row) or {}
-        if column not in row:
-            raise refusal("missing-key", f"the row has {listing(row)}")
-        value = row[column]
-        is_path = isinstance(value, str) and value.lower().endswith(SUFFIXES)
-        if column in _AUDIO or is_path or isinstance(value, (Mapping, bytes, os.PathLike)):
-            return Loader().seconds(source_in(row, value))
-    if getattr(value, "ndim", None) == 0:
-        value = value.item()
-    if isinstance(value, str):
-        if column not in ("duration", "length"):
-            return len(value)
-    elif hasattr(value, "__len__"):
-        return len(value[0] if is_wrapped(value) else value)
-    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-        code = "missing-value" if value is None else "not-a-number"
-        raise refusal(code, f"found {brief(value)}; expected a length or a sequence")
-    return int(value) if isinstance(value, int) else float(value)
 
 
 def checked_lengths(lengths: Any, name: str | None = "lengths", rows: int | None = None) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal
 
@@ -19,7 +19,8 @@ from collators.sampling.budget import (
     refuse_or_skip,
 )
 from collators.sampling.epochs import Resumable, check_ranks
-from collators.sampling.lengths import length_of
+from collators.sampling.lengths import sizes_of
+from collators.sampling.measuring import Column, lengths_from, usual_column
 
 _MOST_WORKERS = 1024
 
@@ -35,7 +36,7 @@ class BucketBatcher(Resumable[Any]):
 
     Args:
         rows: Any iterable. One with `set_epoch` is told the epoch.
-        length: A function of a row, or a column as for `lengths_of`.
+        length: A function of a row, or a column as for `lengths_of`, or None for its default.
         budget, max_rows, seed, on_error: As for `BudgetBatchSampler`.
         buffer_size: The most rows that are held at once. More of them means less padding.
         num_replicas, rank: Every rank reads the whole stream, and keeps equally many batches.
@@ -44,7 +45,7 @@ class BucketBatcher(Resumable[Any]):
     def __init__(
         self,
         rows: Iterable[Any],
-        length: Callable[[Any], float] | str,
+        length: Column,
         budget: float,
         *,
         buffer_size: int = 2_000,
@@ -137,11 +138,9 @@ class BucketBatcher(Resumable[Any]):
 
     def _measure(self, buffer: list[Any], start: int) -> tuple[Any, list[int]]:
         """The rows' lengths, and which of them are fit for a batch."""
-        found, length = Findings(), self._length
-        lengths = np.zeros(len(buffer))
-        for index, row in enumerate(buffer):
-            with found.blaming(length if isinstance(length, str) else None, index):
-                lengths[index] = length_of(row, length)
+        found = Findings()
+        column = usual_column(buffer) if self._length is None else self._length
+        lengths = lengths_from(sizes_of(buffer, column, found)).astype(np.float64)
         fit_to_budget(lengths, self._budget, "budget", found)
         in_stream = Findings()
         in_stream.adopt(found, range(start, start + len(buffer)))

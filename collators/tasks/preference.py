@@ -113,14 +113,15 @@ class PreferenceCollator(Task[PreferenceParts]):
     def _from_text(self, draft: Draft) -> list[Ragged]:
         names = list(self._text.find(draft, [_PARTS, _PARTS[1:]]))
         columns = {name: list(map(as_list, draft.values(name))) for name in names}
+        if len(names) == 3:
+            _remove_repeated_prompts(*columns.values())
+        if self._may_abridge(draft, has_prompts=len(names) == 3):
+            columns = {name: self._text.abridge(draft, each) for name, each in columns.items()}
         rows = []
         for index, row in enumerate(draft.rows):
             prompt = columns[names[0]][index] if len(names) == 3 else None
             sides: list[list[int]] = [[], []]
             start = None
-            if _open_with(prompt, *(columns[name][index] for name in names[-2:])):
-                for name in names[-2:]:
-                    columns[name][index] = columns[name][index].removeprefix(prompt)
             for side, name in enumerate(names[-2:]):
                 culprit = name if len(names) == 2 or isinstance(prompt, (str, list)) else names[0]
                 with draft.findings.blaming(culprit, index):
@@ -130,6 +131,13 @@ class PreferenceCollator(Task[PreferenceParts]):
                     )
             rows.append((start, sides[0], sides[1]))
         return _split([names[0], *names[-2:]], rows, draft)
+
+    def _may_abridge(self, draft: Draft, has_prompts: bool) -> bool:
+        truncate = self._text.axis.truncate
+        if truncate and draft.call.purpose == "prepare":
+            return False  # Prepared rows are not cut.
+        # A prompt that is only what the answers share would be lost with their middle.
+        return has_prompts or truncate != "left"
 
     def _tokenise(self, prompt: Any, answer: Any, tools: Any) -> tuple[list[int], int | None]:
         """The ids of a prompt with its answer, and where the answer starts, if that is stated."""
@@ -179,10 +187,13 @@ def _prompt_and_answer(row: Mapping[str, Any]) -> tuple[Array, Array]:
     return ids[~is_answer], ids[is_answer]
 
 
-def _open_with(prompt: Any, *answers: Any) -> bool:
-    """Whether both answers repeat the prompt. One word could be chance."""
-    is_phrase = isinstance(prompt, str) and len(prompt.split()) > 1
-    return is_phrase and all(isinstance(each, str) and each.startswith(prompt) for each in answers)
+def _remove_repeated_prompts(prompts: list[Any], chosen: list[Any], rejected: list[Any]) -> None:
+    """Where both answers open with the prompt. One word could be chance."""
+    for index, prompt in enumerate(prompts):
+        answers = chosen[index], rejected[index]
+        is_phrase = isinstance(prompt, str) and len(prompt.split(maxsplit=1)) > 1
+        if is_phrase and all(isinstance(each, str) and each.startswith(prompt) for each in answers):
+            chosen[index], rejected[index] = (each.removeprefix(prompt) for each in answers)
 
 
 def _unmasked(draft: Draft, name: str, suffix: str) -> Ragged:

@@ -23,6 +23,7 @@ from collators.processors.text_input import TextInput, TextOptions
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, tokenizer_of
 from collators.text import rules
+from collators.text.abridging import words_in_reach
 from collators.text.alignment import spread_tags
 from collators.text.encoding import check_text
 
@@ -124,8 +125,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
         if not getattr(self._text.tokenizer, "is_fast", False):
             raise refusal("bad-option", "aligning words to tokens needs a fast tokenizer")
         rows = [words or [] for words in draft.each(name, partial(_words, self._space))]
-        tokens, encoded = self._text.encode(draft, name, rows, is_split_into_words=True)
-        owners = [encoded.word_ids(row) for row in range(len(rows))]
+        tokens, owners = self._encode_words(draft, name, rows)
         if "word_ids" in draft.keep:
             numbered = [[-1 if word is None else word for word in row] for row in owners]
             tokens.add("word_ids", read_ids(name, numbered, findings), findings)
@@ -135,6 +135,24 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
             labels = list(map(self._spread, owners, (row.tolist() for row in tags.rows)))
             tokens.add("labels", read_ids(tags.name, labels, findings), findings)
         return tokens
+
+    def _encode_words(
+        self, draft: Draft, name: str, rows: list[list[str]]
+    ) -> tuple[Tokens, list[list[int | None]]]:
+        """The tokens, and each one's word. Of a huge row, only the end that a cut keeps is read."""
+        axis, pieces, starts = self._text.axis, [], []
+        for index, words in enumerate(rows):
+            reach = words_in_reach(words, self._text.encoder, axis.limit) or len(words)
+            if reach < len(words):
+                draft.findings.abridged.add(index)
+            starts.append(len(words) - reach if axis.truncate == "left" else 0)
+            pieces.append(words[starts[-1] : starts[-1] + reach])
+        tokens, encoded = self._text.encode(draft, name, pieces, is_split_into_words=True)
+        owners = [
+            [None if word is None else start + word for word in encoded.word_ids(index)]
+            for index, start in enumerate(starts)
+        ]
+        return tokens, owners
 
     def _spread(self, words: list[int | None], tags: list[int]) -> list[int]:
         later = [self._inside.get(tag, tag) for tag in tags] if self._label_all_tokens else None

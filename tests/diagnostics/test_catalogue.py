@@ -202,6 +202,12 @@ CASES = {
     "several-ragged-axes": lambda f: Collator(when(f, x=Field(("h", "w"))))(
         [{"x": np.ones((n, n))} for n in (2, 3)]
     ),
+    "time-axis-unknown": lambda f: Collator(pad_to_multiple_of=8, **when(f, axis=-1))(
+        [{"x": np.ones((2, 9))}]
+    ),
+    "maybe-fixed-size": lambda f: Collator(
+        when(f, x=Field(("time",)), y=Field((3,))), pad_to_multiple_of=8
+    )([{"x": [5], "y": [0.5] * 3}]),
     "labels-not-found": lambda f: classify(
         {"text": "a", "stars": 1}, **when(f, label_column="stars")
     ),

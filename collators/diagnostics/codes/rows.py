@@ -221,6 +221,18 @@ ENTRIES = (
         'say which axes are ragged with a Field, such as Field(("height", "width"))',
     ),
     warning(
+        "time-axis-unknown",
+        "{field} does not show which axis is time",
+        "that is known only where rows differ in length, and these do not",
+        "name it: axis=0 for (time, features), or axis=-1 for (channels, time)",
+    ),
+    warning(
+        "maybe-fixed-size",
+        "{field} could be a sequence or have a fixed size",
+        "a width option applies to sequences only, and these rows do not differ in length",
+        'say which it is with a schema: Field(("time",)) is a sequence, and Field((768,)) is not',
+    ),
+    warning(
         "labels-not-found",
         "the batch has no labels, though the rows have unused columns",
         "the model gives no loss without labels",
