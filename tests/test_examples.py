@@ -1,4 +1,5 @@
 import itertools
+import re
 import runpy
 import sys
 
@@ -64,6 +65,15 @@ def test_a_new_language_from_mp3_files_to_transcripts(run, tmp_path):
     printed = run("new_language.py", "hi", "out", "--model", "model", *options)
     assert "WER 0.0%" in printed
     assert printed.endswith("said:  पानी, दिन।\nheard: पानी दिन\n")
+
+
+def test_a_plain_loop_learns_synthetic_digits(run):
+    assert int(re.search(r"It spells (\d+) of the 30 ", run("plain_loop.py"))[1]) >= 24
+
+
+def test_a_plain_loop_learns_spoken_digits(run, real_data):
+    printed = run("plain_loop.py", real_data / "digits")
+    assert int(re.search(r"It spells (\d+) of the 60 ", printed)[1]) >= 48
 
 
 def test_the_readme_shows_the_real_error(run):

@@ -102,7 +102,7 @@ class TimeAxes:
         if any(self._are_equally_long(column, each) for each in evident):
             return True
         if _is_label_vector(column):
-            return any(self._are_equally_long(column, each) for each in others)
+            return not evident and any(self._are_equally_long(column, each) for each in others)
         is_axis_named = self._wishes.axis is not None
         if _holds_integers(column) and (is_axis_named or column.name in LABEL_KEYS):
             return True

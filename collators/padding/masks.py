@@ -43,7 +43,8 @@ def mask_to_lengths(mask: Any) -> Any:
     >>> mask_to_lengths([[1, 1, 0], [0, 0, 1]]).tolist()
     [2, 1]
     """
-    return _real_cells(mask).sum(tuple(range(1, np.ndim(mask))))
+    real = _real_cells(mask)
+    return real.sum(tuple(range(1, real.ndim)))
 
 
 def sdpa_mask(mask: Any, *, causal: bool = False) -> Any:

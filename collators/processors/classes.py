@@ -19,6 +19,7 @@ from collators.engine.parts import Processor, Values
 from collators.padding.arrays import Array, as_list, on_host, to_array
 from collators.padding.columns import commonest, fix_sizes, majority, read_column
 from collators.padding.fast import INT64
+from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.protocols import Config, model_and_config, setting
 
@@ -118,6 +119,8 @@ class Classes(Processor):
 
     def _read(self, name: str, values: list[Any], findings: Findings) -> Ragged:
         if set(map(type, values)) != {int}:
+            if self.problem_type == MULTIPLE and self.size:
+                check_size((len(values), self.size), _FLOAT32.itemsize, name)
             values = each_value(self._as_numbers, name, values, findings)
         arrays = [np.asarray(value) for value in values if value is not None]
         problem_type = self.problem_type or self._guess(arrays)

@@ -11,6 +11,7 @@ from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.padding.arrays import on_host
 from collators.padding.columns import read_ids
+from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.processors.tokens import Tokens
 
@@ -42,6 +43,7 @@ def flatten(tokens: Tokens, *, flash: bool, seq_idx: bool) -> dict[str, Any]:
     ids, padding = tokens.ids, tokens.padding
     total = int(ids.offsets[-1])
     spare = -total % (padding.axis.multiple_of or 1)
+    check_size((1, total + spare), ids.dtype.itemsize, ids.name)
     starts = ids.offsets[:-1]
     if given := tokens.columns.get("position_ids"):
         starts = np.union1d(starts, np.flatnonzero(given.flat == 0))

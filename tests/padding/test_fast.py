@@ -10,7 +10,9 @@ from tests.strategies import containers, junk, token_rows
 odd_rows = junk | st.sampled_from(
     [[1, 2.5], [1, True], [True], [1, "5"], np.array([1], np.int8), np.array([2**63], np.uint64),
      np.ones((1, 2), int), torch.ones(2, dtype=torch.int32), torch.ones(1, 2, dtype=torch.int64),
-     np.ma.masked_array([1, 2], [0, 1]), [1, np.array([2])], [1, torch.tensor(2.5)]]
+     np.ma.masked_array([1, 2], [0, 1]), [1, np.array([2])], [1, torch.tensor(2.5)],
+     np.arange(3)[::-1], np.array([1], ">i8"), np.array([1], np.ulonglong),
+     [1, np.ma.masked_array(2, True)]]
 )  # fmt: skip
 
 

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collators import CollationError, pad, unpad
+from collators import CollationError, Collator, pad, unpad
 from tests.strategies import containers, junk, sides, token_rows
 from tests.support import refused
 
@@ -124,3 +124,21 @@ def test_limits_refuse_before_allocating():
     assert refused(pad, [[1]], length=10**9)[0][0] == "too-large"
     ten_hours = np.broadcast_to(np.float32(0), 36_000 * 16_000)
     assert refused(pad, [np.zeros(5, np.float32), ten_hours])[0][0] == "too-large"
+
+
+@pytest.mark.parametrize(
+    "dtype", [*"?bhilqBHILQefdgFDGSUO", "M8[s]", "m8[s]", ">f4", ">i2", "i4,i4"]
+)
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1], np.s_[0::-1], np.s_[::2]])
+def test_an_array_of_any_dtype_and_stride_gives_its_values_or_our_error(dtype, view):
+    rows = [np.array([1, 0, 1], dtype)[view], np.array([1], dtype)[view]]
+    if np.dtype(dtype).kind not in "biufcO":
+        assert refused(Collator(), rows) == [("not-a-number", None, [0, 1])]
+        return
+    for padded in (pad(rows), Collator(return_lengths=True)(rows)):
+        assert [row.tolist() for row in unpad(padded)] == [row.tolist() for row in rows]
+
+
+def test_a_masked_number_is_a_missing_one():
+    rows = [np.ma.masked_array([1, 2]), np.ma.masked_array([1, 2], [0, 1]), [1, np.ma.masked]]
+    assert refused(pad, rows) == [("missing-value", None, [1, 2])]

@@ -1,18 +1,8 @@
 import numpy as np
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from collators import lengths_to_mask, mask_to_lengths, trim, unpad
-from tests.strategies import sides
+from collators import trim, unpad
 from tests.support import refused
-
-
-@given(st.lists(st.integers(0, 9), min_size=1), sides)
-def test_masks_and_lengths_convert_both_ways(lengths, side):
-    mask = lengths_to_mask(torch.tensor(lengths), 9, side=side)
-    assert mask_to_lengths(mask).tolist() == lengths
-    assert mask[:, 0 if side == "right" else -1].tolist() == [n > 0 for n in lengths]
 
 
 def test_a_models_output_is_unpadded_by_lengths():
@@ -28,4 +18,3 @@ def test_trim_follows_the_mask_and_not_the_values():
 def test_a_mask_that_does_not_fit_is_refused():
     assert refused(unpad, np.ones((2, 3)), np.ones((2, 4)))[0][0] == "misaligned"
     assert refused(unpad, np.ones((1, 2)), [[1, 2]])[0][0] == "bad-mask"
-    assert refused(lengths_to_mask, [5], 4)[0][0] == "bad-option"

@@ -42,10 +42,10 @@ MUTANTS = [
         "padding/test_fast.py",
     ),
     (
-        "padding/unpad.py",
+        "padding/masks.py",
         'if side == "right" else',
         'if side == "left" else',
-        "padding/test_unpad.py",
+        "padding/test_masks.py",
     ),
     (
         "audio/samples.py",

@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import datasets
+import numpy as np
 import pytest
 import soundfile
+import torch
 
 from collators import AutoCollator, diagnose
 from collators.data import read
@@ -38,3 +42,32 @@ def test_a_row_is_as_long_as_it_makes_a_batch():
     rows = [padded, padded | {"labels": [5] * 8 + [1]}]
     assert lengths_of(rows, collator=AutoCollator.from_pretrained(T5)).tolist() == [4, 9]
     assert refused(lengths_of, [{"duration": "12.5"}]) == [("not-a-number", "duration", [0])]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n: (np.ones((n, 80)), 3),
+        lambda n: (3, "a name", [1] * n),
+        lambda n: (torch.ones(1, n), 16000, "as torchaudio's datasets give them"),
+        lambda n: (np.ones((80, n)), [1, 2]),
+        lambda n: [1] * n,
+    ],
+)
+def test_a_tuple_is_as_long_as_its_first_sequence(row):
+    assert lengths_of([row(n) for n in (5, 9, 2)]).tolist() == [5, 9, 2]
+
+
+def test_another_item_of_a_tuple_is_named_by_its_place():
+    rows = [([1, 1, 1], [1]), ([1], [1, 1])]
+    assert lengths_of(rows, 1).tolist() == [1, 2]
+    assert refused(lengths_of, rows, 2) == [("missing-key", "2", [0, 1])]
+
+
+@pytest.mark.parametrize("row", [str, Path, lambda path: (str(path), "its transcript")])
+def test_paths_are_measured_by_their_headers(row):
+    paths = sorted(CLIPS.glob("*.flac"))
+    seconds = [soundfile.info(path).duration for path in paths]
+    assert len(seconds) > 2
+    assert lengths_of(list(map(row, paths))) == pytest.approx(seconds)
+    assert refused(lengths_of, [row(paths[0]), row(CLIPS / "lost.flac")])[0][2] == [1]

@@ -50,3 +50,10 @@ def test_ranks_share_the_rows_in_equally_many_batches():
 def test_a_long_row_is_named_by_its_place_in_the_stream():
     stream = BucketBatcher([1] * 25 + [9], float, 4, buffer_size=10)
     assert refused(list, stream) == [("over-budget", None, [25])]
+
+
+@pytest.mark.parametrize("length", [None, 0])
+def test_a_stream_of_tuples(length):
+    rows = [(row["input_ids"], row["id"]) for row in ROWS]
+    batches = BucketBatcher(rows, length, 60, buffer_size=70)
+    assert [[id_ for _, id_ in batch] for batch in batches] == ids(batcher())
