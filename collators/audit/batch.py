@@ -23,6 +23,7 @@ from collators.engine.rules import rules_of
 from collators.engine.task import Task
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import commonest, first_non_finite
+from collators.padding.padded import Padded
 from collators.protocols import model_and_config
 from collators.tasks.auto import TASKS
 
@@ -56,6 +57,7 @@ def check_batch(
     if own_rules and processor is None:
         detail = "rules need the parts that a tokenizer or extractor reads"
         raise refusal("bad-option", detail, fix="pass the processor, or the collator, second")
+    given, batch = batch, as_model_gets_it(batch)
     arrays = _columns_of(batch, findings)
     if not _is_readable(batch, arrays, findings):
         return findings.diagnostics()
@@ -75,7 +77,10 @@ def check_batch(
         rows = collator.rows_from_batch(rows)
     draft = examine(collator, rows, collator.new_call("review", rows), own_rules)
     findings.adopt(draft.findings, owners, ignore=_not_faults(task, arrays))
-    return [each for each in findings.diagnostics() if each.code not in collator.ignored_codes]
+    ignored = set(collator.ignored_codes)
+    if given.get("attention_mask") is None:
+        ignored.add("mask-not-wanted")  # That of a `Padded` need not reach the model.
+    return [each for each in findings.diagnostics() if each.code not in ignored]
 
 
 def _check_finite(arrays: Mapping[str, Any], findings: Findings) -> None:
@@ -127,10 +132,10 @@ def _is_readable(batch: Mapping[str, Any], arrays: Mapping[str, Any], findings: 
     return bool(arrays) and not lost
 
 
-def _columns_of(batch: Any, findings: Findings) -> dict[str, Any]:
+def _columns_of(batch: Mapping[str, Any], findings: Findings) -> dict[str, Any]:
     """Whatever in the batch has a value for each row. Arrays are on the host."""
     columns: dict[str, Any] = arrays_of(batch, findings)
-    others = {key: batch[key] for key in batch.keys() if key not in _CHECKED}  # noqa: SIM118
+    others = {key: value for key, value in batch.items() if key not in _CHECKED}
     sizes = list(map(column_size, (columns or others).values()))
     rows = commonest([size for size in sizes if size] or [-1])
     for key, value in others.items():
@@ -148,12 +153,22 @@ def _as_array(column: Any) -> Any:
     return list(column)
 
 
-def arrays_of(batch: Any, findings: Findings) -> dict[str, Array]:
-    """The model's inputs on the host. One that is no rectangle of the batch's size is reported."""
+def as_model_gets_it(batch: Any) -> dict[str, Any]:
+    """A `Padded` stands for its values, and that of the model's input for the mask too."""
     if not hasattr(batch, "keys"):
-        raise refusal(
-            "not-a-batch", f"found {brief(batch)}", fix="pass the dict that a collator gave"
-        )
+        fix = 'pass a dict that names each part, as in {"input_ids": ids, "labels": labels}'
+        raise refusal("not-a-batch", f"found {brief(batch)}", fix=fix)
+    plain = {key: batch[key] for key in batch.keys()}  # noqa: SIM118
+    for key, value in list(plain.items()):
+        if isinstance(value, Padded):
+            plain[key] = value.values
+            if key in MODEL_INPUTS:
+                plain.setdefault("attention_mask", value.mask)
+    return plain
+
+
+def arrays_of(batch: Mapping[str, Any], findings: Findings) -> dict[str, Array]:
+    """The model's inputs on the host. One that is no rectangle of the batch's size is reported."""
     arrays = {}
     for key in _CHECKED:
         if batch.get(key) is not None:

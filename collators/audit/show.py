@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from collators.audit.batch import arrays_of
+from collators.audit.batch import arrays_of, as_model_gets_it
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_count
 from collators.diagnostics.findings import Findings
@@ -45,7 +45,7 @@ def show(
     check_count("rows", rows)
     check_count("positions", positions, least=2)
     findings = Findings()
-    arrays = arrays_of(batch, findings)
+    arrays = arrays_of(as_model_gets_it(batch), findings)
     findings.raise_errors()
     total = len(next(iter(arrays.values()), ()))
     tables = [

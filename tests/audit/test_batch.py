@@ -252,3 +252,30 @@ def test_an_encoder_decoders_labels_may_be_tags_or_as_wide_as_its_input():
     batch = collators.Seq2SeqCollator(words)(TASKS["seq2seq"][2])
     batch["labels"][0] = -100
     assert summary(check_batch(batch, words)) == [("nothing-to-learn", "labels", [0])]
+
+
+@given(st.lists(st.integers(2, 6), min_size=1, max_size=4), st.booleans())
+def test_a_batch_with_lengths_is_judged_by_its_values_and_masks(lengths, with_collator):
+    rows = [{"input_ids": [7] * n, "labels": [7] * n, "weights": [0.5] * n} for n in lengths]
+    rows.append({"input_ids": [7] * 8, "labels": [7] * 8, "weights": [0.5] * 8})
+    collate = collators.Collator(return_lengths=True)
+    batch = collate(rows)
+    judge = collate if with_collator else None
+
+    assert check_batch(batch, judge) == []
+    assert "attention_mask" in str(show(batch))
+    batch["labels"].values[0, -1] = 0
+    found = check_batch(batch, judge)
+    assert [(each.code, each.rows) for each in found] == [("padding-in-loss", (0,))]
+
+
+def test_lengths_are_no_fault_for_a_model_that_takes_no_mask():
+    rows = [{"input_values": noise(samples)} for samples in (5000, 7000)]
+    batch = collators.Collator(return_lengths=True)(rows)
+    assert check_batch(batch, processor(WAV2VEC2)) == []
+
+
+@pytest.mark.parametrize("look", [check_batch, show])
+def test_a_tuple_batch_is_asked_for_names(look):
+    with pytest.raises(collators.CollationError, match="names each part"):
+        look(collators.Collator()([([1, 2], 0), ([3], 1)]))
