@@ -43,7 +43,8 @@ def reader_for(array: Any) -> Reader:
 
     array = _storage(array)
     if pa.types.is_struct(array.type):
-        parts = dict(zip(array.type.names, map(reader_for, array.flatten()), strict=True))
+        names = [field.name for field in array.type]
+        parts = dict(zip(names, map(reader_for, array.flatten()), strict=True))
         read: Reader = lambda row: {name: part(row) for name, part in parts.items()}  # noqa: E731
     elif is_numeric(array.type) and not array.null_count:
         return _numbers(array).item

@@ -48,7 +48,7 @@ def test_rows_are_views_and_pickle_as_file_names(tmp_path):
     features = datasets.Features(
         {
             "grid": datasets.Array2D((None, 2), "float32"),
-            "pair": datasets.List(datasets.Value("int8"), 2),
+            "pair": datasets.Sequence(datasets.Value("int8"), length=2),
         }
     )
     columns = {

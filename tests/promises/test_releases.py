@@ -41,7 +41,8 @@ def assert_as_recorded(arrays, name, prefix=""):
     assert set(arrays) == set(golden)
     for key, expected in golden.items():
         # Floats differ in their last digits from one processor to the next.
-        np.testing.assert_allclose(arrays[key], expected, 0, 1e-3, err_msg=key, strict=True)
+        assert (arrays[key].shape, arrays[key].dtype) == (expected.shape, expected.dtype), key
+        np.testing.assert_allclose(arrays[key], expected, 0, 1e-3, err_msg=key)
 
 
 @pytest.mark.parametrize("name", RECORDED)

@@ -164,9 +164,10 @@ def _example_class() -> Any:
         described = file.message_type.add(name=message)
         for number, (name, kind, repeats) in enumerate(fields, 1):
             label = "LABEL_REPEATED" if repeats else "LABEL_OPTIONAL"
-            typed = (
-                {"type_name": f".{kind}"} if kind in messages else {"type": f"TYPE_{kind.upper()}"}
-            )
+            if kind in messages:
+                typed = {"type": "TYPE_MESSAGE", "type_name": f".{kind}"}
+            else:
+                typed = {"type": f"TYPE_{kind.upper()}"}
             described.field.add(name=name, number=number, label=label, **typed)
     pool = pools.DescriptorPool()
     pool.Add(file)
