@@ -71,6 +71,9 @@ def _mask_encoder(encoder: Any) -> None:
     if "forward" in vars(encoder) and not hasattr(encoder, "_old_forward"):
         detail = f"the forward of this {type(encoder).__name__} has been replaced already"
         raise refusal("bad-option", detail, fix="call mask_padding right after loading the model")
+    if _is_an_early_moonshine(encoder):
+        detail = "in this version of transformers, Moonshine's decoder attends to padded frames"
+        raise refusal("bad-option", detail, fix="upgrade transformers")
     if not _only_its_norm_hears_padding(encoder):
         _replace_forward(encoder, _clip_by_clip)
     elif isinstance(getattr(first := _first_layer(encoder), "layer_norm", None), nn.GroupNorm):
@@ -78,6 +81,12 @@ def _mask_encoder(encoder: Any) -> None:
         first.kernel, first.stride = encoder.config.conv_kernel[0], encoder.config.conv_stride[0]
         _replace_forward(encoder, _with_padding_marked)
     encoder.masks_padding = True
+
+
+def _is_an_early_moonshine(encoder: Any) -> bool:
+    """Its encoder gives no mask over its frames, so its decoder guesses one that is too long."""
+    gives_mask = hasattr(inspect.getmodule(encoder), "MoonshineEncoderModelOutput")
+    return encoder.config.model_type == "moonshine" and not gives_mask
 
 
 def _first_layer(encoder: Any) -> Any:
@@ -124,7 +133,8 @@ def _subclass(stock: Any, forward: Forward) -> type:
 
     @wraps(stock.forward)
     def by_name(self: Any, *values: Any, **arguments: Any) -> Any:
-        return forward(stock.forward, self, dict(zip(names, values, strict=False)) | arguments)
+        named = {names[at]: value for at, value in enumerate(values)}  # torch 2.6 traces no zip.
+        return forward(stock.forward, self, named | arguments)
 
     # Under the stock name, which is what a checkpoint records.
     naming = {"__module__": stock.__module__, "__qualname__": stock.__qualname__}

@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 
-from collators import AutoCollator, check_batch
+from collators import AutoCollator, CollationError, check_batch
 from collators.data import read
 from collators.training import Trainer, mask_padding
 from tests.support import (
@@ -101,6 +101,10 @@ def test_each_clip_gets_the_output_that_it_has_alone(kind, head, changes):
 def test_so_does_a_decoder_that_listens_to_such_an_encoder(config):
     torch.manual_seed(0)
     stock = transformers.AutoModelForSpeechSeq2Seq.from_config(config).eval()
+    if config.model_type == "moonshine" and transformers.__version__.startswith("4."):
+        with pytest.raises(CollationError, match="upgrade transformers"):
+            mask_padding(stock)
+        return
     samples, mask = torch.from_numpy(noise(6000)).repeat(2, 1), torch.ones(2, 6000).long()
     samples[1, 3100:] = mask[1, 3100:] = 0
     ids = torch.tensor([[1, 4, 5]] * 2)

@@ -25,6 +25,8 @@ def step_of(trainer):
 
 
 def assert_equal_steps(trainer, whole):
+    # transformers 4 would divide by a count that includes each row's first label.
+    whole.model_accepts_loss_kwargs = False
     expected = step_of(whole)
     assert (step_of(trainer) - expected).norm() < 1e-3 * expected.norm()
 
