@@ -133,8 +133,9 @@ def _subclass(stock: Any, forward: Forward) -> type:
 
     @wraps(stock.forward)
     def by_name(self: Any, *values: Any, **arguments: Any) -> Any:
-        named = {names[at]: value for at, value in enumerate(values)}  # torch 2.6 traces no zip.
-        return forward(stock.forward, self, named | arguments)
+        # Without zip or |, which torch 2.6 cannot compile here.
+        named = {names[at]: value for at, value in enumerate(values)}
+        return forward(stock.forward, self, {**named, **arguments})
 
     # Under the stock name, which is what a checkpoint records.
     naming = {"__module__": stock.__module__, "__qualname__": stock.__qualname__}
