@@ -65,9 +65,8 @@ def real_target(
     values: Array, mask: Array | None, audio: AudioInput, findings: Findings
 ) -> list[Array]:
     """Each clip of a target, without the frames that hold its pad value or that its mask hides."""
-    if (time := audio.frontend.main.time) is None or values.ndim != 1 + len(
-        audio.frontend.main.shape
-    ):
+    time, shape = audio.frontend.main.time, audio.frontend.main.shape
+    if time is None or values.ndim != 1 + len(shape):
         return list(values)
     other_axes = tuple(axis + 1 for axis in range(values.ndim - 1) if axis != time)
     real = np.asarray((values != audio.pad_value).any(other_axes))

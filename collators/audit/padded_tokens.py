@@ -37,9 +37,8 @@ def real_positions(arrays: Arrays, vocabulary: Vocabulary, findings: Findings) -
         flag(findings, "bad-mask", "attention_mask", hidden, "it hides {} of real tokens")
     real: Array = shown & ~padding
     if _is_made_by_value(mask, ids, vocabulary):
-        real[:, 1:] |= real[
-            :, :-1
-        ].copy()  # The end token is the row's own, whatever the mask says.
+        # The end token is the row's own, whatever the mask says.
+        real[:, 1:] |= real[:, :-1].copy()
     return real
 
 

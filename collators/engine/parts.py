@@ -10,7 +10,7 @@ import numpy as np
 from collators.diagnostics.errors import refusal
 from collators.padding.arrays import Array, on_host
 from collators.padding.fill import Layout, like, stack
-from collators.padding.padded import Padded
+from collators.padding.padded import with_mask_and_lengths
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 
@@ -134,25 +134,21 @@ class Values(Part):
     def output(self, with_lengths: bool) -> Any:
         """The padded array, or a `Padded` if lengths are wanted and a row has an axis."""
         if with_lengths and self.column.rank:
-            return self._with_lengths(bool)
+            layout = self._layout()
+            return with_mask_and_lengths(layout, layout.pad(self.column, self._pad_value))
         return self.padded()
 
     def pad(self, with_lengths: bool = False) -> dict[str, Any]:
         if not (self._mask_key or self._lengths_key):
             return {self.key: self.output(with_lengths)}
-        values, mask, lengths = self._with_lengths(self._mask_dtype)
-        batch = {self.key: self.output(True) if with_lengths else values}
-        if self._mask_key:
-            batch[self._mask_key] = mask
-        if self._lengths_key:
-            batch[self._lengths_key] = lengths
-        return batch
-
-    def _with_lengths(self, mask_dtype: Any) -> Padded:
         layout = self._layout()
         values = layout.pad(self.column, self._pad_value)
-        mask, lengths = like(layout.mask(mask_dtype), values), like(layout.lengths(), values)
-        return Padded(values, mask, lengths, tuple(layout.sizes))
+        batch = {self.key: with_mask_and_lengths(layout, values) if with_lengths else values}
+        if self._mask_key:
+            batch[self._mask_key] = like(layout.mask(self._mask_dtype), values)
+        if self._lengths_key:
+            batch[self._lengths_key] = like(layout.lengths(), values)
+        return batch
 
     def _layout(self) -> Layout:
         # Rows of a fixed size count along their first axis.

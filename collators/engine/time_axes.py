@@ -14,6 +14,7 @@ from collators.diagnostics.findings import Findings
 from collators.padding.arrays import has_holes
 from collators.padding.axes import (
     assume_time_axis,
+    describe_equal_rows,
     is_resized,
     resolve_axes,
     shape_of_most,
@@ -136,8 +137,8 @@ class TimeAxes:
             done = "it was held to the limit, as a sequence is"
         else:
             done = "it was widened, as a sequence is"
-        rows = "the one row has" if len(column) == 1 else "every row has"
-        self._findings.add("maybe-fixed-size", column.name, None, f"{rows} shape {shape}; {done}")
+        detail = f"{describe_equal_rows(column)}; {done}"
+        self._findings.add("maybe-fixed-size", column.name, None, detail)
         return widths
 
 

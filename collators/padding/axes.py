@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -56,13 +56,20 @@ def is_resized(column: Ragged, axis: Axis) -> bool:
 
 def assume_time_axis(column: Ragged, findings: Findings) -> int:
     """The axis to pad when it matters and the rows do not tell. The user is warned."""
-    shape = shape_of_most(column)
-    # torchaudio puts a channel axis of size 1 before the samples.
-    along = next((along for along, size in enumerate(shape) if size != 1), 0)
-    rows = "the one row has" if len(column) == 1 else "every row has"
-    detail = f"{rows} shape {shape}; axis {along} was taken for time"
+    along = likely_time_axis(shape_of_most(column))
+    detail = f"{describe_equal_rows(column)}; axis {along} was taken for time"
     findings.add("time-axis-unknown", column.name, None, detail)
     return along
+
+
+def likely_time_axis(shape: Iterable[int]) -> int:
+    """The first whose size is not 1, since torchaudio puts a channel axis before the samples."""
+    return next((along for along, size in enumerate(shape) if size != 1), 0)
+
+
+def describe_equal_rows(column: Ragged) -> str:
+    rows = "the one row has" if len(column) == 1 else "every row has"
+    return f"{rows} shape {shape_of_most(column)}"
 
 
 def fix_other_axes(column: Ragged, padded: Sequence[int], findings: Findings) -> Ragged:

@@ -20,7 +20,7 @@ from collators.padding.axes import (
 )
 from collators.padding.columns import read_column
 from collators.padding.fill import Layout, like
-from collators.padding.padded import Padded
+from collators.padding.padded import Padded, with_mask_and_lengths
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, Side, fit
 from collators.protocols import table_columns
@@ -91,12 +91,7 @@ def pad(
     layout = Layout(column, axes)
     values = layout.pad(column, value)
     model = values if is_tensor(values) else next(filter(is_tensor, rows), None)
-    return Padded(
-        like(values, model),
-        like(layout.mask(), model),
-        like(layout.lengths(), model),
-        tuple(layout.sizes),
-    )
+    return with_mask_and_lengths(layout, like(values, model))
 
 
 def _axes_to_pad(column: Ragged, widths: list[Axis], findings: Findings) -> tuple[int, ...]:

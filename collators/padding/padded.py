@@ -10,6 +10,7 @@ import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.padding.arrays import is_tensor, to_tensor
+from collators.padding.fill import Layout, like
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +65,9 @@ class Padded:
             detail = f"the rows were padded on the axes {self.axes}, so none of them is time"
             raise refusal("bad-option", detail, fix="pad one axis only, with axis=")
         return self.axes[0] + 1
+
+
+def with_mask_and_lengths(layout: Layout, values: Any) -> Padded:
+    """The values that a layout has padded, with a mask and lengths of their kind and device."""
+    mask, lengths = like(layout.mask(), values), like(layout.lengths(), values)
+    return Padded(values, mask, lengths, tuple(layout.sizes))

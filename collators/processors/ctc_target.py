@@ -26,6 +26,8 @@ from collators.text.rules import LONG_LABELS, check_range
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_NO_TOKENIZER = "text needs a processor with a tokenizer, not an extractor"
+
 
 class CTCTarget(Processor):
     """Reads transcripts or their token ids as `labels` for a CTC loss.
@@ -71,7 +73,7 @@ class CTCTarget(Processor):
 
     def decoder(self) -> Decoder:
         if self._tokenizer is None:
-            raise refusal("bad-option", "text needs a processor with a tokenizer, not an extractor")
+            raise refusal("bad-option", _NO_TOKENIZER)
         return Decoder(self._tokenizer, self.blank)
 
     def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
@@ -98,7 +100,7 @@ class CTCTarget(Processor):
     def _encode(self, transcripts: Transcripts, draft: Draft, lossy: dict[int, str]) -> Ragged:
         """The ids. A transcript that they do not spell out is put in `lossy`."""
         if self._encoder is None:
-            raise refusal("bad-option", "text needs a processor with a tokenizer, not an extractor")
+            raise refusal("bad-option", _NO_TOKENIZER)
         rows: list[list[int]] = [[] for _ in transcripts.values]
         limit = self.axis.limit or UNLIMITED
         for row, value in enumerate(transcripts.values):

@@ -16,6 +16,7 @@ from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, count, listing
 from collators.padding.arrays import Array, has_axes
+from collators.padding.axes import likely_time_axis
 from collators.padding.columns import majority
 from collators.protocols import as_mapping
 
@@ -79,7 +80,7 @@ def lengths_from(sizes: Sequence[Size]) -> Array:
         # Of two axes that vary alike, the longer.
         time = max(range(rank), key=lambda along: (variety[along], filled[:, along].max()))
     else:
-        time = next((along for along, size in enumerate(filled[0]) if size != 1), 0)
+        time = likely_time_axis(filled[0])
     return np.asarray(shapes[:, time])
 
 

@@ -167,10 +167,9 @@ class PreferenceCollator(Task[PreferenceParts]):
         answers = ids.positions() >= np.repeat(prompt.lengths, ids.lengths)
         tokens.add("completion_mask", ids.with_flat(answers.astype(np.int64)), findings)
         rules.check_not_doubled(ids, self._text.vocabulary, findings)
-        if self._text.axis.truncate is True and self._text.axis.limit:
-            lost = (prompt.lengths >= self._text.axis.limit - 1) & (
-                ids.lengths > self._text.axis.limit
-            )
+        axis = self._text.axis
+        if axis.truncate is True and axis.limit:
+            lost = (prompt.lengths >= axis.limit - 1) & (ids.lengths > axis.limit)
             ids.flag(findings, "nothing-to-learn", lost, "truncation leaves only the prompt")
         self._text.fit(draft, tokens)
         return tokens

@@ -51,8 +51,8 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         stride: The tokens that neighbouring windows share. By default 128, or half a window.
         label_column: The column of answers, if it is not `answers`.
         options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
-            `keep=["offset_mapping"]` adds each token's
-            characters in the context, and -1 for other tokens.
+            `keep=["offset_mapping"]` adds each token's characters in the context, and -1 for
+            other tokens.
     """
 
     expands_rows = True

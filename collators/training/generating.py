@@ -20,10 +20,7 @@ def prompts_and_answers(
 ) -> tuple[dict[str, Any], Any]:
     """The prompts, padded on the left, and the answers' ids, or None if there are no labels."""
     ids = on_host(batch["input_ids"])
-    if (
-        "attention_mask" not in batch
-        and (on_host(batch.get("position_ids", ids[:0])) == 0).sum() > 1
-    ):
+    if _is_packed(batch):
         detail = "predict_with_generate needs a row for each prompt, and these are packed"
         raise refusal("bad-option", detail, fix="evaluate without padding_free")
     real = on_host(batch.get("attention_mask", np.ones_like(ids))) != 0
@@ -41,7 +38,17 @@ def prompts_and_answers(
         prompts.append(row[cells][:start])
         answer = targets[cells][start:]
         answers.append(answer[answer != IGNORE])
-    padded, model = pad(prompts, pad_id, side="left"), batch["input_ids"]
-    inputs = {"input_ids": padded.values, "attention_mask": padded.mask.astype(np.int64)}
-    inputs = {key: like(value, model) for key, value in inputs.items()}
-    return inputs, like(pad(answers, IGNORE).values, model) if "labels" in batch else None
+    padded, given = pad(prompts, pad_id, side="left"), batch["input_ids"]
+    inputs = {
+        "input_ids": like(padded.values, given),
+        "attention_mask": like(padded.mask.astype(np.int64), given),
+    }
+    if "labels" not in batch:
+        return inputs, None
+    return inputs, like(pad(answers, IGNORE).values, given)
+
+
+def _is_packed(batch: Mapping[str, Any]) -> bool:
+    if "attention_mask" in batch or "position_ids" not in batch:
+        return False
+    return bool((on_host(batch["position_ids"]) == 0).sum() > 1)
