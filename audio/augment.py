@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,10 @@ from collators.padding.arrays import Array, on_host
 
 @dataclass(frozen=True)
 class Speed:
-    """Play faster or slower, pitch included, by one of `factors`."""
+    """Play faster or slower, pitch included, by one of `factors`.
+
+    Where a draw would get a clip cut or refused, a collator takes the speed nearest to 1 instead.
+    """
 
     factors: Sequence[float] = (0.9, 1.0, 1.1)
 
@@ -23,8 +27,17 @@ class Speed:
             raise refusal("bad-option", f"factors is {self.factors}; each must be from 0.1 to 10")
 
     def __call__(self, samples: Array, rng: np.random.Generator) -> Array:
-        # soxr, since torchaudio's resampler aliases at -17 dB.
-        return resample(on_host(samples), float(rng.choice(self.factors)), 1.0)
+        return _played_at(float(rng.choice(self.factors)), samples)
+
+    @property
+    def mildest(self) -> Callable[[Array], Array] | None:
+        factor = float(np.clip(1, min(self.factors), max(self.factors)))
+        return None if factor == 1 else partial(_played_at, factor)
+
+
+def _played_at(factor: float, samples: Array) -> Array:
+    # soxr, since torchaudio's resampler aliases at -17 dB.
+    return resample(on_host(samples), factor, 1.0)
 
 
 @dataclass(frozen=True)

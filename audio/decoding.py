@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from collators.audio.containers import Container, cut_short, inspect
+from collators.audio.segments import Extent
 from collators.audio.sources import Bytes, Source, checked_rate, map_file
 from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal, require
 from collators.padding.arrays import Array
@@ -66,6 +67,20 @@ class AudioFile:
 
     def stated_seconds(self) -> float | None:
         """The length of the segment, or None if only decoding would tell."""
+        if (stated := self._stated_frames()) is None:
+            return None
+        frames, rate = stated
+        start, stop = self._source.segment.span(rate, frames)
+        return ((stop or 0) - start) / rate
+
+    def extent(self) -> Extent:
+        """The whole recording's, for a source without a segment."""
+        if (stated := self._stated_frames()) is None:
+            samples, rate = self.decode()
+            return Extent(len(samples) / rate, rate)
+        return Extent(stated[0] / stated[1], stated[1])
+
+    def _stated_frames(self) -> tuple[int, int] | None:
         container = self._container
         frames, rate = container.frames, container.rate
         if frames is None or rate is None or (container.slack and not container.needs_av):
@@ -74,8 +89,7 @@ class AudioFile:
                     frames, rate = self._frames_in(file), file.samplerate
             except _TryAv:
                 return None
-        start, stop = self._source.segment.span(checked_rate(rate), frames)
-        return ((stop or 0) - start) / rate
+        return frames, checked_rate(rate)
 
     def decode(self) -> tuple[Array, int]:
         """Frames by channels, as int16 or float32, and their rate."""

@@ -72,6 +72,7 @@ class Frontend:
         return {
             output.key: _read(output, clips.name, [r.get(output.key) for r in results], findings)
             for output in self.outputs
+            if output.key in self._probe.sample  # A mask that was added is made from the lengths.
         }
 
     def _extract_one(self, clip: Array) -> dict[str, Array]:

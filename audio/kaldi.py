@@ -7,12 +7,14 @@ from typing import Any
 from collators.audio.loading import load
 from collators.diagnostics.errors import refusal, require
 from collators.padding.arrays import Array, on_host, to_tensor
+from collators.protocols import takes_cells
 
 
 def _kaldi() -> Any:
     return require("torchaudio.compliance.kaldi", "torchaudio", "Computing Kaldi features")
 
 
+@takes_cells
 class _Features:
     _function: str
 

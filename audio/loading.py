@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collators.audio.decoding import AudioFile, check_limit
+from collators.audio.rows import source_in
 from collators.audio.samples import check_level, frames_by_channels, pcm_width, resample, to_mono
-from collators.audio.sources import Segment, Source, checked_rate, identify
+from collators.audio.segments import Extent
+from collators.audio.sources import Source, checked_rate, with_segment
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import (
     CollationError,
@@ -20,8 +23,9 @@ from collators.diagnostics.errors import (
     refusal,
     warn,
 )
-from collators.diagnostics.wording import brief, describe_error
+from collators.diagnostics.wording import brief, count, describe_error
 from collators.padding.arrays import Array
+from collators.protocols import Cell, takes_cells
 
 MAX_SECONDS = 2 * 60 * 60.0
 
@@ -52,6 +56,9 @@ class Loader:
         if not (isinstance(self.max_seconds, Real) and float(self.max_seconds) > 0):
             raise refusal("bad-option", f"max_seconds is {brief(self.max_seconds)}; it must be > 0")
 
+    def source_in(self, row: Mapping[Any, Any], value: Any) -> Source:
+        return source_in(row, value, self._extent)
+
     def open(self, source: Source) -> AudioFile | None:
         """The source's file with its framing checked, or None for audio that is in memory."""
         is_encoded = source.samples is None and source.decoder is None
@@ -64,6 +71,8 @@ class Loader:
         else:
             array, rate = self._in_memory(source)
             bits = pcm_width(array, self.pcm_bits)
+        if source.channels and self.channel is None:
+            array = _only(source.channels, array)
         notes: list[Diagnostic] = []
         is_ready = (array.dtype.type, bits, array.shape[1], rate) == (
             np.int16,
@@ -102,6 +111,15 @@ class Loader:
             )
         return min(whole - source.segment.offset, source.segment.duration or whole)
 
+    def _extent(self, source: Source) -> Extent:
+        if file := self.open(source):
+            return file.extent()
+        rate = getattr(getattr(source.decoder, "metadata", None), "sample_rate", None)
+        if rate and (seconds := _stated_by(source.decoder)):
+            return Extent(seconds, rate)
+        array, rate = replace(self, max_seconds=np.inf)._in_memory(source)
+        return Extent(len(array) / rate, rate)
+
     def _in_memory(self, source: Source) -> tuple[Array, int]:
         samples, rate = source.samples, source.rate
         if source.decoder is not None:
@@ -120,17 +138,23 @@ class Loader:
         return array, rate
 
 
+def _only(channels: tuple[int, ...], array: Array) -> Array:
+    """Some channels. A mono file is taken to be that channel already."""
+    present = array.shape[1]
+    if present == 1:
+        return array
+    if max(channels) >= present:
+        detail = f"the row asks for channel {max(channels)}; it has {count(present, 'channel')}"
+        raise refusal("bad-segment", detail, fix="count channels from 0, or set channel=")
+    return array[:, channels]
+
+
 def _stated_by(decoder: Any) -> float:
     """The seconds that a torchcodec decoder says it holds, or 0."""
     return float(getattr(getattr(decoder, "metadata", None), "duration_seconds", None) or 0)
 
 
-def with_segment(source: Source, offset: Any, length: Any) -> Source:
-    if offset is None and length is None:
-        return source
-    return replace(source, segment=Segment.of(offset, length))
-
-
+@takes_cells
 def load(
     source: Any,
     sampling_rate: int = 16_000,
@@ -160,7 +184,8 @@ def load(
         max_seconds: The longest audio to decode.
     """
     loader = Loader(sampling_rate, source_rate, pcm_bits, channel, max_seconds)
-    found = with_segment(identify(source), offset, duration)
+    row, value = (source.row, source.value) if isinstance(source, Cell) else ({}, source)
+    found = with_segment(loader.source_in(row, value), offset, duration)
     place = None if found.name == Source.name else found.name
     try:
         samples, notes = loader.read(found)
@@ -174,4 +199,5 @@ def load(
 
 def duration(source: Any, *, source_rate: int | None = None) -> float:
     """The length in seconds. A file is decoded only if its headers cannot be trusted."""
-    return Loader(source_rate=source_rate).seconds(identify(source))
+    loader = Loader(source_rate=source_rate)
+    return loader.seconds(loader.source_in({}, source))

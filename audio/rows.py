@@ -1,26 +1,86 @@
-"""Where a row of a dataset keeps its audio."""
+"""What a row says about its audio: the rate, the segment and the channel."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from collators.audio.loading import with_segment
-from collators.audio.sources import Source, identify
+from collators.audio.samples import MOST_CHANNELS
+from collators.audio.segments import Extent, Times
+from collators.audio.sources import Segment, Source, as_number, identify, with_segment
+from collators.conventions import CHANNEL_COLUMNS, time_columns
 
 SUFFIXES = (
     *(".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm"),
     *(".aif", ".aiff", ".au", ".caf", ".sph", ".w64", ".wma", ".amr", ".mka"),
 )
+RATE_COLUMNS = ("sampling_rate", "sample_rate", "samplerate", "sr")
+_SIDES = {"a": 0, "b": 1, "left": 0, "right": 1, "l": 0, "r": 1}  # Kaldi and NIST say A and B.
 
 
-def source_in(row: Mapping[str, Any], value: Any) -> Source:
-    """A row's audio, with the rate and segment that its other columns state."""
+def source_in(row: Mapping[Any, Any], value: Any, measure: Callable[[Source], Extent]) -> Source:
+    """A row's audio as its other columns describe it. So may the keys of a dict of audio."""
     source = identify(value)
-    if source.rate is None and source.samples is not None and "sampling_rate" in row:
-        source = replace(source, rate=row["sampling_rate"])
-    # A duration alone describes the file, often roughly, and must not cut it.
-    if row.get("offset") is not None:
-        source = with_segment(source, row["offset"], row.get("duration"))
+    for columns in (value, row) if isinstance(value, Mapping) else (row,):
+        if source.rate is None and source.samples is not None:
+            source = replace(source, rate=_first_of(columns, RATE_COLUMNS))
+        if channels := _channels(_first_of(columns, CHANNEL_COLUMNS)):
+            source = replace(source, channels=channels)
+        source = _with_times(source, columns, measure)
     return source
+
+
+def unused_times(row: Mapping[Any, Any]) -> list[str]:
+    """The columns that state a time, and select nothing."""
+    if not _has_edges(row):
+        return []
+    times = Times(row)
+    return times.at_odds_with(row["duration"]) if _has_offset_and_duration(row) else times.unused
+
+
+def _with_times(
+    source: Source, columns: Mapping[Any, Any], measure: Callable[[Source], Extent]
+) -> Source:
+    if _has_edges(columns) and not _has_offset_and_duration(columns):
+        whole = replace(source, segment=Segment())
+        if segment := Times(columns).segment(partial(measure, whole)):
+            return replace(source, segment=segment)
+    # A duration alone describes the file, often roughly, and must not cut it.
+    elif columns.get("offset") is not None:
+        return with_segment(source, columns["offset"], columns.get("duration"))
+    return source
+
+
+def _has_offset_and_duration(row: Mapping[Any, Any]) -> bool:
+    return row.get("offset") is not None and row.get("duration") is not None and "onset" not in row
+
+
+def _has_edges(row: Mapping[Any, Any]) -> bool:
+    """Whether it has times other than `offset` and `duration`, which are always seconds."""
+    columns = time_columns(tuple(row))
+    return any(
+        each.edge != "duration" and each.name != "offset" and row[each.name] is not None
+        for each in columns
+    )
+
+
+def _first_of(row: Mapping[Any, Any], names: tuple[str, ...]) -> Any:
+    for name in names:
+        if row.get(name) is not None:
+            return row[name]
+    return None
+
+
+def _channels(value: Any) -> tuple[int, ...]:
+    """Nothing for a value that is no channel of a recording, such as a broadcaster's name."""
+    if value is None:
+        return ()
+    if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1:
+        return tuple(channel for each in value[:MOST_CHANNELS] for channel in _channels(each))
+    if isinstance(value, str):
+        name = value.strip().lower().removesuffix(".0")
+        value = int(name) if name.isdecimal() and len(name) < 3 else _SIDES.get(name)
+    number = as_number(value)
+    return (int(number),) if number in range(MOST_CHANNELS) else ()

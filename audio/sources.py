@@ -22,7 +22,7 @@ Bytes: TypeAlias = bytes | mmap.mmap
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _RATES = (1_000, 1_000_000)
-_SEGMENT_SLACK = 0.05  # Seconds. Manifests round their durations.
+SEGMENT_SLACK = 0.05  # Seconds. Manifests round their durations.
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Segment:
 
     @classmethod
     def of(cls, offset: Any, duration: Any) -> Segment:
-        start = 0.0 if offset is None else _number(offset)
-        length = None if duration is None else _number(duration)
+        start = 0.0 if offset is None else as_number(offset)
+        length = None if duration is None else as_number(duration)
         if not (0 <= start < 1e9 and (length is None or 0 < length < 1e9)):
             raise refusal("bad-segment", f"offset is {brief(offset)}, duration {brief(duration)}")
         return cls(start, length)
@@ -46,7 +46,7 @@ class Segment:
         stop = None if self.duration is None else start + round(self.duration * rate)
         if frames is None:
             return start, stop
-        if (start and start >= frames) or (stop or 0) > frames + _SEGMENT_SLACK * rate:
+        if (start and start >= frames) or (stop or 0) > frames + SEGMENT_SLACK * rate:
             end = "its end" if stop is None else f"{stop / rate:.2f} s"
             detail = f"asked for {self.offset:.2f} s to {end}; it lasts {frames / rate:.2f} s"
             raise refusal("bad-segment", detail)
@@ -63,7 +63,14 @@ class Source:
     decoder: Any = None
     rate: Any = None
     segment: Segment = Segment()
+    channels: tuple[int, ...] = ()
     name: str = "the audio"
+
+
+def with_segment(source: Source, offset: Any, length: Any) -> Source:
+    if offset is None and length is None:
+        return source
+    return replace(source, segment=Segment.of(offset, length))
 
 
 def is_local(path: str) -> bool:
@@ -109,8 +116,6 @@ def _from_mapping(value: Mapping[Any, Any]) -> Source:
         source = identify(value[key])
     if isinstance(value.get("path"), (str, os.PathLike)):
         source = replace(source, name=os.fsdecode(value["path"]))
-    if value.get("offset") is not None:
-        source = replace(source, segment=Segment.of(value["offset"], value.get("duration")))
     return source
 
 
@@ -136,7 +141,8 @@ def _contents(file: Any) -> bytes:
     return contents
 
 
-def _number(value: Any) -> float:
+def as_number(value: Any) -> float:
+    """NaN for anything that is none."""
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     usable = isinstance(value, Real) and not isinstance(value, bool) and -1e18 < float(value) < 1e18
@@ -144,7 +150,7 @@ def _number(value: Any) -> float:
 
 
 def checked_rate(rate: Any) -> int:
-    number = _number(rate)
+    number = as_number(rate)
     if not (_RATES[0] <= number <= _RATES[1] and number.is_integer()):
         detail = "none is stated" if rate is None else f"{brief(rate)} is no rate in hertz"
         raise refusal("unknown-sampling-rate", detail)

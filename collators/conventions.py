@@ -1,5 +1,9 @@
 """Names and values that datasets and models agree on, whatever the modality."""
 
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
 IGNORE = -100  # The label that a loss passes over.
 UNLIMITED = 2**62  # Stands for a size that is not known.
 
@@ -13,3 +17,69 @@ PATH_COLUMNS = (
     *("path", "file", "file_name", "filename", "file_path", "filepath"),
     *("audio_filepath", "audio_path", "audio_file", "wav_filename", "wav_path"),
 )
+CHANNEL_COLUMNS = ("channel", "channel_id", "channel_index", "channel_idx", "channel_selector")
+
+_EDGES = {
+    **dict.fromkeys(("start", "begin", "onset", "offset"), "start"),
+    **dict.fromkeys(("end", "stop"), "end"),
+    **dict.fromkeys(("duration", "dur", "num"), "duration"),
+}
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "seconds"),
+    **dict.fromkeys(("ms", "msec", "msecs", "millis", "milliseconds"), "milliseconds"),
+    **dict.fromkeys(("sample", "samples", "frame", "frames"), "samples"),
+}
+_TIME_NAME = re.compile(
+    rf"(?:segment|seg|utterance|utt|audio|clip|time|timestamp|t|({'|'.join(_UNITS)}))?"
+    rf"({'|'.join(_EDGES)})(?:time|timestamp|ts|t)?(?:in)?({'|'.join(_UNITS)})?"
+)
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+def number_in(text: str) -> float | None:
+    """A number as tables write it. A code such as "007" is none.
+
+    >>> number_in("7"), number_in("2.5"), number_in("007")
+    (7, 2.5, None)
+    """
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if DECIMAL.fullmatch(text) else None
+
+
+class TimeColumn(NamedTuple):
+    """A column that states where a segment lies. A start and its end are of one `family`."""
+
+    name: str
+    edge: str
+    unit: str | None
+    family: str
+
+
+@lru_cache(maxsize=256)
+def time_columns(names: tuple[object, ...]) -> tuple[TimeColumn, ...]:
+    """
+    >>> [column[:3] for column in time_columns(("beginTime", "end_ms", "answer_start"))]
+    [('beginTime', 'start', None), ('end_ms', 'end', 'milliseconds')]
+    """
+    columns = []
+    for name in names:
+        if isinstance(name, str) and (found := _TIME_NAME.fullmatch("".join(words_of(name)))):
+            unit, word = _UNITS.get(found[1] or found[3]), found[2]
+            if word == "offset" and "onset" in names:
+                columns.append(TimeColumn(name, "end", unit, ""))
+            elif word != "num" or unit == "samples":
+                unit = "seconds" if name == "offset" else unit
+                columns.append(TimeColumn(name, _EDGES[word], unit, found[0].replace(word, "")))
+    return tuple(columns)
+
+
+@lru_cache(maxsize=1024)
+def words_of(column: object) -> tuple[str, ...]:
+    """The words in a column's name, however it is spelt.
+
+    >>> words_of("startTime (ms)"), words_of("SENTENCE_3")
+    (('start', 'time', 'ms'), ('sentence', '3'))
+    """
+    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", str(column)))

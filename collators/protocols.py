@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import sys
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
 
 
 class Tokenizer(Protocol):
@@ -29,6 +32,20 @@ class Config(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    """A value with its row, for a transform to which the other columns matter."""
+
+    value: Any
+    row: Mapping[Any, Any]
+
+
+def takes_cells(transform: T) -> T:
+    """Mark a function or class. As the first transform of a `Field`, it is given a `Cell`."""
+    setattr(transform, "takes_cells", True)  # noqa: B010
+    return transform
+
+
 def setting(config: Config | None, name: str, default: Any = None) -> Any:
     """Read a setting that the config may lack, or hold as None."""
     value = getattr(config, name, None)
@@ -47,16 +64,24 @@ def extractor_of(processor: Any) -> Any:
     return extractor if callable(extractor) and hasattr(extractor, "sampling_rate") else None
 
 
+def is_misplaced(given: Any) -> bool:
+    """Whether this, given as a model or a config, is a plain value or a processor instead."""
+    is_plain = isinstance(given, (str, int, float, list, tuple, Mapping, os.PathLike))
+    return is_plain or (not hasattr(given, "forward") and tokenizer_of(given) is not None)
+
+
 def config_of(given: Any) -> Any:
-    """A config, or the config of a model."""
+    """A config, or the config of a model. None for what is plainly neither."""
+    if is_misplaced(given):
+        return None
     return getattr(given, "config", None) if hasattr(given, "forward") else given
 
 
 def model_and_config(model: Any, config: Any) -> tuple[Any, Any]:
     """Either argument may hold the model: stock collators take it second."""
-    if model is None and hasattr(config, "forward"):
-        model = config
-    return model, config_of(model if config is None else config)
+    given = [each for each in (config, model) if each is not None and not is_misplaced(each)]
+    models = [each for each in given if hasattr(each, "forward")]
+    return models[-1] if models else None, config_of(given[0]) if given else None
 
 
 def base_model(model: Any) -> Any:

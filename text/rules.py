@@ -9,9 +9,14 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array
 from collators.padding.ragged import Ragged
+from collators.padding.widths import Axis
 from collators.text.vocabulary import Vocabulary
 
 LONG_LABELS = 'raise max_length_labels, cut with truncation=True, or use on_error="skip"'
+# Cutting a transcript would leave its audio whole.
+LONG_TRANSCRIPT = (
+    'raise max_length_labels, split the recording and its text, or use on_error="skip"'
+)
 BY_POSITION = (
     "mask labels by position, not by comparing with the pad id, which is the end token too"
 )
@@ -105,6 +110,19 @@ def check_wrapped(ids: Ragged, vocabulary: Vocabulary, findings: Findings, fix: 
             )
             detail = f"it does not {verb} with {usual[position]}"
             ids.flag(findings, "special-token-missing", other, detail, fix)
+
+
+def check_uncut(labels: Ragged, axis: Axis, findings: Findings, fix: str = "") -> None:
+    """Report the targets that truncation is about to shorten."""
+    if axis.truncate and (limit := axis.limit) and labels.longest > limit:
+        lengths = labels.lengths
+        labels.flag(
+            findings,
+            "target-cut",
+            lengths > limit,
+            lambda row: f"{limit:,} of its {lengths[row]:,} tokens are left",
+            fix,
+        )
 
 
 def check_known(ids: Ragged, vocabulary: Vocabulary, findings: Findings) -> None:

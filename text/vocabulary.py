@@ -55,6 +55,9 @@ class Vocabulary:
         opening, closing = _wrapping(encoder, target)
         start = _first(opening[0] if opening else None, tokenizer.bos_token_id)
         end = _first(tokenizer.eos_token_id, tokenizer.sep_token_id)
+        if end is None and target:  # Generation stops at the one that the config names.
+            stops = setting(config, "eos_token_id")
+            end = next(iter(stops), None) if isinstance(stops, (list, tuple)) else stops
         pad = _first(tokenizer.pad_token_id, setting(config, "pad_token_id"), end, 0)
         size = setting(config, "vocab_size", len(tokenizer))
         if target:

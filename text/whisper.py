@@ -14,6 +14,7 @@ START = "<|startoftranscript|>"
 TASKS = ("transcribe", "translate")
 _TIMESTAMP = re.compile(r"<\|(\d{1,2}\.\d\d)\|>")
 _SECONDS_A_STEP = 0.02
+_TIMESTAMPS = 1501
 _ENGLISH_ONLY_END = 50256  # The .en models keep GPT-2's vocabulary, and take no language.
 
 
@@ -32,6 +33,18 @@ class WhisperPrefix:
         self.start = self._ids[START[2:-2]]
         self.multilingual = tokenizer.eos_token_id != _ENGLISH_ONLY_END
 
+    def check_fits(self, vocab_size: int | None, tokens: int) -> None:
+        """Timestamps end the vocabulary. large-v3 has one more language before them."""
+        expected = self._ids["notimestamps"] + 1 + _TIMESTAMPS
+        if vocab_size is not None and abs(vocab_size - expected) == 1 and vocab_size != tokens:
+            detail = (
+                f"the model's vocabulary has {vocab_size:,} ids, and the tokenizer's {expected:,}"
+            )
+            raise refusal("tokenizer-mismatch", detail)
+
+    def knows(self, language: Any) -> bool:
+        return self._find_language(language) is not None
+
     def tokens(self, language: Any, task: Any, timestamps: bool) -> list[int]:
         """What follows the start token, which the model adds itself."""
         if task is not None and not (isinstance(task, str) and task in TASKS):
@@ -46,12 +59,18 @@ class WhisperPrefix:
         return prefix if timestamps else [*prefix, self._ids["notimestamps"]]
 
     def language_id(self, language: Any) -> int:
-        name = language.lower().strip("<|> ") if isinstance(language, str) else ""
-        # A locale such as "pt-BR" names its language first.
-        found = self._languages.get(name) or self._languages.get(re.split("[-_]", name)[0])
-        if found is None:
+        if (found := self._find_language(language)) is None:
             raise refusal("unknown-language", f"found {brief(language)}")
         return found
+
+    def _find_language(self, language: Any) -> int | None:
+        name = language.lower().strip("<|> ") if isinstance(language, str) else ""
+        # A locale such as "pt-BR" names its language first.
+        return self._languages.get(name) or self._languages.get(re.split("[-_]", name)[0])
+
+    def id_of(self, token: str) -> int:
+        """That of a task, or of "notimestamps"."""
+        return self._ids[token]
 
     def is_complete(self, ids: list[int]) -> bool:
         """Whether labels, without their start token, open as the model expects."""

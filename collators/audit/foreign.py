@@ -12,8 +12,9 @@ from collators.detection import likely_task
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator
-from collators.engine.draft import SHAPE, Draft
+from collators.engine.draft import Draft
 from collators.engine.examining import examine
+from collators.engine.forms import Forms
 from collators.engine.task import Task
 from collators.padding.arrays import has_axes
 from collators.padding.columns import first_non_finite
@@ -21,6 +22,8 @@ from collators.protocols import extractor_of, tokenizer_of
 from collators.tasks.auto import TASKS
 
 _DEEPEST = 4  # Levels of a batch that are searched.
+# What our collator leaves unread, theirs may well use.
+_ABOUT_OUR_READING = ("column-unused",)
 
 
 def processor_in(collator: Any) -> Any:
@@ -52,6 +55,8 @@ def counterpart(collator: Any, rows: list[Any], processor: Any, config: Any) -> 
 def examine_foreign(collator: Any, ours: Collator, rows: list[Any], tried: Attempt) -> Draft:
     """What our rules find in the rows, and why the collator fails on them, if it does."""
     draft = examine(ours, rows)
+    found, draft.findings = draft.findings, Findings()
+    draft.findings.adopt(found, range(len(rows)), ignore=_ABOUT_OUR_READING)
     if tried.error is None:
         _drop_what_it_copes_with(draft, tried.batch, knows_task=isinstance(ours, Task))
         return draft
@@ -71,18 +76,16 @@ def _drop_what_it_copes_with(draft: Draft, batch: Any, knows_task: bool) -> None
     """The collator gave a batch. It reads the rows its own way, so ours may be no judge of it."""
     codes = {each.code for each in draft.diagnostics()}
     if any(code.endswith("-column") for code in codes):
-        draft.findings, draft.forms = Findings(), {}
+        draft.findings, draft.forms = Findings(), Forms()
     elif not knows_task:
         # Only the faults that raise no error remain, and only if they may have reached the batch.
         silent = {"misaligned", "not-finite"} if _has_non_finite(batch) else {"misaligned"}
         found, draft.findings = draft.findings, Findings()
         draft.findings.adopt(found, range(len(draft)), ignore=codes - silent)
         if isinstance(batch, Mapping):
-            draft.forms = {
-                name: form
-                for name, form in draft.forms.items()
-                if name.removesuffix(SHAPE).partition(".")[0] in batch
-            }
+            draft.forms.forget(lambda fact: str(fact.name).partition(".")[0] not in batch)
+        if codes & {"several-ragged-axes", "wrong-size"}:
+            draft.forms.forget(lambda fact: fact.aspect == "shape")
 
 
 def _has_non_finite(value: Any, depth: int = 0) -> bool:

@@ -16,11 +16,14 @@ from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator, is_plain
 from collators.engine.draft import Call, Draft
 from collators.engine.examining import examine
+from collators.engine.forms import Form
 from collators.engine.randomness import Randomness
 from collators.engine.task import Task
 from collators.engine.watching import Sighting, places_of
 from collators.padding.arrays import Array
 from collators.padding.columns import commonest
+
+_TELL_THE_AXIS = "say which axis is time, with axis= or a Field"
 
 
 @dataclass
@@ -44,11 +47,13 @@ class Judge:
         inner = inspect.unwrap(collator)
         self.ours = inner if isinstance(inner, Collator) else None
         self.is_plain = is_plain(collator)
+        self._has_padded = False
 
     def __call__(self, rows: list[Any]) -> Verdict:
         collator = self._collator
         if self.is_plain:
             draft = examine(collator, rows)
+            self._try_small_batches(rows, draft)
             lengths = collator.lengths_in(draft)
             return Verdict(draft, lengths, collator.sampling_rate, collator.ignored_codes)
         tried = attempt(collator, rows)
@@ -57,6 +62,23 @@ class Judge:
         ours = counterpart(collator, rows, self._processor, self._config)
         draft = examine_foreign(collator, ours, rows, tried)
         return Verdict(draft, ours.lengths_in(draft))
+
+    def _try_small_batches(self, rows: list[Any], draft: Draft) -> None:
+        """Find what only a row's batch mates hide, and what fails only in the padding."""
+        collator, findings = self._collator, draft.findings
+        first = list(filter(findings.is_sound, range(len(rows))))[: not self._has_padded]
+        for index in filter(findings.is_sound, sorted({*first, *draft.forms.doubtful})):
+            alone = examine(collator, [rows[index]])
+            errors = [each for each in alone.diagnostics() if each.severity == "error"]
+            for each in errors:
+                detail = f"in a batch of equally long rows, {each.details[0].partition(': ')[2]}"
+                findings.add(each.code, each.field, index, detail, _TELL_THE_AXIS)
+            if not errors and not self._has_padded:
+                self._has_padded = True
+                try:
+                    collator.batch_of(alone)
+                except CollationError as error:
+                    findings.blame(error, None, None)
 
     def _reaches_ours(self, rows: list[Any], tried: Attempt) -> bool:
         if self.ours is not None:
@@ -81,13 +103,11 @@ class _Wrapped:
         draft = Draft(rows, Call("inspect", Randomness(None)))
         self._verdict = Verdict(draft, np.zeros(len(rows), np.int64))
         self._findings = draft.findings
-        self._forms: dict[int, str] = {}  # What each row looked like alone.
+        self._forms: dict[int, tuple[Form, ...]] = {}  # What each row looked like alone.
 
     def verdict(self, tried: Attempt) -> Verdict:
         sightings = _that_count(tried)
         places = [places_of(each.rows, tried.rows) for each in sightings]
-        for each in sightings:
-            self._verdict.draft.forms.update(each.draft.forms)
         if sightings and None not in places:
             for each, owners in zip(sightings, places, strict=True):
                 self._take(each, owners or [])
@@ -101,7 +121,7 @@ class _Wrapped:
         """The code made rows of its own, in any order. Alone, a row cannot be mistaken."""
         for index, row in enumerate(self._rows):
             alone = _alone(self._collator, row)
-            self._forms[index] = str([each.draft.forms for each in alone.sightings])
+            self._forms[index] = tuple(each.draft.forms.shared() for each in alone.sightings)
             for each in _that_count(alone):
                 self._take(each, [index] * len(each.rows))
             is_cause = together.error is not None and self._findings.is_sound(index)
@@ -145,6 +165,7 @@ class _Wrapped:
         ours, draft, verdict = sighting.collator, sighting.draft, self._verdict
         self._findings.adopt(draft.findings, owners, ignore=ours.ignored_codes)
         verdict.draft.unknown.update(draft.unknown)
+        verdict.draft.forms.adopt(draft.forms, owners)
         verdict.draft.call.id_column = draft.call.id_column
         # Of several collators, one for audio gives the lengths.
         if ours.sampling_rate or not verdict.sampling_rate:

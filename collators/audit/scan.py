@@ -192,8 +192,9 @@ class _Scan:
         tally.sampling_rate = verdict.sampling_rate
         tally.unknown.update(draft.unknown)
         refused = draft.findings.refused
-        if sound := [n for index, n in enumerate(numbers) if index not in refused]:
-            tally.note_form(tuple(sorted(draft.forms.items())), sound)
+        if sound := [index for index in range(len(numbers)) if index not in refused]:
+            for form, members in draft.forms.of_rows(sound).items():
+                tally.note_form(form, [numbers[index] for index in members])
 
 
 def _chunk_rows(collator: Collator | None) -> int:

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from collators.audit.clashes import find_clashes
 from collators.diagnostics.diagnostic import Diagnostic
-from collators.diagnostics.findings import DETAILS_KEPT, Findings, headline_of, in_rows
-from collators.engine.draft import BLANK, SHAPE, UNSTATED
+from collators.diagnostics.findings import DETAILS_KEPT, headline_of, in_rows
+from collators.engine.forms import Form
 from collators.padding.arrays import Array
-
-Form = tuple[tuple[str, str], ...]  # Each column that a chunk had, and what it held.
 
 
 def _numbers() -> array[int]:
@@ -74,36 +73,13 @@ class Tally:
         """Errors first, then whatever affects most rows."""
         whole = Tally()
         whole.add(Tally(problems=self.problems))
-        whole.note(self._unlike_forms().diagnostics(name_of=locate))
+        whole.note(find_clashes(self.forms).diagnostics(name_of=locate))
         found = []
         for first, seen in whole.problems.values():
             rows = tuple(np.unique(np.array(seen, np.int64)).tolist())
             message = first.message + in_rows(len(rows))
             found.append(replace(first, rows=rows, message=message))
         return sorted(found, key=lambda each: (each.severity, -len(each.rows), each.rows[:1]))
-
-    def _unlike_forms(self) -> Findings:
-        """Chunks that are each sound, but would be refused once a shuffle mixes their rows."""
-        findings = Findings()
-        for name in dict.fromkeys(name for form in self.forms for name, _ in form):
-            held = {form: dict(form).get(name) for form in self.forms}
-            votes: Counter[str] = Counter()
-            for form, kind in held.items():
-                if kind not in (None, BLANK):
-                    votes[str(kind)] += len(self.forms[form])
-            stated = [kind for kind, _ in votes.most_common() if kind != UNSTATED]
-            for form, kind in held.items() if votes else ():
-                if kind is None:
-                    code, detail = "missing-key", "the row lacks it"
-                elif kind == BLANK:
-                    code, detail = "missing-value", "found None"
-                elif kind in stated[1:]:
-                    code, detail = "bad-row", f"found {kind}; most rows hold {stated[0]}"
-                else:
-                    continue
-                for row in self.forms[form]:
-                    findings.add(code, name.removesuffix(SHAPE), row, detail)
-        return findings
 
     def lengths_by_row(self) -> Array:
         rows = np.array(self.rows, np.int64)

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 _NOT_PLAIN = ("augment", "fields", "axes", "rules")
+_THOROUGH_BATCHES = 8
 
 
 class Collator:
@@ -134,10 +135,11 @@ class Collator:
         self._schema.check_keys(self.kept_columns)
         self._warned: set[tuple[str, str | None]] = set()
         self._record: dict[str, Any] | None = None
+        self._batches = 0
 
     def __getstate__(self) -> dict[str, Any]:
         # Use must not change a collator's hash, or datasets.map would miss its cache.
-        return {**self.__dict__, "_warned": set(), "_record": None}
+        return {**self.__dict__, "_warned": set(), "_record": None, "_batches": 0}
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={brief(value)}" for name, value in self._typed.items())
@@ -151,7 +153,8 @@ class Collator:
         else:
             call = self.new_call(watch.purpose or self._purpose, watch.placed(rows))
             accepted = accept(self, rows, call, watch.sightings)
-        result = self._batch(accepted.draft)
+        result = self.batch_of(accepted.draft)
+        self._batches += 1
         if self._tuple_form is not None:
             result = self._tuple_form.rebuild(result, rows[0])
         if accepted.draft.call.purpose != "inspect":
@@ -181,11 +184,11 @@ class Collator:
         Audio is measured by its headers. A row that cannot be read counts as 0.
         """
         rows = rows_of(batch)
-        draft = Draft(rows, self.new_call("inspect", batch))
+        call = Call("inspect", self._randomness, field_columns=self._field_columns)
         lead = self.held_processors[0]
-        if (lengths := lead.measure(draft)) is not None:
+        if (lengths := lead.measure(Draft(rows, call))) is not None:
             return lengths
-        widths = self.widths_in(examine(self, rows))
+        widths = self.widths_in(examine(self, rows, call))
         return widths / lead.sampling_rate if lead.sampling_rate else widths
 
     # What the rest of the package needs to know. None of it is promised to users.
@@ -208,6 +211,10 @@ class Collator:
     def new_call(self, purpose: Purpose, batch: Any) -> Call:
         stops = self.on_error == "raise" and purpose not in ("inspect", "review")
         call = Call(purpose, self._randomness, self._id_column, stops)
+        call.field_columns = self._field_columns
+        is_early = purpose != "review" and self._batches < _THOROUGH_BATCHES
+        call.is_thorough = is_early or purpose in ("inspect", "prepare")
+        call.is_mild = call.foresees_training = purpose == "inspect" and self._purpose == "train"
         if isinstance(batch, DatasetRows):
             call.numbers, call.batch_key, call.locate = batch.numbers, batch.key, batch.locate
         return call
@@ -228,6 +235,19 @@ class Collator:
 
     def widths_in(self, draft: Draft) -> Array:
         return self.lengths_in(draft)
+
+    def batch_of(self, draft: Draft) -> Any:
+        """The batch, for a draft without errors."""
+        if isinstance(draft.parts, Structure):
+            return draft.parts.build(self._output_for)
+        batch = {key: self._converted(value) for key, value in self._finish(draft).items()}
+        for name, kept in (draft.expanded or draft).kept.items():
+            if name not in batch:
+                batch[name] = kept.build(self._output_for)
+            elif not kept.was_read:  # Else the batch has that very column already.
+                detail = f'keep has "{name}", and the collator makes a "{name}" of its own'
+                raise refusal("bad-option", detail, fix="rename the column, or do not keep it")
+        return batch
 
     # `Task` overrides these.
 
@@ -252,17 +272,8 @@ class Collator:
             name: value for each in self.held_processors for name, value in each.settings.items()
         }
 
-    def _batch(self, draft: Draft) -> Any:
-        if isinstance(draft.parts, Structure):
-            return draft.parts.build(self._output_for)
-        batch = {key: self._converted(value) for key, value in self._finish(draft).items()}
-        for name, kept in (draft.expanded or draft).kept.items():
-            if name not in batch:
-                batch[name] = kept.build(self._output_for)
-            elif not kept.was_read:  # Else the batch has that very column already.
-                detail = f'keep has "{name}", and the collator makes a "{name}" of its own'
-                raise refusal("bad-option", detail, fix="rename the column, or do not keep it")
-        return batch
+    def _field_columns(self) -> list[str]:
+        return [name for each in self.held_processors for name in each.field_columns]
 
     def _output_for(self, values: Values) -> Any:
         return self._converted(values.output(self.returns_lengths))
@@ -314,4 +325,4 @@ def is_bug_in_task(error: Exception) -> bool:
     """Whether it came out of a rule, `read` or `finish`, and is no refusal of ours."""
     passed = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
     is_refusal = isinstance(error, CollationError)
-    return examine.__code__ in passed or (Collator._batch.__code__ in passed and not is_refusal)
+    return examine.__code__ in passed or (Collator.batch_of.__code__ in passed and not is_refusal)

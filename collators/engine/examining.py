@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collators.diagnostics.diagnostic import Diagnostic
@@ -35,6 +36,9 @@ def examine(
     draft = _read(collator, rows, call)
     if collator.rule_list or more:
         _apply([*collator.rule_list, *more], collator, rows, draft)
+    if draft.findings.has_errors and call.has_stretched and not call.is_mild:
+        # An unlucky draw is no fault of the row's.
+        return examine(collator, rows, replace(call, is_mild=True), more)
     return draft
 
 
@@ -71,6 +75,7 @@ def _read(collator: Collator, rows: list[Any], call: Call) -> Draft:
     draft = Draft(rows, call, () if call.purpose == "review" else collator.kept_columns)
     if PreparedRow in set(map(type, rows)):
         _compare_records(collator, draft)
+        draft.has_records = True
         draft.rows = [row.data if isinstance(row, PreparedRow) else row for row in rows]
     try:
         draft.parts = collator._read(draft)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
 from collators.padding.arrays import Array, on_host
 from collators.padding.fill import Layout, like, stack
 from collators.padding.padded import with_mask_and_lengths
@@ -35,6 +36,14 @@ class Processor:
     def settings(self) -> dict[str, Any]:
         """What decides how it prepares raw rows. A store records these."""
         return {}
+
+    @property
+    def field_columns(self) -> Collection[str]:
+        """The columns that it reads as plain numbers, whatever their names suggest."""
+        return ()
+
+    def check_setup(self, findings: Findings) -> None:
+        """Report what does not suit the model. This is a dear check."""
 
     def marks(self) -> dict[str, str]:
         """What its prepared rows need, to be told from raw ones."""

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from collators.conventions import TRANSFORMED
+from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS, TRANSFORMED, time_columns
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft, each_value
 from collators.engine.fields import Field
 from collators.engine.parts import Processor, Values
-from collators.engine.steps import Step, bind, describe, is_random, steps_of
+from collators.engine.steps import Step, bind, describe, is_random, steps_of, takes_cells
 from collators.padding.columns import check_aligned
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
+from collators.protocols import Cell
 
 
 class Schema(Processor):
@@ -84,6 +85,10 @@ class Schema(Processor):
             parts[key] = Values(key, column, axes, field.pad_value, mask, lengths, field.mask_dtype)
         return parts
 
+    @property
+    def field_columns(self) -> list[str]:
+        return [field.column or key for key, field in self.fields.items()]
+
     def marks(self) -> dict[str, str]:
         return {key: each.mark for key, each in self._sources.items() if each.needs_mark}
 
@@ -100,6 +105,8 @@ class _Source:
         done = fixed[-1] + 1 if fixed else 0
         self._later_steps = self._steps[done:]
         self._augments_raw = len(fixed) < done
+        is_audio = self._column in (*AUDIO_COLUMNS, *PATH_COLUMNS)
+        self._loads_whole_files = is_audio and bool(fixed) and not takes_cells(self._steps[0])
         self.mark = f"{self._column}: {describe([self._steps[at] for at in fixed])}"
         self.needs_mark = bool(fixed) or self._column != key
 
@@ -107,8 +114,10 @@ class _Source:
         """The name of the column, and its values."""
         prepared = self._prepared_rows(draft)
         if not any(prepared):
+            if self._loads_whole_files:
+                _report_segments(draft)
             return self._column, _through(self._steps, self._column, draft)
-        if self._augments_raw and draft.training:
+        if self._augments_raw and (draft.training or draft.call.foresees_training):
             detail = f'"{self._key}" is augmented before a transform that these rows have had'
             raise refusal("bad-option", detail, fix="pass raw rows, or put the augmentation last")
         if all(prepared):
@@ -137,10 +146,26 @@ class _Source:
 
 
 def _through(steps: Sequence[Step], name: str, draft: Draft) -> list[Any]:
-    values = draft.values(name)
-    for step in bind(steps, draft):
+    values, steps = draft.values(name), bind(steps, draft)
+    if steps and takes_cells(steps[0]):
+        pairs = zip(values, draft.descriptions(), strict=True)
+        values = [None if value is None else Cell(value, row) for value, row in pairs]
+    for step in steps:
         values = each_value(step, name, values, draft.findings)
     return values
+
+
+def _report_segments(draft: Draft) -> None:
+    """The user's own transform is given the audio alone, and cannot know of a segment."""
+    fix = "start the transform with collators.audio.load, which takes the row's segment"
+    for column in time_columns(tuple(draft.keys)):
+        if column.edge != "duration" and column.name not in draft.call.field_columns():
+            for index, row in enumerate(draft.rows):
+                value = row.get(column.name)
+                if isinstance(value, (str, int, float)) and value:
+                    draft.findings.add(
+                        "column-unused", column.name, index, f"found {brief(value)}", fix
+                    )
 
 
 def _mark_in(row: Mapping[str, Any], key: str) -> Any:

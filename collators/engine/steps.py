@@ -35,15 +35,34 @@ def is_random(step: Step) -> bool:
         return False
 
 
+def takes_cells(step: Step) -> bool:
+    if isinstance(step, partial):
+        return takes_cells(step.func)
+    return getattr(step, "takes_cells", False) is True
+
+
 def bind(steps: Iterable[Step], draft: Draft) -> list[Step]:
     """Give the random steps their generator in training, and leave them out otherwise."""
     bound = []
     for step in steps:
         if not is_random(step):
             bound.append(step)
+        elif is_stretching(step) and draft.call.is_mild:
+            bound += mildest([step])
         elif draft.training:
+            draft.call.has_stretched |= is_stretching(step)
             bound.append(partial(step, rng=draft.rng))
     return bound
+
+
+def is_stretching(step: Step) -> bool:
+    """Whether it changes a row's length, so that a draw can put the row past a limit."""
+    return hasattr(step, "mildest")
+
+
+def mildest(steps: Iterable[Step]) -> list[Step]:
+    """The least that the stretching steps can do, without a draw. Mostly that is nothing."""
+    return [least for step in steps if (least := getattr(step, "mildest", None)) is not None]
 
 
 def describe(steps: Sequence[Step]) -> str:

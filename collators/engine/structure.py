@@ -8,10 +8,11 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from collators.conventions import IGNORE, TRANSFORMED
+from collators.conventions import IGNORE, TRANSFORMED, UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
-from collators.engine.draft import SHAPE, UNSTATED, Build, Draft, Kept
+from collators.engine.draft import Build, Draft, Kept
+from collators.engine.forms import Forms
 from collators.engine.parts import Values
 from collators.engine.rows import gather
 from collators.engine.time_axes import LABEL_KEYS, TimeAxes, Wishes
@@ -68,7 +69,10 @@ class _Planner:
     def settle(self, wishes: Wishes) -> Structure:
         time_axes, structure = TimeAxes(self._columns, wishes, self._findings), Structure()
         for column in self._columns:
-            values = self._fitted(column, time_axes.of(column))
+            axes = time_axes.of(column)
+            if self._draft.is_inspected:
+                _note_form(column, list(axes), wishes, self._draft.forms)
+            values = self._fitted(column, axes)
             self._settled[column] = structure[column.name] = values
         return structure
 
@@ -86,8 +90,10 @@ class _Planner:
             self._report_odd_ones(values, name, kind, odd)
         if kind == "numbers":
             return self._plan_numbers(values, name)
+        if self._draft.is_inspected:
+            self._draft.forms.present[name] = True
+            self._draft.forms.note(name, "kind", kind)
         if kind == "text":
-            self._draft.forms[str(name)] = "text"
             return lambda convert: list(values)
         sound = [None if row in odd else value for row, value in enumerate(values)]
         model = values[kinds.index(kind)]
@@ -143,8 +149,6 @@ class _Planner:
     def _fitted(self, column: Ragged, axes: dict[int, Axis]) -> Values:
         name, findings = column.name, self._findings
         column = fix_other_axes(column, list(axes), findings)
-        self._draft.forms[str(name)] = f"numbers of rank {column.rank}"
-        self._draft.forms[f"{name}{SHAPE}"] = _shape_of(column, list(axes))
         for along, axis in axes.items():
             column = fit(column, along, axis, findings)
         value = 0
@@ -155,12 +159,33 @@ class _Planner:
         return Values(str(name), column, axes, value)
 
 
-def _shape_of(column: Ragged, ragged: Sequence[int]) -> str:
-    """The sizes that are not padded, if the rows show which axes are."""
-    if column.rank < 2 or len(set(column.sizes(ragged[0]))) < 2:
-        return UNSTATED
-    sizes = ("any" if a in ragged else str(commonest(column.sizes(a))) for a in range(column.rank))
-    return f"shape ({', '.join(sizes)})"
+def _note_form(column: Ragged, padded: Sequence[int], wishes: Wishes, forms: Forms) -> None:
+    """Say what its rows must have in common with any others that they may be batched with."""
+    name, rank, widths = column.name, column.rank, wishes.widths
+    shapes = [tuple(row.shape) for row in column.rows]
+    forms.present[name] = True
+    if rank != 1 or column.longest:  # An empty list goes with any kind.
+        device = str(getattr(column.rows[0], "device", "cpu"))
+        place = "" if device == "cpu" else f" on {device}"
+        forms.note(name, "kind", f"numbers of rank {rank}{place}")
+    is_told = wishes.axis is not None
+    if rank > 1 and not is_told:
+        forms.note_each(name, "shape", [shape if any(shape) else None for shape in shapes])
+    # A size over the limit is sound only as a fixed one, and that is told from the batch.
+    limit = UNLIMITED if widths.truncate else widths.limit or UNLIMITED
+    forms.doubtful.update(row for row, shape in enumerate(shapes) if max(shape, default=0) > limit)
+
+    def described(shape: tuple[int, ...]) -> str:
+        is_fixed = [is_told and axis not in padded for axis in range(len(shape))]
+        sizes = [
+            n if fixed or n > limit else "any" for n, fixed in zip(shape, is_fixed, strict=True)
+        ]
+        return f"shape ({', '.join(map(str, sizes))})"
+
+    if rank and (is_told or limit < UNLIMITED):
+        forms.note_each(
+            name, "sizes", [described(shape) if any(shape) else None for shape in shapes]
+        )
 
 
 def _kinds(values: Sequence[Any], top: bool) -> list[str | None]:

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from collators.diagnostics.errors import problem, refusal, warn
+from collators.diagnostics.wording import brief
 from collators.engine.collator import Collator
 from collators.engine.draft import Draft
 from collators.engine.options import CallOptions, check_known
 from collators.engine.parts import Part, Processor, merge, parts_in
 from collators.padding.arrays import Array
-from collators.protocols import Config, config_of
+from collators.protocols import Config, config_of, is_misplaced
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,6 +51,8 @@ class Task(Collator, Generic[Parts]):
         super().__init__(**options)
         self.tokenizer = processor
         self.model_config = config_of(config)
+        if is_misplaced(config):
+            _report_misplaced(config, self.ignored_codes)
 
     def read(self, draft: Draft) -> Parts:
         """Have each processor read the draft, and return their parts, usually in a named tuple.
@@ -108,6 +112,9 @@ class Task(Collator, Generic[Parts]):
 
     def _read(self, draft: Draft) -> Parts:
         draft.require_mappings()
+        if draft.call.is_thorough:
+            for processor in self.held_processors:
+                processor.check_setup(draft.findings)
         parts = self.read(draft)
         if parts is None:
             raise TypeError(f"{type(self).__name__}.read must return what its processors read")
@@ -119,3 +126,13 @@ class Task(Collator, Generic[Parts]):
 
     def _prepared_columns(self, draft: Draft) -> Mapping[str, Sequence[Any]]:
         return self.prepared_columns(draft.parts, draft)
+
+
+def _report_misplaced(given: Any, ignored: Sequence[str]) -> None:
+    """Most stock collators take `padding` second, where ours take the model."""
+    detail = f"{brief(given)} is given in place of the model or its config"
+    if given in ("max_length", "do_not_pad"):
+        raise refusal("bad-option", detail, fix="pass it by name, as padding=")
+    if "option-unused" not in ignored:
+        fix = "pass the loaded model or its config there, and any option by its name"
+        warn([problem("option-unused", detail, fix=fix)])

@@ -16,6 +16,7 @@ from collators.processors.tokens import Tokens
 from collators.text import rules
 
 _ALWAYS_ALIGNED = ("token_type_ids", "position_ids", "special_tokens_mask", "global_attention_mask")
+_PER_TOKEN, _NOT_PER_TOKEN = "a value for each token", "another number of values than of tokens"
 
 
 def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
@@ -30,7 +31,13 @@ def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
         column = read_word_ids(draft)
     else:
         sizes = [_numbers_in(row.get(key)) for row in draft.rows]
-        if not majority(map(int.__eq__, sizes, tokens.ids.sizes(0))):
+        fits = list(map(int.__eq__, sizes, tokens.ids.sizes(0)))
+        # A vector of a fixed size is as long as some rows by chance.
+        is_fixed = len(set(sizes)) == 1
+        if draft.is_inspected and not (is_fixed and all(fits)):
+            kinds = [_PER_TOKEN if fit and not is_fixed else _NOT_PER_TOKEN for fit in fits]
+            draft.forms.note_each(key, "alignment", kinds)
+        if not (all(fits) if is_fixed else majority(fits)):
             return False
         column = read_column(key, draft.values(key), draft.findings)
         column = fix_sizes(column, dict.fromkeys(range(1, column.rank)), draft.findings)

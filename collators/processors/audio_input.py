@@ -6,19 +6,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from collators.audio.augment import SpecAugment
-from collators.audio.batches import NO_SAMPLES, Recording, load_column, open_column
+from collators.audio.batches import Recording, load_column, open_column
 from collators.audio.frames import Geometry, input_lengths
 from collators.audio.frontends import frontend_for
 from collators.audio.loading import MAX_SECONDS, Loader
-from collators.audio.rows import source_in
+from collators.audio.rows import RATE_COLUMNS, unused_times
 from collators.audio.sources import Source
-from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
+from collators.conventions import AUDIO_COLUMNS, CHANNEL_COLUMNS, PATH_COLUMNS, time_columns
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
@@ -26,20 +25,22 @@ from collators.engine.draft import Draft, NothingToRead
 from collators.engine.options import Options, WidthOptions, axis_from, check_known
 from collators.engine.parts import Processor
 from collators.engine.steps import Step, bind, steps_of
-from collators.padding.arrays import Array, on_host
-from collators.padding.columns import read_column
+from collators.padding.arrays import Array
 from collators.padding.fill import like
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
-from collators.processors.audio_limits import Limits
+from collators.processors.audio_limits import NOTICEABLE_CUT, Limits
+from collators.processors.audio_shaping import Shaper
 from collators.processors.clips import Clips
+from collators.processors.setup import extractor_misfit, needs_mask
 from collators.protocols import Config, config_of, extractor_of, masks_padding
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_ABOUT_AUDIO = ("sampling_rate", "offset", "duration", "length", "input_length", "attention_mask")
+_ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
+_PAIR = "give each row one start and one end, as numbers; if the clip is cut already, drop them"
 _MOST_PADDING = 0.8
 
 
@@ -97,6 +98,9 @@ class AudioInput(Processor):
         self.frontend = frontend = frontend_for(extractor)
         self.sampling_rate = frontend.rate
         self.is_for_masked_model = masks_padding(config)
+        self._misfit = extractor_misfit(frontend.main, frontend.rate, config_of(config))
+        if frontend.main.time is not None and needs_mask(config_of(config)):
+            frontend.add_mask()
         if self.is_for_masked_model:
             frontend.add_mask()
             if widths.get("padding_side") == "left":
@@ -108,17 +112,16 @@ class AudioInput(Processor):
         self._keys = {output.key: output.key for output in frontend.outputs}
         self._keys |= {frontend.main.key: self.key, "attention_mask": mask_key}
         self._column = audio_column
-        self._crop = _crop_samples(crop_seconds, frontend.rate)
         steps = steps_of(augment)
         self._maskers = [step for step in steps if isinstance(step, SpecAugment)]
-        self._augment = [step for step in steps if not isinstance(step, SpecAugment)]
+        on_samples = [step for step in steps if not isinstance(step, SpecAugment)]
         if self._maskers and len(frontend.main.shape) != 2:
             detail = "SpecAugment masks features, and this model takes the samples themselves"
             raise refusal("bad-option", detail, fix="set mask_time_prob in the model's config")
         self._loader = Loader(
             *(frontend.rate, source_rate, pcm_bits, channel, max_seconds),
             any_scale=frontend.normalises,
-            keeps_pcm=frontend.normalises and not self._augment,
+            keeps_pcm=frontend.normalises and not on_samples,
         )
         self._knows_model = config is not None
         self._geometry = geometry = Geometry.of(config_of(config))
@@ -127,6 +130,7 @@ class AudioInput(Processor):
         narrowest = geometry.shortest_input(geometry.least_frames)
         self.axis = replace(axis_from(widths), min_length=narrowest)
         self.limits = Limits(frontend, self.axis)
+        self._shaper = Shaper(on_samples, crop_seconds, self.limits)
 
     @property
     def length_axis(self) -> Axis:
@@ -142,15 +146,15 @@ class AudioInput(Processor):
         if name is None and not self.limits.takes_samples:
             return None
         seconds = np.zeros(len(draft))
-        for index, row in enumerate(draft.rows):
+        for index, row in enumerate(draft.descriptions()):
             with suppress(CollationError, KeyError, TypeError):
                 if name is None:
                     clip = row[self.key]
                     # A clip may come wrapped in an axis of size 1.
                     seconds[index] = max(len(clip), np.size(clip[:1])) / rate
                 else:
-                    seconds[index] = self._loader.seconds(source_in(row, row[name]))
-        return np.asarray(np.minimum(seconds, self._longest_kept / rate))
+                    seconds[index] = self._loader.seconds(self._loader.source_in(row, row[name]))
+        return np.asarray(np.minimum(seconds, self._shaper.longest_kept / rate))
 
     def frames_in(self, batch: Mapping[str, Any]) -> Any:
         """How many frames the model makes of each clip in a finished batch."""
@@ -168,59 +172,68 @@ class AudioInput(Processor):
         lengths = input_lengths(inputs, mask, self.frontend.main.pad_value)
         return like(self._geometry.frames(lengths), inputs)
 
+    def check_setup(self, findings: Findings) -> None:
+        if self._misfit:
+            findings.add("setup-mismatch", None, None, self._misfit)
+
     def read(self, draft: Draft) -> Clips:
         """The rows' audio. A row that is refused has an empty clip."""
         draft.overlook(_ABOUT_AUDIO)
+        draft.overlook(each.name for each in time_columns(tuple(draft.keys)))
         recordings: dict[int, Recording] = {}
         if (name := self._find_raw(draft)) is None:
-            samples, columns = self._read_prepared(draft)
+            samples, columns, lost = self._read_prepared(draft)
         else:
             recordings = self._open(draft, name)
-            samples = self._shaped(self._load(draft, name, recordings), draft)
+            samples, lost = self._shaper.shape(self._load(draft, name, recordings), draft)
             columns = self.frontend.extract(samples, draft.findings)
-        if self.limits.counts_frames:
-            columns = self.limits.fit_frames(columns, draft.findings)
         clips = Clips(columns, self.frontend, self.axis, self._keys, samples)
+        if self.limits.counts_frames:
+            whole = clips.positions
+            clips.columns = self.limits.fit_frames(columns, draft.findings)
+            lost = lost + self.frontend.samples_in(whole - clips.positions)
+        clips.cut = np.flatnonzero(lost > NOTICEABLE_CUT * self.frontend.rate).tolist()
         if not self.limits.is_fixed_size:
             self._check_lengths(clips, draft.findings)
         for row in draft.findings.refused.intersection(recordings):
             clips.stated[row] = round(recordings[row].seconds * self.frontend.rate)
         if self._maskers:
             clips.maskers = bind(self._maskers, draft)
+        if samples is None and self._shaper.crop:
+            self._check_cropped(clips, self._shaper.crop, draft.findings)
         return clips
-
-    @property
-    def _longest_kept(self) -> float:
-        return min(self.limits.longest_kept, self._crop or np.inf)
-
-    def _augments(self, draft: Draft) -> bool:
-        return bool(self._augment) and draft.training
 
     def _find_raw(self, draft: Draft) -> str | None:
         """The column of raw audio, or None if the rows are prepared."""
         if self.key in draft.keys and (self._column not in draft.keys or draft.is_finished):
             return None
-        name = draft.find("audio_column", self._column, AUDIO_COLUMNS)
-        name = name or draft.find("audio_column", None, PATH_COLUMNS)
+        name = draft.find("audio_column", self._column, AUDIO_COLUMNS, PATH_COLUMNS)
         if name is None:
             raise draft.missing("audio", (self.key, *AUDIO_COLUMNS, *PATH_COLUMNS))
         return name
 
-    def _read_prepared(self, draft: Draft) -> tuple[Ragged | None, dict[str, Ragged]]:
-        """The samples, if the model takes those, and the model's inputs."""
+    def _read_prepared(self, draft: Draft) -> tuple[Ragged | None, dict[str, Ragged], Array]:
+        """The samples, if the model takes those; the model's inputs; and the samples cut off."""
         frontend = self.frontend
         given = {key: draft.values(name) for key, name in self._keys.items() if name in draft.keys}
         columns = frontend.read(given, self._keys, draft.findings)
         if "sampling_rate" in draft.keys:
             self._check_stated_rate(draft)
         if not self.limits.takes_samples:
-            if self._augments(draft):
+            if self._shaper.needs_samples(draft):
                 raise refusal("bad-option", "augment needs raw audio, and these rows hold features")
-            return None, columns
-        samples = self._shaped(columns[frontend.main.key], draft)
-        if self._augments(draft):
-            return samples, frontend.extract(samples, draft.findings)
-        return samples, {frontend.main.key: samples}
+            return None, columns, np.zeros(len(draft))
+        samples, lost = self._shaper.shape(columns[frontend.main.key], draft)
+        if self._shaper.augments(draft):
+            return samples, frontend.extract(samples, draft.findings), lost
+        return samples, {frontend.main.key: samples}, lost
+
+    def _check_cropped(self, features: Clips, crop: int, findings: Findings) -> None:
+        seconds = features.seconds
+        # The length of features is known only roughly.
+        for row in np.flatnonzero(seconds > 1.1 * crop / self.frontend.rate + 0.1).tolist():
+            detail = f"crop_seconds crops samples, and it holds features of {seconds[row]:.1f} s"
+            findings.add("option-unused", self.key, row, detail)
 
     def _check_stated_rate(self, draft: Draft) -> None:
         for index, row in enumerate(draft.rows):
@@ -232,17 +245,25 @@ class AudioInput(Processor):
     def _open(self, draft: Draft, name: str) -> dict[int, Recording]:
         findings = draft.findings
         sources: dict[int, Source] = {}
-        for index, (value, row) in enumerate(zip(draft.values(name), draft.rows, strict=True)):
+        pairs = zip(draft.values(name), draft.descriptions(), strict=True)
+        for index, (value, row) in enumerate(pairs):
             try:
-                sources[index] = source_in(row, value)
+                sources[index] = source = self._loader.source_in(row, value)
             except Exception as error:
                 findings.blame(error, name, index)
+                continue
+            for column in unused_times(row):
+                findings.add("column-unused", column, index, f"found {brief(row[column])}", _PAIR)
+            if self._loader.channel not in (None, *source.channels) and source.channels:
+                detail = f"it asks for channel {source.channels[0]}, and channel= comes first"
+                fix = "leave channel= out, or remove the column"
+                findings.add("column-unused", draft.first(*CHANNEL_COLUMNS), index, detail, fix)
         return open_column(name, sources, self._loader, findings)
 
     def _load(self, draft: Draft, name: str, recordings: dict[int, Recording]) -> Ragged:
         limit = None
         # A crop or an augmentation may yet bring a clip within the limit.
-        if recordings and self._crop is None and not self._augments(draft):
+        if recordings and self._shaper.crop is None and not self._shaper.augments(draft):
             limit = self.limits.before_decoding(max(each.seconds for each in recordings.values()))
             recordings = self._worth_decoding(draft, name, recordings, limit)
         fit_clip = partial(self.limits.fit_clip, limit)
@@ -265,32 +286,11 @@ class AudioInput(Processor):
         elif left and self.limits.takes_samples and draft.call.purpose in ("train", "evaluate"):
             longest = max(each.seconds for each in left.values()) * self.frontend.rate
             try:
-                check_size((len(left), int(min(longest, self._longest_kept))), 4)
+                check_size((len(left), int(min(longest, self._shaper.longest_kept))), 4)
             except CollationError as error:
                 findings.blame(error, name, None)
                 raise NothingToRead from None
         return left
-
-    def _shaped(self, clips: Ragged, draft: Draft) -> Ragged:
-        """The clips augmented, cropped and within their limit."""
-        if self._augments(draft):
-            clips = self._augmented(clips, draft)
-        if self._crop is not None:
-            clips = _cropped(clips, self._crop, draft)
-        return self.limits.fit_clips(clips, draft.findings)
-
-    def _augmented(self, clips: Ragged, draft: Draft) -> Ragged:
-        findings, rows = draft.findings, [NO_SAMPLES] * len(clips)
-        steps = bind(self._augment, draft)
-        for index in clips.sound(findings, clips.lengths):
-            with findings.blaming(clips.name, index):
-                # A copy, since the user's step may work in place on the user's array.
-                clip = np.array(on_host(clips.rows[index]))
-                for step in steps:
-                    clip = step(clip)
-                rows[index] = clip
-        column = read_column(clips.name, rows, findings, dtype=NO_SAMPLES.dtype, rank=1)
-        return Ragged.of(clips.name, [on_host(row) for row in column.rows])
 
     def _check_lengths(self, clips: Clips, findings: Findings) -> None:
         positions, describe = clips.positions, self.limits.describe
@@ -310,21 +310,3 @@ class AudioInput(Processor):
             if (share := 1 - positions.mean() / width) > _MOST_PADDING:
                 detail = f"{share:.0%} of the batch is padding, and this model takes no mask"
                 findings.add("extreme-padding", clips.name, None, detail)
-
-
-def _crop_samples(seconds: float | None, rate: int) -> int | None:
-    if seconds is None:
-        return None
-    if not (isinstance(seconds, Real) and 0 < float(seconds) < 1e9):
-        raise refusal("bad-option", f"crop_seconds is {brief(seconds)}; it must be > 0")
-    return round(float(seconds) * rate)
-
-
-def _cropped(clips: Ragged, samples: int, draft: Draft) -> Ragged:
-    spare = np.maximum(clips.lengths - samples, 0)
-    starts = spare // 2
-    if draft.training:
-        # Columns of the same lengths, such as noisy and clean audio, are cropped alike.
-        starts = draft.once(("crop", spare.tobytes()), lambda: draft.rng.integers(spare + 1))
-    rows = [row[start : start + samples] for row, start in zip(clips.rows, starts, strict=True)]
-    return Ragged.of(clips.name, rows)

@@ -15,7 +15,13 @@ from collators.padding.arrays import Array
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
 
-_CUT_INTO_SEGMENTS = "split the recording and its labels into segments, or cut with truncation=True"
+# Never truncation, which would leave a transcript with words that are not heard.
+_SPLIT = (
+    'split the recording and its labels into segments, or use on_error="skip"; '
+    "to classify it, crop_seconds= will do"
+)
+_RAISE_OR_SPLIT = f"raise max_length, {_SPLIT}"
+NOTICEABLE_CUT = 0.1  # Seconds.
 # Headers count a codec's own padding too. A clip this close to the limit is decoded to be sure.
 _DOUBTFUL_SECONDS = 1.0
 _FRAME_RATE_ERROR = 1.1  # How far the probed number of frames a second may be off.
@@ -74,16 +80,17 @@ class Limits:
                 errors[row] = self._too_long(stated, limit)
             elif at_least > in_frames:
                 detail = f"it is {self.span(stated)}; the limit is {self.describe(self.axis.limit)}"
-                errors[row] = refusal("too-long", detail)
+                errors[row] = refusal("too-long", detail, fix=_RAISE_OR_SPLIT)
         return errors
 
     def fit_clip(self, limit: int | None, clip: Array) -> Array:
-        """One clip, cut or refused. What is cut off is let go."""
+        """One clip, refused or roughly cut. Enough is left for `fit_clips` to notice the cut."""
         if limit is None or len(clip) <= limit:
             return clip
         if not self.axis.truncate:
             raise self._too_long(len(clip), limit)
-        kept = clip[-limit:] if self.axis.truncate == "left" else clip[:limit]
+        reach = limit + round(2 * NOTICEABLE_CUT * self.frontend.rate)
+        kept = clip[-reach:] if self.axis.truncate == "left" else clip[:reach]
         return kept.copy()
 
     def fit_clips(self, clips: Ragged, findings: Findings) -> Ragged:
@@ -104,7 +111,8 @@ class Limits:
         axis = self.axis if ragged == following else replace(self.axis, truncate=False)
         fitted = dict(columns)
         for output in following if axis.truncate else following[:1]:
-            fitted[output.key] = fit(columns[output.key], output.time or 0, axis, findings)
+            column = columns[output.key]
+            fitted[output.key] = fit(column, output.time or 0, axis, findings, _RAISE_OR_SPLIT)
         return fitted
 
     def span(self, samples: int) -> str:
@@ -119,4 +127,4 @@ class Limits:
     def _too_long(self, samples: int, limit: int) -> Exception:
         is_the_models = limit == self.frontend.capacity(limit)
         detail = f"it is {self.span(samples)}; the limit is {self.span(limit)}"
-        return refusal("too-long", detail, fix=_CUT_INTO_SEGMENTS if is_the_models else "")
+        return refusal("too-long", detail, fix=_SPLIT if is_the_models else _RAISE_OR_SPLIT)

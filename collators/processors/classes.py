@@ -6,11 +6,11 @@ import copy
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from collators.conventions import IGNORE, UNLIMITED
+from collators.conventions import IGNORE, UNLIMITED, number_in
 from collators.diagnostics.errors import check_choice, check_count, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count, listing
@@ -28,6 +28,25 @@ SINGLE, MULTIPLE = "single_label_classification", "multi_label_classification"
 _REGRESSION = "regression"
 _FLOAT32 = np.dtype(np.float32)
 _SPARSE = "if each label is a list of class ids, pass sparse_labels=True and num_labels="
+
+
+class _Head(NamedTuple):
+    """What the config of a model with a classification head says."""
+
+    size: int
+    problem_type: str | None
+
+    def misfit(self, problem_type: str, rank: int) -> str | None:
+        """Without a problem type, a model tells its loss from its size and the labels' dtype."""
+        by_labels = SINGLE if problem_type == SINGLE else MULTIPLE
+        taken = self.problem_type or (_REGRESSION if self.size == 1 else by_labels)
+        if problem_type == _REGRESSION and rank == 0 and self.size > 1:
+            return f"each is one score, and the model has {self.size} outputs"
+        if problem_type == SINGLE and self.size == 1:
+            return "each is a class id, and the model has one output"
+        if taken != problem_type:
+            return f"they are for {problem_type}, and the model takes the loss of {taken}"
+        return None
 
 
 class Classes(Processor):
@@ -55,16 +74,18 @@ class Classes(Processor):
     ) -> None:
         check_count("num_labels", num_labels)
         model, config = model_and_config(model, config)
-        if "Classification" in type(model).__name__:
-            num_labels = num_labels or setting(config, "num_labels")
+        self._head = None
+        if "Classification" in type(model).__name__ and setting(config, "num_labels"):
+            self._head = _Head(config.num_labels, setting(config, "problem_type"))
+            num_labels = num_labels or self._head.size
         usual_type = MULTIPLE if sparse_labels else setting(config, "problem_type")
         self.problem_type = problem_type or usual_type
         check_choice("problem_type", self.problem_type, (None, SINGLE, MULTIPLE, _REGRESSION))
         self.ids = _classes_of(config) if label_names is None else _ids_by_name(label_names)
         self.size = num_labels or (max(self.ids.values()) + 1 if self.ids else None)
+        self._misfit = self._misfit_with(config)
         self.column = label_column
         self._key = key
-        self._usual = USUAL if key == "labels" else (key, *USUAL[1:])
         self._sparse = sparse_labels
         if sparse_labels and self.size is None:
             raise refusal("bad-option", "sparse_labels needs num_labels or label_names")
@@ -76,14 +97,29 @@ class Classes(Processor):
 
     def read(self, draft: Draft) -> Values | None:
         """The labels, or None if the rows have none."""
-        if (name := draft.find_labels(self.column, self._usual, self._key)) is None:
-            draft.expect_labels(self._usual)
+        if (name := draft.find_labels(self.column, USUAL[1:], key=self._key)) is None:
+            draft.expect_labels((self._key, *USUAL[1:]))
             return None
         if draft.is_blank(name):
             return None
-        labels = self._read(name, draft.values(name), draft.findings)
-        draft.forms[name] = f"{labels.dtype} of shape {labels.rows[0].shape}"
+        values, findings = draft.values(name), draft.findings
+        if set(map(type, values)) != {int}:
+            if self.problem_type == MULTIPLE and self.size:
+                check_size((len(values), self.size), _FLOAT32.itemsize, name)
+            values = each_value(self._as_numbers, name, values, findings)
+        if draft.is_inspected:
+            draft.forms.note_each(name, "label", list(map(self._kind_of, values)))
+        arrays = [np.asarray(value) for value in values if value is not None]
+        problem_type = self.problem_type or self._guess(arrays)
+        labels = self._read(name, values, problem_type, _are_vectors(arrays), findings)
+        if self._head and (detail := self._head.misfit(problem_type, labels.rank)):
+            findings.add("loss-mismatch", name, None, detail)
         return Values(self._key, labels)
+
+    def check_setup(self, findings: Findings) -> None:
+        if self._misfit:
+            fix = "load the model with the id2label that the labels have"
+            findings.add("setup-mismatch", None, None, self._misfit, fix)
 
     def with_size(self, size: int) -> Classes:
         """A copy for this many classes."""
@@ -92,15 +128,16 @@ class Classes(Processor):
         return other
 
     def id_of(self, label: Any) -> Any:
-        """The id of a class name. Anything else is returned as it is."""
+        """The id of a class name. A number is itself, also where a file holds it as a string."""
         if not isinstance(label, str):
             return label
-        if label not in self.ids:
-            known = (
-                f"the classes are {listing(self.ids)}" if self.ids else "no class names are known"
-            )
-            raise refusal("bad-label", f"found {brief(label)}; {known}")
-        return self.ids[label]
+        if label in self.ids:
+            return self.ids[label]
+        are_names_numbers = any(number_in(name) is not None for name in self.ids)
+        if not are_names_numbers and (number := number_in(label.strip())) is not None:
+            return number
+        known = f"the classes are {listing(self.ids)}" if self.ids else "no class names are known"
+        raise refusal("bad-label", f"found {brief(label)}; {known}")
 
     def check_range(self, labels: Ragged, findings: Findings) -> None:
         flat = labels.flat
@@ -117,13 +154,9 @@ class Classes(Processor):
                 ),
             )
 
-    def _read(self, name: str, values: list[Any], findings: Findings) -> Ragged:
-        if set(map(type, values)) != {int}:
-            if self.problem_type == MULTIPLE and self.size:
-                check_size((len(values), self.size), _FLOAT32.itemsize, name)
-            values = each_value(self._as_numbers, name, values, findings)
-        arrays = [np.asarray(value) for value in values if value is not None]
-        problem_type = self.problem_type or self._guess(arrays)
+    def _read(
+        self, name: str, values: list[Any], problem_type: str, are_vectors: bool, findings: Findings
+    ) -> Ragged:
         if problem_type == SINGLE:
             if not self.problem_type and not self.size:
                 _flag_fractions(name, values, findings)
@@ -132,11 +165,32 @@ class Classes(Processor):
             if not findings.has_errors and (labels.flat == IGNORE).all():
                 labels.flag(findings, "nothing-to-learn", labels.lengths, "its label is -100")
             return labels
-        are_vectors = problem_type == MULTIPLE or _are_vectors(arrays)
+        are_vectors = are_vectors or problem_type == MULTIPLE
         labels = read_column(name, values, findings, dtype=_FLOAT32, rank=int(are_vectors))
         if problem_type == MULTIPLE:
             self._check_multi_hot(labels, findings)
         return fix_sizes(labels, {0: self.size}, findings) if labels.rank else labels
+
+    def _misfit_with(self, config: Config | None) -> str | None:
+        """How the options contradict the model's own classes."""
+        own = _classes_of(config)
+        if own.keys() == self.ids.keys() and own != self.ids:
+            name = next(name for name in own if own[name] != self.ids[name])
+            return f"{brief(name)} is {self.ids[name]} in label_names, and {own[name]} in id2label"
+        stated = max(self.size or 0, max(self.ids.values(), default=0) + 1)
+        if self._head and stated > self._head.size > 1:
+            return f"there are {stated} classes, and the model has {self._head.size} outputs"
+        return None
+
+    def _kind_of(self, value: Any) -> str | None:
+        """What decides how a batch of such labels is read."""
+        if value is None:
+            return None
+        if getattr(value, "ndim", 0):
+            return count(len(value), "value")
+        if self.problem_type or self.size:
+            return "one label"
+        return "a class id" if isinstance(value, int) or value.dtype.kind != "f" else "a score"
 
     def _as_numbers(self, value: Any) -> Array:
         value = as_list(value)
@@ -150,7 +204,7 @@ class Classes(Processor):
         if self._sparse or (is_list and self.ids and all(isinstance(each, str) for each in value)):
             return self._multi_hot([self.id_of(each) for each in value] if is_list else value)
         if is_list and value and isinstance(value[0], str):
-            self.id_of(value[0])
+            value = list(map(self.id_of, value))
         array = on_host(to_array(value))
         return array.reshape(()) if array.size == 1 and self.problem_type != MULTIPLE else array
 

@@ -36,6 +36,8 @@ class Clips(Part):
     frames: Array | None = None
     #: Applied to each clip's features once they are in the batch.
     maskers: Sequence[Step] = ()
+    #: The rows that lost enough audio to hold a word.
+    cut: Sequence[int] = ()
     #: For reports: the samples that a refused row's headers promise.
     stated: dict[int, int] = field(default_factory=dict)
 

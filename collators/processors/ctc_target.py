@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from collators.conventions import IGNORE, UNLIMITED
 from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.engine.draft import Draft
 from collators.engine.options import check_known
@@ -15,18 +16,55 @@ from collators.padding.ragged import Ragged
 from collators.padding.widths import fit
 from collators.processors.clips import Clips
 from collators.processors.label_widths import LabelWidths, label_axis
+from collators.processors.setup import OWN_IDS, shared_id_in
 from collators.processors.tokens import Padding, Tokens
-from collators.processors.transcripts import Transcripts, find_transcripts, normalise_setting
+from collators.processors.transcripts import (
+    Transcripts,
+    check_heard,
+    check_normalised,
+    find_transcripts,
+    normalise_setting,
+)
 from collators.protocols import Config, config_of, setting, tokenizer_of
-from collators.text.ctc import TranscriptEncoder, check_blanks, check_feasible
+from collators.text.characters import TranscriptEncoder
+from collators.text.ctc import check_blanks, check_feasible
 from collators.text.decoding import Decoder
 from collators.text.normalising import Normalise, checked_normalise, normalised
-from collators.text.rules import LONG_LABELS, check_range
+from collators.text.rules import LONG_TRANSCRIPT, check_range, check_uncut
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _NO_TOKENIZER = "text needs a processor with a tokenizer, not an extractor"
+_SPELL_IT = "write the transcripts in the vocabulary's own letters and case, as with normalise="
+_MOST_SYMBOLS = 10_000  # A larger vocabulary is one of subwords, and too slow to list each batch.
+
+
+class _Alphabet:
+    """What a tokenizer and a config say about CTC labels, at one moment."""
+
+    def __init__(self, tokenizer: Any, config: Config | None) -> None:
+        vocabulary = {} if tokenizer is None else tokenizer.get_vocab()
+        self._is_watched = 0 < len(vocabulary) <= _MOST_SYMBOLS and not tokenizer.is_fast
+        self._state = self._state_of(tokenizer, config)
+        self.encoder = TranscriptEncoder(tokenizer) if vocabulary else None
+        self.shared_id = shared_id_in(vocabulary)
+        self.unknown = getattr(tokenizer, "unk_token_id", None)
+        ends = (getattr(tokenizer, name, None) for name in ("bos_token", "eos_token"))
+        self.start_and_end = [token for token in ends if token]
+        self.size = setting(config, "vocab_size", len(tokenizer) if vocabulary else UNLIMITED)
+        pad = getattr(tokenizer, "pad_token_id", None)
+        self.blank = setting(config, "pad_token_id", pad)
+        if pad is not None and pad != self.blank:
+            detail = f"config.pad_token_id is {self.blank}, and tokenizer.pad_token_id is {pad}"
+            raise refusal("ctc-blank-mismatch", detail)
+
+    def is_of(self, tokenizer: Any, config: Config | None) -> bool:
+        return self._state_of(tokenizer, config) == self._state
+
+    def _state_of(self, tokenizer: Any, config: Config | None) -> tuple[Any, ...]:
+        vocabulary = dict(tokenizer.get_vocab()) if self._is_watched else None
+        return vocabulary, setting(config, "vocab_size"), setting(config, "pad_token_id")
 
 
 class CTCTarget(Processor):
@@ -52,20 +90,16 @@ class CTCTarget(Processor):
         **widths: Unpack[LabelWidths],
     ) -> None:
         check_known(self, widths, LabelWidths)
-        config, tokenizer = config_of(config), tokenizer_of(processor)
         self.axis = label_axis(widths)
         self._padding = Padding(self.axis)
         self.normalise = checked_normalise(normalise)
-        self._tokenizer = tokenizer
+        self._config, self._tokenizer = config_of(config), tokenizer_of(processor)
         self._columns = (text_column, label_column)
-        self._encoder = None if tokenizer is None else TranscriptEncoder(tokenizer)
-        self._unknown = getattr(tokenizer, "unk_token_id", None)
-        self._size = setting(config, "vocab_size", len(tokenizer) if self._encoder else UNLIMITED)
-        pad = getattr(tokenizer, "pad_token_id", None)
-        self.blank = setting(config, "pad_token_id", pad)
-        if pad is not None and pad != self.blank:
-            detail = f"config.pad_token_id is {self.blank}, and tokenizer.pad_token_id is {pad}"
-            raise refusal("ctc-blank-mismatch", detail)
+        self._known = _Alphabet(self._tokenizer, self._config)
+
+    @property
+    def blank(self) -> Any:
+        return self._alphabet().blank
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -76,56 +110,84 @@ class CTCTarget(Processor):
             raise refusal("bad-option", _NO_TOKENIZER)
         return Decoder(self._tokenizer, self.blank)
 
+    def check_setup(self, findings: Findings) -> None:
+        if shared := self._alphabet().shared_id:
+            findings.add("setup-mismatch", None, None, shared, OWN_IDS)
+
     def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
         """The labels, or None if the rows have none. Given `audio`, each must fit its frames."""
-        findings = draft.findings
+        findings, alphabet = draft.findings, self._alphabet()
         if (transcripts := find_transcripts(draft, *self._columns)) is None:
             return None
         lossy: dict[int, str] = {}
         if transcripts.are_text:
-            labels = self._encode(transcripts, draft, lossy)
+            labels = self._encode(transcripts, alphabet, draft, lossy)
         else:
-            labels = self._read_ids(transcripts, draft)
-        check_range(labels, self._size, findings)
-        if self.blank is not None:
-            check_blanks(labels, self.blank, findings)
+            labels = self._read_ids(transcripts, alphabet, draft)
+        check_range(labels, alphabet.size, findings)
+        if alphabet.blank is not None:
+            check_blanks(labels, alphabet.blank, findings)
+        if (
+            self.normalise
+            and self._tokenizer
+            and not transcripts.are_text
+            and draft.checks_preparation
+        ):
+            check_normalised(labels, self.decoder(), self.normalise, findings)
         labels.flag(findings, "empty-text", labels.lengths == 0, "it has no tokens")
-        labels = fit(labels, 0, self.axis, findings, LONG_LABELS)
-        if audio is not None and audio.frames is not None:
-            check_feasible(labels, audio.frames, audio.describe, findings)
+        check_uncut(labels, self.axis, findings, LONG_TRANSCRIPT)
+        labels = fit(labels, 0, self.axis, findings, LONG_TRANSCRIPT)
+        if audio is not None:
+            check_heard(audio, findings)
+            if audio.frames is not None:
+                check_feasible(labels, audio.frames, audio.describe, findings)
         tokens = Tokens("labels", labels, self._padding)
         tokens.transcripts = lossy
         return tokens
 
-    def _encode(self, transcripts: Transcripts, draft: Draft, lossy: dict[int, str]) -> Ragged:
+    def _alphabet(self) -> _Alphabet:
+        """MMS switches its tokenizer and its head from language to language, in place."""
+        if not self._known.is_of(self._tokenizer, self._config):
+            self._known = _Alphabet(self._tokenizer, self._config)
+        return self._known
+
+    def _encode(
+        self, transcripts: Transcripts, alphabet: _Alphabet, draft: Draft, lossy: dict[int, str]
+    ) -> Ragged:
         """The ids. A transcript that they do not spell out is put in `lossy`."""
-        if self._encoder is None:
+        if (encoder := alphabet.encoder) is None:
             raise refusal("bad-option", _NO_TOKENIZER)
+        name, findings = transcripts.name, draft.findings
         rows: list[list[int]] = [[] for _ in transcripts.values]
         limit = self.axis.limit or UNLIMITED
         for row, value in enumerate(transcripts.values):
             try:
                 text = normalised(value, self.normalise)
-                rows[row], unknown = self._encoder(text)
+                rows[row], unknown, changed = encoder(text)
             except Exception as error:
-                draft.findings.blame(error, transcripts.name, row)
+                findings.blame(error, name, row)
                 continue
             if unknown or len(rows[row]) > limit:
-                lossy[row] = self._encoder.spelt(text)
+                lossy[row] = encoder.spelt(text)
                 if getattr(self._tokenizer, "do_lower_case", False):  # As it decodes.
                     lossy[row] = lossy[row].lower()
             if unknown:
                 draft.unknown.update(unknown)
                 detail = f"found {listing(dict.fromkeys(unknown), 30)}"
-                draft.findings.add("unknown-characters", transcripts.name, row, detail)
-        return read_ids(transcripts.name, rows, draft.findings)
+                findings.add("unknown-characters", name, row, detail)
+            if changed:
+                detail = f"its labels have another character for {listing(dict.fromkeys(changed))}"
+                findings.add("text-changed", name, row, detail, _SPELL_IT)
+            if found := [token for token in alphabet.start_and_end if token in text]:
+                findings.add("control-token-in-text", name, row, f"found {listing(found)}")
+        return read_ids(name, rows, findings)
 
-    def _read_ids(self, transcripts: Transcripts, draft: Draft) -> Ragged:
+    def _read_ids(self, transcripts: Transcripts, alphabet: _Alphabet, draft: Draft) -> Ragged:
         labels = read_ids(transcripts.name, transcripts.values, draft.findings)
         if (ignored := labels.flat == IGNORE).any():
             labels = labels.compress(~ignored)
-        has_unknown_token = self._unknown not in (None, self.blank)
-        if has_unknown_token and (cells := labels.flat == self._unknown).any():
+        has_unknown_token = alphabet.unknown not in (None, alphabet.blank)
+        if has_unknown_token and (cells := labels.flat == alphabet.unknown).any():
             found = labels.count(cells)
             labels.flag(
                 draft.findings,

@@ -32,6 +32,14 @@ def inputs_of(model: Any, config: Config | None) -> tuple[str, ...] | None:
     return tuple(sorted(names - {"self"})) or None
 
 
+def is_decoder_only(config: Config | None) -> bool:
+    """BERT can be a decoder too, but its config is more likely a part of a larger model's."""
+    if setting(config, "is_encoder_decoder", True):
+        return False
+    is_causal = model_class(None, config, "MODEL_FOR_CAUSAL_LM_MAPPING") is not None
+    return is_causal and model_class(None, config, "MODEL_FOR_MASKED_LM_MAPPING") is None
+
+
 def shift_of(model: Any, config: Config | None) -> Shift | None:
     """How the model makes decoder inputs from labels, if that is known."""
     import torch

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from collators.padding.columns import read_ids
 from collators.processors.text_input import TextInput, texts_in
 from collators.processors.tokens import Tokens
 from collators.text import conversations, rules
+from collators.text.readback import check_known_targets, check_spelt
 from collators.text.vocabulary import Vocabulary
 
 _LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")
@@ -38,6 +39,7 @@ def check_targets(draft: Draft, tokens: Tokens, vocabulary: Vocabulary) -> None:
     """Each row has something to learn, and learns to stop where its text does."""
     labels = tokens.columns.get("labels", tokens.ids)
     rules.check_has_targets(labels, draft.findings, shifts=True)
+    check_known_targets(labels, vocabulary, draft.findings)
     is_given = tokens.name == "input_ids" and labels.flat is not tokens.ids.flat
     if is_given and vocabulary.end is not None and not _may_be_padded(draft, vocabulary):
         positions = tokens.columns.get("position_ids")
@@ -57,6 +59,7 @@ def _add_given_labels(draft: Draft, name: str, tokens: Tokens, vocabulary: Vocab
         labels = ids.with_flat(ids.flat, name)
     else:
         labels = read_ids(name, values, findings)
+    labels = rules.with_usual_ignore(labels, tokens.padding.ignored)
     labels = tokens.add("labels", labels, findings, _MASK_THE_PROMPT)
     if labels.flat is not ids.flat and np.count_nonzero(labels.flat != ids.flat):
         rules.check_range(labels, vocabulary.size, findings, IGNORE)
@@ -83,6 +86,8 @@ def read_plain_text(draft: Draft, text: TextInput, name: str, end: int | None) -
     for each, row in zip(texts, rows, strict=True):
         if conversations.lacks_end(text.encoder, each, row, end):
             row.append(end)
+    if draft.call.is_thorough:
+        check_spelt(name, texts, rows, text.encoder, draft.findings)
     return text.tokens(read_ids(name, rows, draft.findings))
 
 
@@ -93,13 +98,18 @@ def read_dialogues(draft: Draft, text: TextInput, names: Sequence[str], end: int
     columns = [text.abridge(draft, list(map(as_list, draft.values(name)))) for name in names]
     rows: list[list[int]] = [[] for _ in draft.rows]
     answers: list[Array] = [np.zeros(0, bool)] * len(draft)
+    rendered = [""] * len(draft)
     for index, (row, *values) in enumerate(zip(draft.rows, *columns, strict=True)):
         culprit = names[-1] if isinstance(values[0], (str, list)) else names[0]
         with findings.blaming(culprit, index):
             dialogue = render(text.tokenizer, *values, tools=as_list(row.get("tools")))
             rows[index], answers[index] = conversations.encode(text.encoder, dialogue, end)
+            rendered[index] = "".join(dialogue.text[slice(*span)] for span in dialogue.answers)
         if isinstance(values[-1], str) and not values[-1].strip():
             findings.add("empty-text", names[-1], index, "it has no words")
+    if draft.call.is_thorough:
+        check_spelt(names[-1], rendered, rows, text.encoder, findings)
+    account_for_tools(draft, columns)
     ids = read_ids(names[-1], rows, findings)
     tokens = text.tokens(ids)
     labels = np.where(np.concatenate(answers), ids.flat, IGNORE)
@@ -107,10 +117,20 @@ def read_dialogues(draft: Draft, text: TextInput, names: Sequence[str], end: int
     return tokens
 
 
-def spare_end_of_answers(tokens: Tokens, kept: Array) -> Array:
-    """An end token straight after a cut prompt would teach the model to give no answer."""
-    axis = tokens.padding.axis
-    if "labels" not in tokens.columns or not axis.limit or axis.truncate == "left":
-        return kept
-    is_in_answer = tokens.columns["labels"].at(max(axis.limit - 2, 0)) != IGNORE
-    return np.asarray(kept * is_in_answer)
+def account_for_tools(draft: Draft, columns: Iterable[Sequence[Any]]) -> None:
+    """Only a chat template has a place for a row's tools."""
+    if any(isinstance(value, list) for column in columns for value in column):
+        draft.set_aside(["tools"])
+
+
+def pad_with_labels(tokens: Tokens) -> dict[str, Any]:
+    tokens.columns.setdefault("labels", tokens.ids)
+    batch, ignored = tokens.pad(), tokens.padding.ignored
+    if tokens.padding.axis.side == "left":
+        # A row's first token would be predicted from the padding before it.
+        starts = batch["labels"].shape[1] - tokens.lengths
+        padded = np.flatnonzero(starts)
+        batch["labels"][padded, starts[padded]] = ignored
+    if "attention_mask" in tokens.columns:
+        batch["labels"][batch["attention_mask"] == 0] = ignored
+    return batch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,14 +32,14 @@ def read_prompts(draft: Draft, text: TextInput, usual: Usual) -> Tokens:
     if text.is_prepared(draft):
         tokens = _without_answers(draft, text)
     else:
-        tokens = _from_raw(draft, text, text.find(draft, usual))
+        tokens = text.read_by_layout(draft, usual, partial(_from_raw, text))
     return text.settle(draft, tokens, wrapped=False)
 
 
 def _without_answers(draft: Draft, text: TextInput) -> Tokens:
     tokens = text.read_ids(draft)
     next_tokens.add_labels(draft, tokens, text.vocabulary)
-    draft.set_aside(["position_ids"])
+    draft.set_aside(["position_ids", "seq_lengths"])
     if "labels" not in tokens.columns:
         return tokens
     apply_mask(draft, "attention_mask", tokens)
@@ -50,9 +51,10 @@ def _without_answers(draft: Draft, text: TextInput) -> Tokens:
     return tokens
 
 
-def _from_raw(draft: Draft, text: TextInput, names: Sequence[str]) -> Tokens:
+def _from_raw(text: TextInput, draft: Draft, names: Sequence[str]) -> Tokens:
     # Of a prompt and its completion, only the first is read, unless the second tells its form.
     name, findings = names[0], draft.findings
+    draft.set_aside([*names, "tools"])
     rows: list[list[int]] = [[] for _ in draft.rows]
     prompts = text.abridge(draft, list(map(as_list, draft.values(name))))
     for index, (prompt, row) in enumerate(zip(prompts, draft.rows, strict=True)):

@@ -8,22 +8,32 @@ from typing import TYPE_CHECKING, Any
 
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
 from collators.engine.draft import Draft
 from collators.engine.parts import Processor
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
 from collators.processors.clips import Clips
 from collators.processors.label_widths import LabelWidths, label_axis
+from collators.processors.setup import check_tokenizer
 from collators.processors.text_input import required_tokenizer
 from collators.processors.text_target import read_decoder_inputs, starts_twice
 from collators.processors.tokens import Padding, Tokens
-from collators.processors.transcripts import Transcripts, find_transcripts, normalise_setting
+from collators.processors.transcripts import (
+    Transcripts,
+    check_heard,
+    check_normalised,
+    find_transcripts,
+    normalise_setting,
+)
+from collators.processors.whisper_prompts import Prompt, check_prompts, concerns_for
 from collators.protocols import Config, config_of, setting
 from collators.text import rules
 from collators.text.abridging import abridge_column
 from collators.text.decoding import Decoder
 from collators.text.encoding import Encoder, read_texts
 from collators.text.normalising import Normalise, checked_normalise, normalised
+from collators.text.readback import ControlTokens, check_known_targets, check_spelt
 from collators.text.shifting import Shift
 from collators.text.vocabulary import Vocabulary
 from collators.text.whisper import (
@@ -64,12 +74,13 @@ class SpeechTarget(Processor):
         decoder = setting(config, "decoder", config)
         self.vocabulary = vocabulary = Vocabulary.of(self._encoder, decoder, target=True)
         self._prefix = WhisperPrefix(tokenizer) if START in tokenizer.get_added_vocab() else None
-        self._language = language or getattr(tokenizer, "language", None)
-        self._task = task or getattr(tokenizer, "task", None)
-        self._timestamps = bool(timestamps or getattr(tokenizer, "predict_timestamps", False))
+        self._control_tokens = ControlTokens(tokenizer)
+        self._decoder_config = decoder
+        self._given = Prompt(language, task, bool(timestamps))
         self._start, positions = setting(config, "decoder_start_token_id"), vocabulary.positions
         if self._prefix:
-            self._prefix.tokens(self._language, self._task, timestamps)  # Refuse bad ones now.
+            self._prefix.tokens(*self._prompt)  # Refuse bad ones now.
+            self._prefix.check_fits(setting(config, "vocab_size"), len(tokenizer))
             self._start, positions = self._prefix.start, positions or _WHISPER_POSITIONS
         elif language or task or timestamps:
             raise refusal("bad-option", "language, task and timestamps are for Whisper's tokenizer")
@@ -78,12 +89,28 @@ class SpeechTarget(Processor):
         self._padding = Padding(self.axis, positions, shift=shift)
 
     @property
+    def _prompt(self) -> Prompt:
+        """The options, or else the tokenizer's settings, which may change at any time."""
+        tokenizer, given = self._encoder.tokenizer, self._given
+        return Prompt(
+            given.language or getattr(tokenizer, "language", None),
+            given.task or getattr(tokenizer, "task", None),
+            given.timestamps or bool(getattr(tokenizer, "predict_timestamps", False)),
+        )
+
+    def check_setup(self, findings: Findings) -> None:
+        check_tokenizer(self._encoder, self.vocabulary, self._decoder_config, findings, target=True)
+        if self.vocabulary.end is None:
+            detail = "neither the tokenizer nor the config names an end token to learn to stop at"
+            findings.add("setup-mismatch", None, None, detail, "set tokenizer.eos_token")
+
+    @property
     def settings(self) -> dict[str, Any]:
-        language = self._language
+        language, task, timestamps = self._prompt
         if self._prefix and language is not None:  # "english" and "en" are one setting.
             token = self._prefix.language_id(language)
             language = self._encoder.tokenizer.convert_ids_to_tokens(token).strip("<|>")
-        own = {"language": language, "task": self._task, "timestamps": self._timestamps}
+        own = {"language": language, "task": task, "timestamps": timestamps}
         return own | normalise_setting(self.normalise)
 
     def decoder(self) -> Decoder:
@@ -103,16 +130,28 @@ class SpeechTarget(Processor):
             ids = self._read_ids(transcripts, draft)
         rules.check_range(ids, self.vocabulary.size, findings, IGNORE)
         rules.check_not_empty(ids, findings)
+        check_known_targets(ids, self.vocabulary, findings, texts, self._encoder)
+        if audio is not None:
+            check_heard(audio, findings)
+        if not transcripts.are_text and draft.checks_preparation:
+            self._check_preparation(ids, draft)
         labels = Tokens("labels", ids, self._padding)
         is_the_models_limit = self.axis.limit == self._padding.ceiling
-        ended = ids.at(-1) == self.vocabulary.end
-        labels.fit(ended, findings, _TOO_LONG if is_the_models_limit else rules.LONG_LABELS)
+        fix = _TOO_LONG if is_the_models_limit else rules.LONG_TRANSCRIPT
+        rules.check_uncut(ids, self.axis, findings, fix)
+        labels.fit(ids.at(-1) == self.vocabulary.end, findings, fix)
         unknown = self.vocabulary.unknown
         for row, text in enumerate(texts):
             is_cut = labels.lengths[row] < ids.lengths[row]
             if is_cut or (unknown is not None and unknown in ids.rows[row]):
                 labels.transcripts[row] = without_timestamps(text)
         return labels
+
+    def _check_preparation(self, labels: Ragged, draft: Draft) -> None:
+        if self._prefix:
+            check_prompts(labels, self._prefix, self._given, draft)
+        if self.normalise:
+            check_normalised(labels, self.decoder(), self.normalise, draft.findings)
 
     def _texts(self, transcripts: Transcripts, draft: Draft) -> list[str]:
         name, findings = transcripts.name, draft.findings
@@ -134,10 +173,16 @@ class SpeechTarget(Processor):
     def _encode(self, name: str, texts: list[str], draft: Draft, audio: Clips | None) -> Ragged:
         findings = draft.findings
         if self._prefix:
-            seconds = audio.lengths / audio.frontend.rate if audio and self._timestamps else None
+            draft.ledger.concerns += concerns_for(self._prefix, self._prompt)
+            draft.set_aside(("language", "task"))
+            is_timed = audio is not None and self._prompt.timestamps
+            seconds = audio.lengths / audio.frontend.rate if audio and is_timed else None
             rows = self._encode_for_whisper(self._prefix, name, texts, draft, seconds)
         else:
+            self._control_tokens.check(name, texts, findings)
             rows = self._encoder.rows(name, findings, texts)["input_ids"]
+            if draft.call.is_thorough:
+                check_spelt(name, texts, rows, self._encoder, findings)
             for ids in rows:
                 if ids[:1] == [self._start]:
                     del ids[0]
@@ -150,7 +195,7 @@ class SpeechTarget(Processor):
     def _encode_for_whisper(
         self, prefix: WhisperPrefix, name: str, texts: list[str], draft: Draft, seconds: Any
     ) -> list[list[int]]:
-        findings, rows = draft.findings, []
+        findings, prompt, rows = draft.findings, self._prompt, []
         parts = list(
             map(pieces, texts, [None] * len(texts) if seconds is None else seconds.tolist())
         )
@@ -161,8 +206,8 @@ class SpeechTarget(Processor):
             body = [next(encoded) if isinstance(part, str) else part for part in each]
             is_timed = any(isinstance(part, float) for part in body)
             with findings.blaming("language" if "language" in row else "task", index):
-                language = row.get("language") or self._language
-                ids = prefix.tokens(language, row.get("task") or self._task, is_timed)
+                language = row.get("language") or prompt.language
+                ids = prefix.tokens(language, row.get("task") or prompt.task, is_timed)
                 if language is None and prefix.multilingual:
                     findings.add("prefix-missing", name, index, "no language is given")
             with findings.blaming(name, index):

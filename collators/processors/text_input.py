@@ -8,21 +8,26 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
 from collators.engine.options import Options, WidthOptions, axis_from, check_known
 from collators.engine.parts import Processor
+from collators.engine.spellings import Layout
 from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, too_long
 from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.models import inputs_of
-from collators.processors.tokens import Padding, Tokens, special_run
+from collators.processors.setup import check_tokenizer
+from collators.processors.text_concerns import BESIDE_FOUND_TEXT, BESIDE_IDS, BESIDE_NAMED_TEXT
+from collators.processors.tokens import Padding, Tokens, interleave, special_run
 from collators.protocols import Config, Tokenizer, model_and_config, setting, tokenizer_of
 from collators.text import rules
 from collators.text.abridging import abridge_column
 from collators.text.encoding import Encoder, read_texts
+from collators.text.readback import ControlTokens
 from collators.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -76,7 +81,8 @@ class TextInput(Processor):
         self.vocabulary = vocabulary = Vocabulary.of(self.encoder, config)
         self.axis = _axis_for(tokenizer, vocabulary, widths)
         self.columns = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
-        self._knows_model = config is not None
+        self._config = config
+        self.control_tokens = ControlTokens(tokenizer)
         takes = inputs_of(model, config) or (*tokenizer.model_input_names, "position_ids")
         #: What else the model takes, and prepared rows may bring.
         self.model_inputs = tuple(name for name in takes if name not in _OUR_KEYS)
@@ -95,6 +101,9 @@ class TextInput(Processor):
             mask_key="attention_mask",
             counts_positions="position_ids" in takes and not self._needs_position_zero,
         )
+
+    def check_setup(self, findings: Findings) -> None:
+        check_tokenizer(self.encoder, self.vocabulary, self._config, findings, target=False)
 
     def read(self, draft: Draft, usual: Usual = (("text",),)) -> Tokens:
         """The rows' tokens. Without `text_column`, raw text is looked for under `usual` names."""
@@ -118,19 +127,31 @@ class TextInput(Processor):
         return draft.is_finished or not draft.first(*self.columns)
 
     def find(self, draft: Draft, usual: Usual) -> Sequence[str]:
-        """The columns that the user named, or the only usual ones that the rows have."""
-        usual = [self.columns] if self.columns else list(usual)
-        found = [names for names in usual if all(name in draft.keys for name in names)]
-        # "sentence" alone is no candidate beside the pair "question" and "sentence".
-        found = [one for one in found if not any(set(one) < set(other) for other in found)]
-        if not found:
-            looked = ["input_ids", *(" and ".join(names) for names in usual)]
-            raise draft.missing(next(iter(self.columns), "input_ids"), looked)
-        if len(found) > 1:
-            choices = [names[0] if len(names) == 1 else tuple(names) for names in found]
-            fix = f"choose, as in text_column={choices[0]!r}; join columns that belong together"
-            raise refusal("ambiguous-column", f"the rows have {listing(choices)}", fix=fix)
-        return found[0]
+        """The columns that the user named, or each row's only usual ones."""
+        names = draft.unify("text_column", self._layouts(draft, usual))
+        for place, name in enumerate(names):
+            draft.forms.roles[name] = f"text {place}"
+        self._account_for(draft, names)
+        return names
+
+    def read_by_layout(
+        self, draft: Draft, usual: Usual, read: Callable[[Draft, Sequence[str]], Tokens]
+    ) -> Tokens:
+        """For a task whose rows can take different forms in one batch, such as text and chat."""
+        groups = self._layouts(draft, usual)
+        draft.forms.roles.update({name: "text 0" for names in groups for name in names})
+        if len(groups) == 1:
+            (names,) = groups
+            self._account_for(draft, names)
+            return read(draft, names)
+        pieces = []
+        for names, members in groups.items():
+            with draft.split([draft.rows[index] for index in members], members) as inner:
+                inner.forms.roles = draft.forms.roles
+                self._account_for(inner, names)
+                pieces.append((read(inner, names), members))
+            draft.forms.adopt(inner.forms, members)
+        return interleave(pieces)
 
     def tokenise(self, draft: Draft, usual: Usual) -> Tokens:
         """The ids of rows that are raw or prepared, not yet checked."""
@@ -138,6 +159,29 @@ class TextInput(Processor):
             return self.read_ids(draft)
         names = self.find(draft, usual)
         return self.encode(draft, names[0], *(texts_in(draft, name) for name in names))[0]
+
+    def _layouts(self, draft: Draft, usual: Usual) -> dict[Layout, list[int]]:
+        layouts = list(map(tuple, usual))
+        if self.columns:
+            fewest, most = min(map(len, layouts)), max(2, *map(len, layouts))
+            if not fewest <= len(self.columns) <= most:
+                takes = most if fewest == most else f"{fewest} or {most}"
+                detail = f"text_column names {listing(self.columns)}; this task takes {takes}"
+                raise refusal("bad-option", detail, fix="join the columns that belong together")
+            layouts = [self.columns]
+            draft.ledger.named.update(dict.fromkeys(self.columns, "text_column"))
+        found = [names for names in layouts if all(name in draft.keys for name in names)]
+        # "sentence" alone is no candidate beside the pair "question" and "sentence".
+        found = [one for one in found if not any(set(one) < set(other) for other in found)]
+        if not found:
+            looked = ["input_ids", *(" and ".join(names) for names in layouts)]
+            raise draft.missing(next(iter(self.columns), "input_ids"), looked)
+        return draft.group("text_column", [found])
+
+    def _account_for(self, draft: Draft, names: Sequence[str]) -> None:
+        draft.ledger.concerns += BESIDE_NAMED_TEXT if self.columns else BESIDE_FOUND_TEXT
+        for name in names:
+            self.control_tokens.check(name, [row.get(name) for row in draft.rows], draft.findings)
 
     def read_ids(self, draft: Draft) -> Tokens:
         return self.tokens(read_ids("input_ids", draft.values("input_ids"), draft.findings))
@@ -155,6 +199,9 @@ class TextInput(Processor):
         texts = tuple(self.abridge(draft, column) for column in texts)
         encoded = self.encoder.rows(name, findings, *texts, **options)
         tokens = self.tokens(read_ids(name, encoded["input_ids"], findings))
+        if len(texts) == 1 and tokens.ids.shortest <= self.vocabulary.added:
+            is_lost = (tokens.lengths <= self.vocabulary.added) & list(map(bool, texts[0]))
+            tokens.ids.flag(findings, "empty-text", is_lost, "none of it has a token")
         if self.has_types:
             types = read_ids(name, encoded["token_type_ids"], findings)
             tokens.add("token_type_ids", types, findings)
@@ -171,14 +218,14 @@ class TextInput(Processor):
         *,
         wrapped: bool = True,
         strip_leading: bool = True,
-        spare: Callable[[Tokens, Array], Array] | None = None,
+        keeps_end: bool = True,
     ) -> Tokens:
         """Add the other columns to the ids, run the rules on them, and cut them if asked.
 
         Args:
             wrapped: Whether healthy rows have the tokens that the tokenizer puts around a text.
             strip_leading: Whether padding that the rows came with may be taken from their start.
-            spare: As for `fit`.
+            keeps_end: As for `fit`.
         """
         findings, vocabulary = draft.findings, self.vocabulary
         draft.overlook(_ABOUT_TEXT)
@@ -186,6 +233,7 @@ class TextInput(Processor):
         rules.check_range(tokens.ids, vocabulary.size, findings)
         is_prepared = tokens.name == "input_ids"
         if is_prepared:
+            draft.ledger.concerns += BESIDE_IDS
             self._add_model_inputs(draft, tokens)
         for key in draft.keep:
             if key in _OUR_KEYS or add_aligned(draft, key, tokens):
@@ -194,22 +242,21 @@ class TextInput(Processor):
             self._check_prepared(draft, tokens, wrapped, strip_leading)
         rules.check_not_doubled(tokens.ids, vocabulary, findings)
         rules.check_known(tokens.ids, vocabulary, findings)
-        self.fit(draft, tokens, spare)
+        self.fit(draft, tokens, keeps_end)
         if self.axis.side == "left" and self._needs_position_zero:
             findings.add("left-padding-encoder", tokens.name, None, 'padding_side is "left"')
         return tokens
 
-    def fit(
-        self, draft: Draft, tokens: Tokens, spare: Callable[[Tokens, Array], Array] | None = None
-    ) -> None:
-        """Cut or report long rows. `spare` may revise how many special tokens each one keeps."""
+    def fit(self, draft: Draft, tokens: Tokens, keeps_end: bool = True) -> None:
+        """Cut or report long rows. An end token that would be learnt must not follow a cut."""
         limit, usual = self.axis.limit, self.vocabulary.usual_length
         longest = tokens.ids.longest
         if limit is not None and longest > limit:
-            kept = self._special_at_cut(tokens)
+            spares = keeps_end or self.axis.truncate == "left"
+            kept = self._special_at_cut(tokens) if spares else 0
             fix = _PAST_POSITIONS if limit == self.vocabulary.positions else ""
-            tokens.fit(spare(tokens, kept) if spare else kept, draft.findings, fix)
-        elif limit is None and not self._knows_model and usual and longest > usual:
+            tokens.fit(kept, draft.findings, fix)
+        elif limit is None and self._config is None and usual and longest > usual:
             lengths = tokens.lengths
             tokens.ids.flag(
                 draft.findings,

@@ -10,6 +10,7 @@ import numpy as np
 
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_count
+from collators.diagnostics.findings import Findings
 from collators.engine.draft import Draft
 from collators.engine.options import check_known
 from collators.engine.parts import Processor
@@ -18,12 +19,14 @@ from collators.padding.columns import majority, read_ids
 from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.label_widths import LabelWidths, label_axis
 from collators.processors.models import shift_of
+from collators.processors.setup import check_tokenizer
 from collators.processors.text_input import required_tokenizer, texts_in
 from collators.processors.tokens import Padding, Tokens, special_run
 from collators.protocols import Config, Tokenizer, model_and_config
 from collators.text import rules
 from collators.text.abridging import abridge_column
 from collators.text.encoding import Encoder
+from collators.text.readback import ControlTokens, check_known_targets, check_spelt
 from collators.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -63,8 +66,9 @@ class TextTarget(Processor):
         check_known(self, widths, LabelWidths)
         check_count("label_pad_token_id", label_pad_token_id, least=-(2**63))
         model, config = model_and_config(model, config)
-        self._column = label_column
+        self._column, self._config = label_column, config
         self._encoder = Encoder(required_tokenizer(tokenizer), **tokenizer_settings or {})
+        self._control_tokens = ControlTokens(self._encoder.tokenizer)
         self.vocabulary = vocabulary = Vocabulary.of(self._encoder, config, target=True)
         self.axis = replace(label_axis(widths, vocabulary.positions), buckets=buckets)
         self.padding = Padding(
@@ -75,20 +79,27 @@ class TextTarget(Processor):
             ignored=label_pad_token_id,
         )
 
+    def check_setup(self, findings: Findings) -> None:
+        check_tokenizer(self._encoder, self.vocabulary, self._config, findings, target=True)
+
+    def find(self, draft: Draft, usual: Sequence[str] = USUAL) -> str | None:
+        return draft.find_labels(self._column, usual, ("label",))
+
     def read(self, draft: Draft, usual: Sequence[str] = USUAL) -> Tokens | None:
         """The labels, or None if the rows have none."""
         draft.set_aside(DECODER_KEYS)
-        name = draft.find_labels(self._column, usual) or draft.first("label")
-        if name is None:
+        if (name := self.find(draft, usual)) is None:
             draft.expect_labels(("labels", *usual))
             draft.keep += [key for key in DECODER_KEYS if key in draft.keys]
             return None
         if draft.is_blank(name):
             return None
         findings, vocabulary, values = draft.findings, self.vocabulary, draft.values(name)
+        texts: list[str] = []
         if is_raw := majority(isinstance(value, str) for value in values):
             texts = abridge_column(texts_in(draft, name), self._encoder, self.axis.limit, findings)
-            values = self._encoder.rows(name, findings, texts, as_target=True)["input_ids"]
+            values = self._encode(name, texts, draft)
+        draft.forms.note(name, "kind", "text" if is_raw else "token ids")
         ids = rules.with_usual_ignore(read_ids(name, values, findings), self.padding.ignored)
         labels = Tokens("labels", ids, self.padding)
         rules.check_not_empty(ids, findings)
@@ -98,10 +109,22 @@ class TextTarget(Processor):
         self._take_decoder_columns(draft, labels)
         rules.check_not_doubled(labels.ids, vocabulary, findings)
         rules.check_known(labels.ids, vocabulary, findings)
+        check_known_targets(labels.ids, vocabulary, findings, texts, self._encoder)
         if self.axis.limit and labels.ids.longest > self.axis.limit:
+            rules.check_uncut(labels.ids, self.axis, findings)
             kept = special_run(labels.ids, vocabulary.special, len(vocabulary.closing), False)
             labels.fit(kept, findings, rules.LONG_LABELS)
         return labels
+
+    def _encode(self, name: str, texts: list[str], draft: Draft) -> list[list[int]]:
+        findings, end = draft.findings, self.vocabulary.end
+        self._control_tokens.check(name, texts, findings)
+        rows = list(self._encoder.rows(name, findings, texts, as_target=True)["input_ids"])
+        if draft.call.is_thorough:
+            check_spelt(name, texts, rows, self._encoder, findings)
+        if end is not None and not self.vocabulary.closing:  # Else the decoder would never stop.
+            rows = [ids if ids[-1:] == [end] else [*ids, end] for ids in rows]
+        return rows
 
     def _take_decoder_columns(self, draft: Draft, labels: Tokens) -> None:
         if _MASK in draft.keys:

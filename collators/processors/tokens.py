@@ -171,3 +171,17 @@ def special_run(ids: Ragged, special: tuple[int, ...], most: int, at_start: bool
         unbroken &= np.isin(ids.at(step if at_start else -1 - step), special)
         run += unbroken
     return run
+
+
+def interleave(pieces: Sequence[tuple[Tokens, Sequence[int]]]) -> Tokens:
+    """One part from several, each with the places of its rows. Absent labels are the ids."""
+    first = pieces[0][0]
+    order = np.argsort(np.concatenate([places for _, places in pieces]))
+    joined = Tokens(first.key, first.ids, first.padding)
+    for key in dict.fromkeys(key for tokens, _ in pieces for key in tokens.columns):
+        rows: list[Any] = []
+        for tokens, _ in pieces:
+            stand_in = tokens.ids.flat if key == "labels" else np.zeros_like(tokens.ids.flat)
+            rows += tokens.column(key) or tokens.ids.with_flat(stand_in).rows
+        joined.columns[key] = Ragged.of(first.name, [rows[at] for at in order])
+    return joined

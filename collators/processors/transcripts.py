@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief
 from collators.engine.draft import Draft
 from collators.engine.steps import describe
 from collators.padding.columns import commonest
-from collators.text.normalising import Normalise
+from collators.padding.ragged import Ragged
+from collators.processors.clips import Clips
+from collators.text.decoding import Decoder
+from collators.text.normalising import Normalise, normalised
 
 USUAL = ("text", "sentence", "transcript", "transcription", "target_text")
+_LONGEST_CLASS = 3  # Words.
 
 
 class Transcripts(NamedTuple):
@@ -30,7 +36,45 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
         return None
     values = draft.values(name)
     are_strings = commonest(isinstance(value, str) for value in values if value is not None)
-    return Transcripts(name, values, are_strings or name == text or name in USUAL)
+    are_text = are_strings or name == text or name in USUAL
+    draft.forms.note(name, "kind", "text" if are_text else "token ids")
+    if are_strings and name == "label" and name not in (text, label):
+        _check_not_classes(values, draft.findings)
+    return Transcripts(name, values, are_text)
+
+
+def _check_not_classes(values: list[Any], findings: Findings) -> None:
+    """A "label" is a transcript in some corpora, and a class or a folder's name in most."""
+    texts = {row: value for row, value in enumerate(values) if isinstance(value, str)}
+    if all(map(_is_like_a_class, texts.values())):
+        for row, text in texts.items():
+            findings.add("transcript-guessed", "label", row, f"found {brief(text)}")
+
+
+def _is_like_a_class(text: str) -> bool:
+    is_unspaced_sentence = len(text) > 8 and not any(map(str.isascii, text))
+    return len(text.split()) <= _LONGEST_CLASS and not is_unspaced_sentence
+
+
+def check_heard(audio: Clips, findings: Findings) -> None:
+    """The whole of each transcribed clip is in the batch."""
+    for row in audio.cut:
+        findings.add("audio-cut", audio.name, row, f"{audio.describe(row)} is left")
+
+
+def check_normalised(
+    labels: Ragged, decoder: Decoder, normalise: Normalise, findings: Findings
+) -> None:
+    """Prepared labels spell a text that `normalise` would leave as it is, but for its case."""
+    for row in labels.sound(findings, labels.lengths):
+        with findings.blaming(labels.name, row):
+            text = decoder.labels(labels.rows[row])
+            if (
+                "<" not in text
+                and normalised(text, normalise).lower().split() != text.lower().split()
+            ):
+                detail = f"normalise acts on raw text, and these ids spell {brief(text)}"
+                findings.add("option-unused", labels.name, row, detail)
 
 
 def normalise_setting(normalise: Normalise | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from collators.audio.loading import Loader
-from collators.audio.rows import SUFFIXES, source_in
+from collators.audio.rows import SUFFIXES
 from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, count, listing
@@ -50,7 +50,8 @@ def size_of(row: Any, column: Column) -> Size:
     """Seconds of audio, the shape of a sequence, or a number that is itself the length."""
     value = _value_in(row, column)
     if column in AUDIO or _is_audio(value, is_bare=column is None):
-        return (Loader().seconds(source_in(as_mapping(row) or {}, value)),)
+        loader = Loader()
+        return (loader.seconds(loader.source_in(as_mapping(row) or {}, value)),)
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if isinstance(value, str):

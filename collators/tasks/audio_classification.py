@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
@@ -12,10 +14,13 @@ from collators.engine.task import Task
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.classes import Classes
 from collators.processors.clips import Clips
+from collators.processors.losses import only_classifies, stock_class
 from collators.protocols import Config
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_OWN_LOSS = 'compute the loss yourself from the logits; if you do, ignore=["loss-mismatch"]'
 
 
 class AudioClassificationParts(NamedTuple):
@@ -59,6 +64,16 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
             problem_type=problem_type,
             sparse_labels=sparse_labels,
         )
+        self._model_class = stock_class(config)
 
     def read(self, draft: Draft) -> AudioClassificationParts:
-        return AudioClassificationParts(self._audio.read(draft), self._classes.read(draft))
+        audio, labels = self._audio.read(draft), self._classes.read(draft)
+        are_scores = labels is not None and labels.column.dtype == np.float32
+        if labels and are_scores and draft.call.is_thorough and self._only_classifies():
+            detail = "they are for regression or several classes; this head takes cross-entropy"
+            draft.findings.add("loss-mismatch", labels.name, None, detail, _OWN_LOSS)
+        return AudioClassificationParts(audio, labels)
+
+    def _only_classifies(self) -> bool:
+        kind, features = self._model_class, self._audio.frontend.main
+        return kind is not None and only_classifies(kind, self.model_config, features)

@@ -9,7 +9,7 @@ from collators.detection import AUDIO_TASKS, stated_task
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
-from collators.protocols import base_model, extractor_of
+from collators.protocols import base_model, extractor_of, model_and_config
 from collators.tasks.audio_classification import AudioClassificationCollator
 from collators.tasks.causal_lm import CausalLMCollator
 from collators.tasks.classification import ClassificationCollator
@@ -69,11 +69,11 @@ class AutoCollator:
         After `mask_padding`, it gives that model its attention mask.
         """
         inner = base_model(model)
-        trained_for = stated_task(inner)
+        trained_for = stated_task(*model_and_config(inner, None))
         task = _settled(task, trained_for, type(inner).__name__, options)
         if task in AUDIO_TASKS:
             return _build(task, processor, inner, options)
-        return _build(task, processor, getattr(inner, "config", None), options | {"model": inner})
+        return _build(task, processor, None, options | {"model": inner})
 
 
 def _settled(task: str | None, trained_for: str | None, name: str, options: dict[str, Any]) -> str:

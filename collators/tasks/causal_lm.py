@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from collators.conventions import IGNORE
+from collators.conventions import UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
@@ -17,6 +16,7 @@ from collators.processors.aligned import as_named_rows
 from collators.processors.models import separates_packed_rows
 from collators.processors.padding_free import flatten, read_boundaries
 from collators.processors.prompts import read_prompts
+from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextInput, TextOptions
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, setting
@@ -85,6 +85,7 @@ class CausalLMCollator(Generative[CausalLMParts]):
         return other
 
     def read(self, draft: Draft) -> CausalLMParts:
+        draft.ledger.concerns += BESIDE_PROMPTS
         if self.with_answers:
             return CausalLMParts(read_prompts(draft, self._text, (*_TEXTS, ("prompt",))))
         vocabulary = self._text.vocabulary
@@ -92,10 +93,12 @@ class CausalLMCollator(Generative[CausalLMParts]):
             text = self._text.read_ids(draft)
             read_boundaries(draft, text, self._padding_free)
             next_tokens.add_labels(draft, text, vocabulary)
+            if self._typed.get("add_eos") and draft.checks_preparation:
+                self._check_ended(draft, text)
         else:
-            text = self._read_raw(draft)
+            text = self._text.read_by_layout(draft, _TEXTS, self._read_raw)
         # A corpus is often cut into blocks without regard to documents, so rows are not wrapped.
-        self._text.settle(draft, text, wrapped=False, spare=next_tokens.spare_end_of_answers)
+        self._text.settle(draft, text, wrapped=False, keeps_end=False)
         next_tokens.check_targets(draft, text, vocabulary)
         if self._padding_free and (mask := text.columns.get("attention_mask")):
             detail = "it hides inner tokens; padding_free has no mask"
@@ -106,34 +109,35 @@ class CausalLMCollator(Generative[CausalLMParts]):
         text = parts.text
         if self.with_answers:
             return text.pad()
+        if not self._padding_free:
+            return next_tokens.pad_with_labels(text)
         text.columns.setdefault("labels", text.ids)
-        if self._padding_free:
-            batch = flatten(text, **self._boundary_keys)
-            # With a cache, transformers ignores the positions and lets every row see the others.
-            if self._caches:
-                batch["use_cache"] = False
-            return batch
-        batch = text.pad()
-        if self._text.axis.side == "left":
-            # A row's first token would be predicted from the padding before it.
-            starts = batch["labels"].shape[1] - text.lengths
-            padded = np.flatnonzero(starts)
-            batch["labels"][padded, starts[padded]] = IGNORE
-        if "attention_mask" in text.columns:
-            batch["labels"][batch["attention_mask"] == 0] = IGNORE
+        batch = flatten(text, **self._boundary_keys)
+        # With a cache, transformers ignores the positions and lets every row see the others.
+        if self._caches:
+            batch["use_cache"] = False
         return batch
 
     def _read(self, draft: Draft) -> CausalLMParts:
         draft.rows = as_named_rows(draft.rows)
         return super()._read(draft)
 
-    def _read_raw(self, draft: Draft) -> Tokens:
-        names = self._text.find(draft, _TEXTS)
+    def _read_raw(self, draft: Draft, names: Sequence[str]) -> Tokens:
         end = self._text.vocabulary.end if self._add_eos else None
-        are_messages = (isinstance(as_list(value), list) for value in draft.values(names[0]))
-        if len(names) > 1 or majority(are_messages):
-            return next_tokens.read_dialogues(draft, self._text, names, end)
-        return next_tokens.read_plain_text(draft, self._text, names[0], end)
+        if len(names) == 1:
+            is_chat = majority(isinstance(as_list(each), list) for each in draft.values(names[0]))
+            draft.forms.note(names[0], "kind", "messages" if is_chat else "text", by_name=True)
+            if not is_chat:
+                return next_tokens.read_plain_text(draft, self._text, names[0], end)
+        return next_tokens.read_dialogues(draft, self._text, names, end)
+
+    def _check_ended(self, draft: Draft, text: Tokens) -> None:
+        """`add_eos` was asked for, and acts only on raw text."""
+        end = self._text.vocabulary.end
+        is_whole = text.lengths < (self._text.axis.limit or UNLIMITED)
+        if end is not None and is_whole.any() and end not in text.ids.flat:
+            detail = "add_eos closes raw text, and these rows hold ids with no end token"
+            draft.findings.add("option-unused", None, None, detail)
 
     def _settings(self) -> dict[str, Any]:
         return {"add_eos": self._add_eos}

@@ -113,7 +113,7 @@ def _count_choices(draft: Draft, columns: dict[str, list[Any]]) -> int:
             if draft.findings.is_sound(index) and len(row) != choices:
                 detail = f"it has {count(len(row), 'choice')}; most rows have {choices}"
                 draft.findings.add("uneven-choices", key, index, detail)
-    draft.forms[name] = count(choices, "choice")
+    draft.forms.note(name, "kind", count(choices, "choice"))
     return choices
 
 

@@ -15,11 +15,14 @@ from collators.engine.task import Task
 from collators.padding.arrays import Array, as_list
 from collators.padding.columns import read_column, read_ids
 from collators.padding.ragged import Ragged
+from collators.processors.next_tokens import account_for_tools
+from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextColumns, TextInput
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
 from collators.text import conversations, rules
 from collators.text.encoding import check_text
+from collators.text.readback import check_known_targets, check_spelt
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -72,11 +75,13 @@ class PreferenceCollator(Task[PreferenceParts]):
         detail = "as far as it is kept, it equals the chosen answer"
         rejected.ids.flag(findings, "nothing-to-learn", same, detail, _NO_CHOICE)
         scores = {key: _read_scores(draft, key) for key in _SCORES if key in draft.keys}
-        if unused := draft.unused():
+        has_no_prompt = prompt.lengths <= len(vocabulary.opening)
+        if has_no_prompt.any() and (unused := draft.unused()):
             detail = f"the answers share no prompt, and the rows also have {listing(unused)}"
             fix = 'name all three, as in text_column=("question", "chosen", "rejected")'
-            for row in np.flatnonzero(prompt.lengths <= len(vocabulary.opening)).tolist():
+            for row in np.flatnonzero(has_no_prompt).tolist():
                 findings.add("empty-text", "prompt", row, detail, fix)
+            draft.set_aside(unused)
         return PreferenceParts(chosen, rejected, scores, pieces)
 
     def finish(self, parts: PreferenceParts, draft: Draft) -> dict[str, Any]:
@@ -117,7 +122,9 @@ class PreferenceCollator(Task[PreferenceParts]):
             _remove_repeated_prompts(*columns.values())
         if self._may_abridge(draft, has_prompts=len(names) == 3):
             columns = {name: self._text.abridge(draft, each) for name, each in columns.items()}
-        rows = []
+        draft.ledger.concerns += BESIDE_PROMPTS
+        account_for_tools(draft, columns.values())
+        rows: list[tuple[Any, Any, Any]] = []
         for index, row in enumerate(draft.rows):
             prompt = columns[names[0]][index] if len(names) == 3 else None
             sides: list[list[int]] = [[], []]
@@ -130,6 +137,11 @@ class PreferenceCollator(Task[PreferenceParts]):
                         given, columns[name][index], as_list(row.get("tools"))
                     )
             rows.append((start, sides[0], sides[1]))
+        if draft.call.is_thorough:
+            for side, name in enumerate(names[-2:], start=1):
+                texts = [each if isinstance(each, str) else "" for each in columns[name]]
+                ids = [row[side] for row in rows]
+                check_spelt(name, texts, ids, self._text.encoder, draft.findings)
         return _split([names[0], *names[-2:]], rows, draft)
 
     def _may_abridge(self, draft: Draft, has_prompts: bool) -> bool:
@@ -169,9 +181,10 @@ class PreferenceCollator(Task[PreferenceParts]):
         rules.check_not_doubled(ids, self._text.vocabulary, findings)
         axis = self._text.axis
         if axis.truncate is True and axis.limit:
-            lost = (prompt.lengths >= axis.limit - 1) & (ids.lengths > axis.limit)
+            lost = (prompt.lengths >= axis.limit) & (ids.lengths > axis.limit)
             ids.flag(findings, "nothing-to-learn", lost, "truncation leaves only the prompt")
-        self._text.fit(draft, tokens)
+        check_known_targets(answer, self._text.vocabulary, findings)
+        self._text.fit(draft, tokens, keeps_end=False)
         return tokens
 
 

@@ -105,8 +105,6 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         if not getattr(self._text.tokenizer, "is_fast", False):
             raise refusal("bad-option", "finding answers among tokens needs a fast tokenizer")
         findings, names = draft.findings, self._text.find(draft, [("question", "context")])
-        if len(names) != 2:
-            raise refusal("bad-option", "text_column takes two names: the question and the context")
         questions, contexts = (texts_in(draft, name) for name in names)
         label = draft.find("label_column", self._label_column, ("answers", "answer"))
         if label is None or draft.is_blank(label):

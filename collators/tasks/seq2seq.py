@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.padding.arrays import Array
+from collators.padding.columns import read_ids
+from collators.processors import next_tokens
 from collators.processors.label_widths import label_widths
+from collators.processors.models import is_decoder_only
 from collators.processors.text_input import TextInput, TextOptions, texts_in
 from collators.processors.text_target import DECODER_KEYS, USUAL, TextTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, tokenizer_of
 from collators.tasks.generating import Generative
+from collators.text.readback import letters_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -69,6 +75,8 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         self._languages = {"src_lang": src_lang, "tgt_lang": tgt_lang}
         languages = _language_settings(tokenizer_of(tokenizer), self._languages)
         self._text = TextInput(tokenizer, config, tokenizer_settings=languages, **for_text)
+        self._languages_only_select = bool(src_lang or tgt_lang) and not languages
+        self._has_no_encoder = is_decoder_only(self.model_config)
         axis = self._text.axis
         has_own_widths = max_length_labels is not None or pad_to_multiple_of_labels is not None
         self._target = TextTarget(
@@ -91,14 +99,35 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         targets: Sequence[str] = USUAL
         if self._text.is_prepared(draft):
             text = self._text.read_ids(draft)
+            if self._are_for_one_decoder(draft, text):
+                return Seq2SeqParts(self._with_own_labels(draft, text), None)
+            if self._prefix and draft.checks_preparation:
+                self._check_prefix(draft, text)
         else:
+            if self._has_no_encoder:
+                detail = "the model has no encoder, so a source and a target are one sequence to it"
+                fix = 'use CausalLMCollator, with text_column=("source", "target")'
+                raise refusal("bad-option", detail, fix=fix)
             if "translation" in draft.keys:
                 source, target = self._unfold_translations(draft)
                 sources, targets = [source], [target]
+            elif self._languages_only_select:
+                detail = 'the tokenizer has no language codes, and the rows no "translation"'
+                fix = "leave out src_lang and tgt_lang; T5 takes its languages in prefix="
+                draft.findings.add("option-unused", None, None, detail, fix)
             text = self._encode_source(draft, sources)
         draft.set_aside(DECODER_KEYS)
+        if self.with_answers:
+            draft.set_aside(
+                [*targets, "labels", "label", self._typed.get("label_column", "labels")]
+            )
         labels = None if self.with_answers else self._target.read(draft, targets)
         return Seq2SeqParts(self._text.settle(draft, text), labels)
+
+    def finish(self, parts: Seq2SeqParts, draft: Draft) -> dict[str, Any]:
+        if "labels" in parts.text.columns:
+            return next_tokens.pad_with_labels(parts.text)
+        return super().finish(parts, draft)
 
     def widths_in(self, draft: Draft) -> Array:
         """A budget counts the longer of source and target."""
@@ -113,6 +142,36 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         return {"prefix": self._prefix or self._typed.get("prefix")} | {
             name: code or getattr(tokenizer, name, None) for name, code in self._languages.items()
         }
+
+    def _are_for_one_decoder(self, draft: Draft, text: Tokens) -> bool:
+        """Many recipes batch a causal model's rows with the stock seq2seq collator."""
+        if self.with_answers or not draft.has_values("labels"):
+            return False
+        if self.model_config is not None:
+            return self._has_no_encoder
+        if self._text.axis.side == "right":  # Then both readings pad alike.
+            return False
+        labels = read_ids("labels", draft.values("labels"), Findings())
+        is_aligned = labels.sizes(0) == text.ids.sizes(0)
+        return is_aligned and bool(((labels.flat == text.ids.flat) | (labels.flat < 0)).all())
+
+    def _with_own_labels(self, draft: Draft, text: Tokens) -> Tokens:
+        text.padding = replace(text.padding, ignored=self._target.padding.ignored)
+        next_tokens.add_labels(draft, text, self._text.vocabulary)
+        self._text.settle(draft, text, wrapped=False, keeps_end=False)
+        next_tokens.check_targets(draft, text, self._text.vocabulary)
+        return text
+
+    def _check_prefix(self, draft: Draft, text: Tokens) -> None:
+        if draft.findings.has_errors or self._text.axis.truncate == "left":
+            return
+        tokenizer, wanted = self._text.tokenizer, letters_of(self._prefix)
+        for row, ids in enumerate(text.rows):
+            opening = ids[(ids >= 0) & (ids < len(tokenizer))][: len(self._prefix) + 4].tolist()
+            found = letters_of(tokenizer.decode(opening, skip_special_tokens=True))
+            if not (found.startswith(wanted) or wanted.startswith(found)):
+                detail = f"prefix goes before raw text, and these ids lack {brief(self._prefix)}"
+                draft.findings.add("option-unused", "input_ids", row, detail)
 
     def _encode_source(self, draft: Draft, usual: Sequence[str]) -> Tokens:
         if "instruction" in draft.keys:  # Then "input" is only a part of the source.

@@ -21,6 +21,7 @@ from collators.processors.text_target import TextTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
 from collators.text import masking
+from collators.text.readback import ControlTokens
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -64,6 +65,9 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
         self._sentinels: list[int] = []
         while (token := f"<extra_id_{len(self._sentinels)}>") in known:
             self._sentinels.append(known[token])
+        tokenizer = self._text.tokenizer
+        sentinels = tokenizer.convert_ids_to_tokens(self._sentinels)
+        self._text.control_tokens = ControlTokens(tokenizer, sentinels)
         if not self._sentinels or end is None:
             detail = "the tokenizer has no <extra_id_0>"
             raise refusal("bad-option", detail, fix="use MaskedLMCollator")

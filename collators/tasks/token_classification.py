@@ -11,7 +11,8 @@ import numpy as np
 
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_count, refusal
-from collators.diagnostics.wording import brief
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.task import Task
@@ -132,6 +133,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
         if tags is not None:
             words = Tokens(name, Ragged(name, np.array(list(map(len, rows)))))
             tags = words.add("tags", tags, findings, "give each word exactly one tag")
+            _check_every_word_has_a_token(name, rows, owners, findings)
             labels = list(map(self._spread, owners, (row.tolist() for row in tags.rows)))
             tokens.add("labels", read_ids(tags.name, labels, findings), findings)
         return tokens
@@ -157,6 +159,17 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
     def _spread(self, words: list[int | None], tags: list[int]) -> list[int]:
         later = [self._inside.get(tag, tag) for tag in tags] if self._label_all_tokens else None
         return spread_tags(words, tags, later)
+
+
+def _check_every_word_has_a_token(
+    name: str, rows: list[list[str]], owners: list[list[int | None]], findings: Findings
+) -> None:
+    for row, (words, owner_of_token) in enumerate(zip(rows, owners, strict=True)):
+        seen = set(owner_of_token) - {None}
+        if len(seen) < len(words) and row not in findings.abridged:
+            lost = [word for at, word in enumerate(words) if at not in seen]
+            detail = f"no token stands for {listing(lost, 5)}, so the tag is lost too"
+            findings.add("text-changed", name, row, detail, "remove these words and their tags")
 
 
 def _words(space: str, value: Any) -> list[str]:

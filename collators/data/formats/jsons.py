@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from collators.data.formats.tables import USUAL_NAMES, column_name
+from collators.data.formats.tables import SCORES, USUAL_NAMES, column_name, make_scores_alike
 from collators.data.formats.text import Request, bad_file
 from collators.data.manifest import Manifest
 from collators.diagnostics.wording import brief, listing
@@ -24,8 +24,8 @@ def read_json(request: Request) -> Manifest:
     rows = [value for _, value in found]
     if len(rows) == 1 and not text.lstrip().startswith("[") and path.suffix.lower() == ".json":
         rows, places = _in_object(rows[0], path)
-        return Manifest(list(map(_tidy, rows)), path, places or (lines if len(rows) == 1 else None))
-    return Manifest(list(map(_tidy, rows)), path, lines)
+        return Manifest(_tidied(rows), path, places or (lines if len(rows) == 1 else None))
+    return Manifest(_tidied(rows), path, lines)
 
 
 def load_json(path: Path) -> Any:
@@ -128,6 +128,13 @@ def _questions(articles: list[Any], path: Path) -> tuple[list[Any], list[str]]:
     except (KeyError, TypeError) as error:
         raise bad_file(path, None, f"it is not laid out as SQuAD is ({error!r})") from None
     return rows, [f"{path.name}, question {row.get('id', at)}" for at, row in enumerate(rows)]
+
+
+def _tidied(rows: list[Any]) -> list[Any]:
+    rows = list(map(_tidy, rows))
+    for name in SCORES:
+        make_scores_alike(rows, name)
+    return rows
 
 
 def _tidy(row: Any) -> Any:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from collators.audio.rows import SUFFIXES
-from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
+from collators.conventions import AUDIO_COLUMNS, DECIMAL, PATH_COLUMNS, number_in
 from collators.data.formats.text import Request, bad_file
 from collators.data.manifest import Manifest
 from collators.diagnostics.wording import brief, count, listing
@@ -24,6 +24,7 @@ NUMBERS = (
     *("duration", "offset", "sampling_rate", "length", "score"),
     *("label", "labels", "label_id", "up_votes", "down_votes"),
 )
+SCORES = ("label", "labels", "score")
 USUAL_NAMES = frozenset(
     (
         *AUDIO_COLUMNS,
@@ -36,8 +37,6 @@ USUAL_NAMES = frozenset(
 )
 _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE = 50
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
-_DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _LIST = re.compile(r"\[[-0-9., ]*\]")
 _QUOTED = re.compile(r'"([^"]|"")*"')
 _QUOTE_IT = "put quotes around a cell that holds the separator, and double the quotes within it"
@@ -114,7 +113,7 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
     """Whether the lines of a record are each a whole row, with a number or a path in one place."""
     rows = [line.split(delimiter) for line in delimiter.join(cells).split("\n")]
     return all(len(row) == len(cells) for row in rows) and any(
-        all(_DECIMAL.fullmatch(cell) or cell.lower().endswith(SUFFIXES) for cell in column)
+        all(DECIMAL.fullmatch(cell) or cell.lower().endswith(SUFFIXES) for cell in column)
         for column in zip(*rows, strict=True)
     )
 
@@ -189,7 +188,7 @@ def _is_data(cell: str, below: list[str]) -> bool:
     """Whether the top cell of a column looks like the rest of it, and not like its name."""
     digitless = [re.sub("[0-9]", "0", each) for each in (cell, *below[:1])]
     is_like_an_id = "000" in digitless[0] and digitless[1:] == digitless[:1]
-    is_value = cell.lower().endswith(SUFFIXES) or _DECIMAL.fullmatch(cell) or len(cell.split()) > 5
+    is_value = cell.lower().endswith(SUFFIXES) or DECIMAL.fullmatch(cell) or len(cell.split()) > 5
     return bool(cell and (is_value or is_like_an_id or cell in below))
 
 
@@ -222,11 +221,11 @@ def _convert(rows: list[dict[str, Any]], name: str, decimal_comma: bool) -> None
     cells = [row[name].strip() for row in rows]
     if name.startswith("label") and all(_LIST.fullmatch(cell) for cell in cells if cell):
         for row, cell in zip(rows, cells, strict=True):  # As pandas writes a multi-hot vector.
-            row[name] = list(map(_number, re.findall(r"[-0-9.]+", cell))) if cell else None
+            row[name] = list(map(number_in, re.findall(r"[-0-9.]+", cell))) if cell else None
         return
     # "1,2" is a pair of classes in a label column. Beside "0.5", "1,200" is no decimal either.
     comma = decimal_comma and not name.startswith("label") and not any("." in c for c in cells)
-    numbers = [_number(cell.replace(",", ".") if comma else cell) for cell in cells]
+    numbers = [number_in(cell.replace(",", ".") if comma else cell) for cell in cells]
     is_numeric = 2 * sum(number is not None for number in numbers) > sum(map(bool, cells))
     if name.startswith("label") and any(re.fullmatch("0[0-9]+", cell) for cell in cells):
         is_numeric = False  # Codes such as "007".
@@ -235,9 +234,13 @@ def _convert(rows: list[dict[str, Any]], name: str, decimal_comma: bool) -> None
         numbers = [None if number is None else int(number) for number in numbers]
     for row, cell, number in zip(rows, cells, numbers, strict=True):
         row[name] = number if is_numeric and number is not None else cell or None
+    if name in SCORES:
+        make_scores_alike(rows, name)
 
 
-def _number(cell: str) -> float | None:
-    if _INTEGER.fullmatch(cell):
-        return int(cell)
-    return float(cell) if _DECIMAL.fullmatch(cell) else None
+def make_scores_alike(rows: Sequence[Any], name: str) -> None:
+    """Beside 3.8, a 5 is a score too. As an integer, it would pass for a class."""
+    holders = [row for row in rows if isinstance(row, dict) and type(row.get(name)) in (int, float)]
+    if any(row[name] % 1 > 0 for row in holders):
+        for row in holders:
+            row[name] = float(row[name]) if abs(row[name]) < 2**53 else row[name]

@@ -32,8 +32,8 @@ ENTRIES = (
     error(
         "bad-segment",
         "{field} does not contain the segment asked for",
-        "offset and duration are seconds within the recording; seeking past its end gives nothing",
-        "correct the offset or duration",
+        "a segment must lie within its recording, in a unit that leaves no doubt",
+        "correct the segment's times; offset and duration are in seconds",
     ),
     error(
         "audio-too-short",
@@ -89,6 +89,18 @@ ENTRIES = (
         "check how these clips were cut or converted, or filter them out",
     ),
     warning(
+        "audio-cut",
+        "{field} was cut, and its transcript was not",
+        "the model is taught to write words that it does not hear",
+        "split the recording and its text into segments, or drop truncation and skip these rows",
+    ),
+    warning(
+        "transcript-guessed",
+        "{field} was taken for the transcript, and looks like a class",
+        "the rows have no column with a transcript's name; a folder's name becomes a label",
+        'add the transcripts as "text"; if these words are what is said, text_column="label"',
+    ),
+    warning(
         "extreme-padding",
         "{field} is over 80% padding",
         "this model takes no attention mask, so it hears the padding",
@@ -120,6 +132,12 @@ ENTRIES = (
         "{field} has characters outside the vocabulary",
         "the model is taught to write the unknown token for them",
         "remove them with normalise=, spell them out, or add them with build_ctc_tokenizer",
+    ),
+    error(
+        "tokenizer-mismatch",
+        "the tokenizer is from another version of the model",
+        "the two number their special tokens differently, so every label would be wrong",
+        "load the processor from the same checkpoint as the model",
     ),
     error(
         "unknown-language",

@@ -21,7 +21,8 @@ ENTRIES = (
         "id-out-of-range",
         "{field} has ids outside the vocabulary",
         "they come from another tokenizer, or tokens were added and the model was not resized",
-        "use the model's own tokenizer, or call model.resize_token_embeddings(len(tokenizer))",
+        "use the model's own tokenizer, or call model.resize_token_embeddings(len(tokenizer)) "
+        "before you build the collator",
         "index out of range in self",
         "Label values must be <= vocab_size",
         "device-side assert triggered",
@@ -127,6 +128,24 @@ ENTRIES = (
         "{field} is mostly unknown tokens",
         "the vocabulary does not cover this script or letter case",
         "use a tokenizer that covers the text, or pass the raw text",
+    ),
+    warning(
+        "text-changed",
+        "{field} does not read back from its tokens",
+        "encoding dropped or replaced some of it, so the model is taught another text",
+        "rewrite or remove these characters, or use a tokenizer that covers them",
+    ),
+    warning(
+        "control-token-in-text",
+        "{field} spells out a special token",
+        "the tokenizer takes it for the token itself, which ends a text or starts a turn",
+        'remove or escape it; if the token is meant, ignore=["control-token-in-text"]',
+    ),
+    warning(
+        "target-cut",
+        "{field} was cut before its end",
+        "the model is taught to stop in mid-sentence",
+        'raise max_length_labels, or filter these rows out; if it is meant, ignore=["target-cut"]',
     ),
     warning(
         "empty-text",

@@ -1,0 +1,75 @@
+"""What else in a row speaks of Whisper's language and task, and whether the labels agree."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from collators.conventions import words_of
+from collators.diagnostics.wording import brief
+from collators.engine.accounting import Concern
+from collators.engine.draft import Draft
+from collators.padding.ragged import Ragged
+from collators.processors.text_concerns import is_new_text
+from collators.text.whisper import TASKS, WhisperPrefix
+
+_LANGUAGES = ("lang", "locale", "language_code", "lang_code", "lang_id", "language_id")
+_EARLIER_TEXTS = ("prompt", "initial_prompt", "prev_text", "previous_text")
+_TOKENISE_AGAIN = "pass the raw text, or tokenise it again with this setting"
+
+
+class Prompt(NamedTuple):
+    language: str | None
+    task: str | None
+    timestamps: bool
+
+
+def concerns_for(prefix: WhisperPrefix, prompt: Prompt) -> list[Concern]:
+    def is_another_language(value: Any, read: Mapping[Any, Any]) -> bool:
+        own = read.get("language") or prompt.language
+        are_known = prefix.knows(value) and prefix.knows(own)
+        return are_known and prefix.language_id(value) != prefix.language_id(own)
+
+    def is_what_to_write(value: Any, read: Mapping[Any, Any]) -> bool:
+        return (read.get("task") or prompt.task) == "translate" and is_new_text(value, read)
+
+    return [
+        Concern(_LANGUAGES.__contains__, is_another_language, 'rename the column "language"'),
+        Concern(
+            _is_translation, is_what_to_write, "to learn to translate, name it as text_column="
+        ),
+        Concern(_EARLIER_TEXTS.__contains__, is_new_text, "put the prompt's ids into the labels"),
+    ]
+
+
+def _is_translation(name: Any) -> bool:
+    return "translation" in words_of(name)
+
+
+def check_prompts(labels: Ragged, prefix: WhisperPrefix, given: Prompt, draft: Draft) -> None:
+    """Prepared labels have the language, task and timestamps that were asked for."""
+    findings = draft.findings
+    rows = {row: labels.rows[row].tolist() for row in labels.sound(findings, labels.lengths)}
+    rows = {row: ids for row, ids in rows.items() if prefix.is_complete(ids)}
+    for name, option in (("language", given.language), ("task", given.task)):
+        lacking = []
+        for row, ids in rows.items() if prefix.multilingual else ():
+            if own := draft.rows[row].get(name):
+                if _lacks(ids, own, prefix):
+                    detail = f"found {brief(own)}, and the labels have another"
+                    findings.add("column-unused", name, row, detail, _TOKENISE_AGAIN)
+            else:
+                lacking.append(_lacks(ids, option, prefix))
+        # Some rows may have been prepared with a language of their own.
+        if lacking and all(lacking):
+            detail = f"{name} is {brief(option)}, and the prepared labels have another"
+            findings.add("option-unused", None, None, detail, _TOKENISE_AGAIN)
+    if given.timestamps and any(prefix.id_of("notimestamps") in ids for ids in rows.values()):
+        detail = "timestamps is True, and the prepared labels have none"
+        findings.add("option-unused", None, None, detail, _TOKENISE_AGAIN)
+
+
+def _lacks(ids: list[int], setting: Any, prefix: WhisperPrefix) -> bool:
+    if isinstance(setting, str) and setting in TASKS:
+        return prefix.id_of(setting) not in ids
+    return prefix.knows(setting) and prefix.language_id(setting) not in ids
