@@ -1,6 +1,7 @@
 """Names and values that datasets and models agree on, whatever the modality."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -46,6 +47,15 @@ def number_in(text: str) -> float | None:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if DECIMAL.fullmatch(text) else None
+
+
+def are_scores(labels: Sequence[float]) -> bool:
+    """Whether a column has fractions. A very few are more likely slips among class ids.
+
+    >>> are_scores([3.8, 5, 4]), are_scores([0, 1] * 100 + [0.5])
+    (True, False)
+    """
+    return 50 * sum(label % 1 > 0 for label in labels) > len(labels)
 
 
 class TimeColumn(NamedTuple):

@@ -8,15 +8,15 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
+from collators.cli import labels
 from collators.cli.terminal import say
 from collators.data import Manifest, read
 from collators.data.formats.tables import column_name
-from collators.diagnostics.wording import count, listing, printable
+from collators.diagnostics.wording import printable
 from collators.engine.collator import Collator
-from collators.processors.classes import USUAL, Classes
+from collators.processors.classes import Classes
 from collators.tasks.auto import AutoCollator
 from collators.tasks.multiple_choice import MultipleChoiceCollator
-from collators.tasks.token_classification import TAG_COLUMNS
 
 _COLUMNS = ("audio_column", "text_column", "label_column", "id_column")
 
@@ -48,34 +48,9 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     # The choices of a question are told by their places, which sorted names need not follow.
     if classes is None or classes.ids or isinstance(collator, MultipleChoiceCollator):
         return collator
-    # A new head has no names yet, so the data's own are the classes.
-    if found := _class_names(rows, options.get("label_column")):
-        if not rank():
-            say(
-                printable(
-                    f"The labels name {count(len(found), 'class')}: {listing(found)}. "
-                    f"To number them alike in every split, pass --option 'label_names=[...]'"
-                ),
-                sys.stderr,
-            )
-        return AutoCollator.from_pretrained(call.model, call.task, label_names=found, **options)
-    return collator
-
-
-def _class_names(rows: Manifest, named: str | None) -> list[str]:
-    """In sorted order. None if most labels are numbers."""
-    names: set[str] = set()
-    numbers = words = 0
-    for row in rows:
-        columns = (named,) if named else (*USUAL, *TAG_COLUMNS)
-        label = (
-            next((row[c] for c in columns if c in row), None) if isinstance(row, Mapping) else None
-        )
-        for each in label if isinstance(label, list) else [label]:
-            if isinstance(each, str):
-                names.add(each)
-            words += isinstance(each, str)
-            numbers += not isinstance(each, str)
-        if numbers > words + 100:
-            break
-    return sorted(names) if words > numbers else []
+    is_kind_known = bool(classes.problem_type or classes.size)
+    if (choice := labels.choose(rows, options.get("label_column"), is_kind_known)) is None:
+        return collator
+    if not rank():
+        say(printable(choice.note), sys.stderr)
+    return AutoCollator.from_pretrained(call.model, call.task, **options | choice.options)

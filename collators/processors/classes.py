@@ -25,7 +25,7 @@ from collators.protocols import Config, model_and_config, setting
 
 USUAL = ("labels", "label", "label_id", "label_ids")
 SINGLE, MULTIPLE = "single_label_classification", "multi_label_classification"
-_REGRESSION = "regression"
+REGRESSION = "regression"
 _FLOAT32 = np.dtype(np.float32)
 _SPARSE = "if each label is a list of class ids, pass sparse_labels=True and num_labels="
 
@@ -39,8 +39,8 @@ class _Head(NamedTuple):
     def misfit(self, problem_type: str, rank: int) -> str | None:
         """Without a problem type, a model tells its loss from its size and the labels' dtype."""
         by_labels = SINGLE if problem_type == SINGLE else MULTIPLE
-        taken = self.problem_type or (_REGRESSION if self.size == 1 else by_labels)
-        if problem_type == _REGRESSION and rank == 0 and self.size > 1:
+        taken = self.problem_type or (REGRESSION if self.size == 1 else by_labels)
+        if problem_type == REGRESSION and rank == 0 and self.size > 1:
             return f"each is one score, and the model has {self.size} outputs"
         if problem_type == SINGLE and self.size == 1:
             return "each is a class id, and the model has one output"
@@ -80,7 +80,7 @@ class Classes(Processor):
             num_labels = num_labels or self._head.size
         usual_type = MULTIPLE if sparse_labels else setting(config, "problem_type")
         self.problem_type = problem_type or usual_type
-        check_choice("problem_type", self.problem_type, (None, SINGLE, MULTIPLE, _REGRESSION))
+        check_choice("problem_type", self.problem_type, (None, SINGLE, MULTIPLE, REGRESSION))
         self.ids = _classes_of(config) if label_names is None else _ids_by_name(label_names)
         self.size = num_labels or (max(self.ids.values()) + 1 if self.ids else None)
         self._misfit = self._misfit_with(config)
@@ -219,11 +219,11 @@ class Classes(Processor):
     def _guess(self, arrays: list[Array]) -> str:
         """The kind of problem, as the model would read it from the labels."""
         if self.size == 1:
-            return _REGRESSION
+            return REGRESSION
         if not arrays:
             return SINGLE
         if not self.size and not majority(array.dtype.kind != "f" for array in arrays):
-            return _REGRESSION
+            return REGRESSION
         return MULTIPLE if _are_vectors(arrays) else SINGLE
 
     def _check_multi_hot(self, labels: Ragged, findings: Findings) -> None:

@@ -2,18 +2,40 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from collators.conventions import IGNORE
-from collators.diagnostics.wording import count
+from collators.diagnostics.errors import check_count, refusal
+from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
 from collators.padding.arrays import on_host
 from collators.padding.columns import read_ids
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.processors.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Seams:
+    """How a batch of joined rows tells the model where each starts. See `CausalLMCollator`."""
+
+    return_flash_attn_kwargs: bool = False
+    return_seq_idx: bool = False
+    return_position_ids: bool = True
+    position_ids_start: int = 0
+    separator_id: int = IGNORE
+
+    def check(self, vocabulary_size: int) -> None:
+        check_count("position_ids_start", self.position_ids_start, least=0)
+        if self.separator_id != IGNORE and self.separator_id not in range(vocabulary_size):
+            detail = f"separator_id is {brief(self.separator_id)}; it takes -100 or a token's id"
+            raise refusal("bad-option", detail)
+        if not (self.return_position_ids or self.return_seq_idx or self.return_flash_attn_kwargs):
+            detail = "with return_position_ids=False, nothing in the batch keeps its rows apart"
+            raise refusal("packed-rows-leak", detail, fix="leave return_position_ids on")
 
 
 def read_boundaries(draft: Draft, tokens: Tokens, padding_free: bool) -> None:
@@ -38,7 +60,7 @@ def read_boundaries(draft: Draft, tokens: Tokens, padding_free: bool) -> None:
     tokens.add("position_ids", Ragged.of("seq_lengths", rows), findings)
 
 
-def flatten(tokens: Tokens, *, flash: bool, seq_idx: bool) -> dict[str, Any]:
+def flatten(tokens: Tokens, seams: Seams) -> dict[str, Any]:
     """The batch of one row. Padding up to a multiple is one more sequence, without targets."""
     ids, padding = tokens.ids, tokens.padding
     total = int(ids.offsets[-1])
@@ -54,13 +76,15 @@ def flatten(tokens: Tokens, *, flash: bool, seq_idx: bool) -> dict[str, Any]:
         cells = column.flat if column.is_flat else np.concatenate(list(map(on_host, column.rows)))
         filler = np.full((spare, *cells.shape[1:]), padding.value_for(key), cells.dtype)
         row[key] = np.concatenate([cells, filler])
-    row["position_ids"] = sequences.positions()
+    row["position_ids"] = sequences.positions() + seams.position_ids_start
+    if not seams.return_position_ids:
+        del row["position_ids"]
     # The last token of one row must not learn to predict the first of the next.
-    row["labels"][starts] = IGNORE
-    if seq_idx:
+    row["labels"][starts] = seams.separator_id
+    if seams.return_seq_idx:
         row["seq_idx"] = np.repeat(np.arange(len(sequences), dtype=np.int32), sequences.lengths)
     batch: dict[str, Any] = {key: cells[None] for key, cells in row.items()}
-    if flash:
+    if seams.return_flash_attn_kwargs:
         for side in ("q", "k"):
             batch[f"cu_seq_lens_{side}"] = edges.astype(np.int32)
             batch[f"max_length_{side}"] = sequences.longest

@@ -46,12 +46,12 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
 def _check_not_classes(values: list[Any], findings: Findings) -> None:
     """A "label" is a transcript in some corpora, and a class or a folder's name in most."""
     texts = {row: value for row, value in enumerate(values) if isinstance(value, str)}
-    if all(map(_is_like_a_class, texts.values())):
+    if all(map(is_like_a_class, texts.values())):
         for row, text in texts.items():
             findings.add("transcript-guessed", "label", row, f"found {brief(text)}")
 
 
-def _is_like_a_class(text: str) -> bool:
+def is_like_a_class(text: str) -> bool:
     is_unspaced_sentence = len(text) > 8 and not any(map(str.isascii, text))
     return len(text.split()) <= _LONGEST_CLASS and not is_unspaced_sentence
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from collators.conventions import UNLIMITED
+from collators.conventions import IGNORE, UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
@@ -14,7 +14,7 @@ from collators.padding.columns import majority
 from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
 from collators.processors.models import separates_packed_rows
-from collators.processors.padding_free import flatten, read_boundaries
+from collators.processors.padding_free import Seams, flatten, read_boundaries
 from collators.processors.prompts import read_prompts
 from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextInput, TextOptions
@@ -45,6 +45,9 @@ class CausalLMCollator(Generative[CausalLMParts]):
         padding_free: Join the rows into one, with `position_ids` that keep them apart.
         return_flash_attn_kwargs: With `padding_free`, add FlashAttention's sequence boundaries.
         return_seq_idx: With `padding_free`, add the number of the row that each token came from.
+        return_position_ids, position_ids_start: With `padding_free`, whether the batch has
+            positions, and the first of each row.
+        separator_id: With `padding_free`, the label of each row's first token.
         mlm: Only False, as `DataCollatorForLanguageModeling` is given for this task.
         options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
     """
@@ -58,6 +61,9 @@ class CausalLMCollator(Generative[CausalLMParts]):
         padding_free: bool = False,
         return_flash_attn_kwargs: bool = False,
         return_seq_idx: bool = False,
+        return_position_ids: bool = True,
+        position_ids_start: int = 0,
+        separator_id: int = IGNORE,
         mlm: bool = False,
         **options: Unpack[TextOptions],
     ) -> None:
@@ -67,8 +73,16 @@ class CausalLMCollator(Generative[CausalLMParts]):
         super().__init__(tokenizer, config or options.get("model"), **for_engine)
         self._text = TextInput(tokenizer, config, **for_text)
         config, axis = self.model_config, self._text.axis
-        if (return_flash_attn_kwargs or return_seq_idx) and not padding_free:
+        self._seams = Seams(
+            return_flash_attn_kwargs,
+            return_seq_idx,
+            return_position_ids,
+            position_ids_start,
+            separator_id,
+        )
+        if self._seams != Seams() and not padding_free:
             raise refusal("bad-option", "sequence boundaries are given only with padding_free=True")
+        self._seams.check(self._text.vocabulary.size)
         if padding_free and (axis.length or axis.buckets):
             raise refusal("bad-option", "padding_free has no fixed widths; use pad_to_multiple_of")
         if padding_free and not return_seq_idx and not separates_packed_rows(config):
@@ -76,7 +90,6 @@ class CausalLMCollator(Generative[CausalLMParts]):
             raise refusal("packed-rows-leak", detail, fix="leave padding_free off for this model")
         self._add_eos = bool(add_eos)
         self._padding_free = padding_free
-        self._boundary_keys = {"flash": return_flash_attn_kwargs, "seq_idx": return_seq_idx}
         self._caches = setting(config, "use_cache", True)
 
     def for_generation(self) -> Self:
@@ -112,7 +125,7 @@ class CausalLMCollator(Generative[CausalLMParts]):
         if not self._padding_free:
             return next_tokens.pad_with_labels(text)
         text.columns.setdefault("labels", text.ids)
-        batch = flatten(text, **self._boundary_keys)
+        batch = flatten(text, self._seams)
         # With a cache, transformers ignores the positions and lets every row see the others.
         if self._caches:
             batch["use_cache"] = False

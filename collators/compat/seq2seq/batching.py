@@ -10,7 +10,7 @@ import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.padding import trim
-from collators.padding.arrays import on_host, to_tensor
+from collators.padding.arrays import Array, on_host, to_tensor
 from collators.sampling.epochs import check_ranks
 from collators.sampling.lengths import checked_lengths
 from collators.sampling.sortish import SortishBatchSampler
@@ -26,13 +26,13 @@ def trim_batch(input_ids: Any, pad_token_id: int, attention_mask: Any = None) ->
 
 
 def legacy_collator(tokenizer: Any, source: int, target: int, **options: Any) -> Seq2SeqCollator:
-    """Ours, cutting to the two maxima. Rows that were padded to them are expected."""
+    """Ours, cutting to the two maxima. Rows that were cut or padded to them are expected."""
     return Seq2SeqCollator(
         tokenizer,
         max_length=source,
         max_length_labels=target,
         truncation=True,
-        ignore=["padded-in-advance"],
+        ignore=["padded-in-advance", "target-cut"],
         **options,
     )
 
@@ -112,6 +112,14 @@ class SortishSampler:
 
     def _rows(self) -> Any:
         return np.arange(len(self._lengths))
+
+
+def sortish_sampler_indices(data: Any, bs: int, shuffle: bool = True) -> Array:
+    """One pass of a `SortishSampler`. NumPy's global seed chooses which."""
+    sampler = SortishSampler(data, bs, shuffle)
+    if shuffle:
+        sampler.set_epoch(int(np.random.randint(2**31)))
+    return np.fromiter(sampler, np.int64)
 
 
 class DistributedSortishSampler(SortishSampler):

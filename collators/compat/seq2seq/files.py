@@ -8,7 +8,7 @@ import pickle
 import re
 import socket
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,6 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import count
 
 PathLike = str | os.PathLike[str]
-
-
-def lmap(f: Callable[[Any], Any], x: Iterable[Any]) -> list[Any]:
-    return list(map(f, x))
 
 
 def save_json(
@@ -51,15 +47,18 @@ def write_txt_file(ordered_tgt: Iterable[str], path: PathLike) -> None:
     _write(path, "".join(lines).encode())
 
 
-def save_git_info(folder_path: PathLike) -> None:
-    """Write `git_log.json`. What git cannot tell, as outside a repository, is null."""
-    about = {
+def get_git_info() -> dict[str, str | None]:
+    """What git cannot tell, as outside a repository, is None."""
+    return {
         "repo_id": _git("rev-parse", "--show-toplevel"),
         "repo_sha": _git("rev-parse", "--verify", "HEAD"),
         "repo_branch": _git("symbolic-ref", "--short", "HEAD"),
         "hostname": socket.gethostname(),
     }
-    save_json(about, Path(folder_path, "git_log.json"))
+
+
+def save_git_info(folder_path: PathLike) -> None:
+    save_json(get_git_info(), Path(folder_path, "git_log.json"))
 
 
 def check_output_dir(args: Any, expected_items: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,14 @@ def calculate_rouge(
     }
 
 
+def extract_rouge_mid_statistics(dct: Mapping[str, Any]) -> dict[str, dict[str, float]]:
+    """The medians in the result of rouge-score's own `BootstrapAggregator`."""
+    return {
+        key: {name: round(value, 4) for name, value in scores.mid._asdict().items()}
+        for key, scores in dct.items()
+    }
+
+
 def calculate_bleu(
     output_lns: Sequence[str], refs_lns: Sequence[str], **kwargs: Any
 ) -> dict[str, float]:
@@ -60,13 +68,21 @@ def freeze_embeds(model: Any) -> None:
     freeze_embeddings(model)
 
 
+def grad_status(model: Any) -> Iterator[bool]:
+    return (weight.requires_grad for weight in model.parameters())
+
+
+def any_requires_grad(model: Any) -> bool:
+    return any(grad_status(model))
+
+
 def assert_all_frozen(model: Any) -> None:
     if names := [name for name, weight in model.named_parameters() if weight.requires_grad]:
         raise AssertionError(f"{len(names)} parameters are trainable, first {names[0]}")
 
 
 def assert_not_all_frozen(model: Any) -> None:
-    if not any(weight.requires_grad for weight in model.parameters()):
+    if not any_requires_grad(model):
         raise AssertionError("no parameter is trainable")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from collators.audio.rows import SUFFIXES
-from collators.conventions import AUDIO_COLUMNS, DECIMAL, PATH_COLUMNS, number_in
+from collators.conventions import AUDIO_COLUMNS, DECIMAL, PATH_COLUMNS, are_scores, number_in
 from collators.data.formats.text import Request, bad_file
 from collators.data.manifest import Manifest
 from collators.diagnostics.wording import brief, count, listing
@@ -241,6 +241,6 @@ def _convert(rows: list[dict[str, Any]], name: str, decimal_comma: bool) -> None
 def make_scores_alike(rows: Sequence[Any], name: str) -> None:
     """Beside 3.8, a 5 is a score too. As an integer, it would pass for a class."""
     holders = [row for row in rows if isinstance(row, dict) and type(row.get(name)) in (int, float)]
-    if any(row[name] % 1 > 0 for row in holders):
+    if are_scores([row[name] for row in holders]):
         for row in holders:
             row[name] = float(row[name]) if abs(row[name]) < 2**53 else row[name]
