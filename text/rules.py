@@ -12,11 +12,12 @@ from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 from collators.text.vocabulary import Vocabulary
 
-LONG_LABELS = 'raise max_length_labels, cut with truncation=True, or use on_error="skip"'
+LONG_LABELS = 'raise max_length_labels, or use on_error="skip"'
 # Cutting a transcript would leave its audio whole.
 LONG_TRANSCRIPT = (
     'raise max_length_labels, split the recording and its text, or use on_error="skip"'
 )
+CUT_TRANSCRIPT = 'split the recording and its text, or put on_error="skip" in place of truncation'
 BY_POSITION = (
     "mask labels by position, not by comparing with the pad id, which is the end token too"
 )

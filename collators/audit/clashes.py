@@ -25,15 +25,25 @@ _PROBLEMS = {
 def find_clashes(forms: Mapping[Form, Sequence[int]]) -> Findings:
     """The rows that differ from most. Any batch of the others can be made."""
     findings = Findings()
-    by_point = [({fact[:2]: fact for fact in form}, rows) for form, rows in forms.items()]
-    for point in sorted({point for facts, _ in by_point for point in facts}):
-        answers: Answers = [(rows, facts.get(point)) for facts, rows in by_point]
-        check = {"presence": _absent, "shape": _other_shapes}.get(point[1], _other_kinds)
-        name = _commonest([(rows, fact.name) for rows, fact in answers if fact])[0]
-        for code, rows, detail, fix in check(answers):
-            for row in rows:
-                findings.add(code, name, row, detail, fix)
+    for seen_by in sorted({fact.seen_by for form in forms for fact in form}):
+        for answers in _by_point(forms, seen_by):
+            stated = [(rows, fact) for rows, fact in answers if fact]
+            name = _commonest([(rows, fact.name) for rows, fact in stated])[0]
+            checks = {"presence": _absent, "shape": _other_shapes}
+            for code, rows, detail, fix in checks.get(stated[0][1].aspect, _other_kinds)(answers):
+                for row in rows:
+                    findings.add(code, name, row, detail, fix)
     return findings
+
+
+def _by_point(forms: Mapping[Form, Sequence[int]], seen_by: str) -> Iterator[Answers]:
+    """For each role and aspect, the answers of the rows that reached this collator."""
+    reached = []
+    for form, rows in forms.items():
+        if facts := {(fact.role, fact.aspect): fact for fact in form if fact.seen_by == seen_by}:
+            reached.append((rows, facts))
+    for point in sorted({point for _, facts in reached for point in facts}):
+        yield [(rows, facts.get(point)) for rows, facts in reached]
 
 
 def _absent(answers: Answers) -> Iterator[Clash]:

@@ -165,7 +165,7 @@ class _Wrapped:
         ours, draft, verdict = sighting.collator, sighting.draft, self._verdict
         self._findings.adopt(draft.findings, owners, ignore=ours.ignored_codes)
         verdict.draft.unknown.update(draft.unknown)
-        verdict.draft.forms.adopt(draft.forms, owners)
+        verdict.draft.forms.adopt(draft.forms, owners, seen_by=type(ours).__name__)
         verdict.draft.call.id_column = draft.call.id_column
         # Of several collators, one for audio gives the lengths.
         if ours.sampling_rate or not verdict.sampling_rate:

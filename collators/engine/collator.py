@@ -237,7 +237,6 @@ class Collator:
         return self.lengths_in(draft)
 
     def batch_of(self, draft: Draft) -> Any:
-        """The batch, for a draft without errors."""
         if isinstance(draft.parts, Structure):
             return draft.parts.build(self._output_for)
         batch = {key: self._converted(value) for key, value in self._finish(draft).items()}

@@ -12,12 +12,16 @@ Aspect = Literal["presence", "kind", "label", "alignment", "sizes", "shape"]
 
 
 class Fact(NamedTuple):
-    """One thing that is true of a row's column. Two corpora may give one role different names."""
+    """One thing that is true of a row's column. Two corpora may give one role different names.
+
+    `seen_by` tells collators apart, where the user's code sends different rows to each.
+    """
 
     role: str
     aspect: Aspect
     name: str | None
     value: Any
+    seen_by: str = ""
 
 
 Form = frozenset[Fact]
@@ -54,11 +58,12 @@ class Forms:
             if value is not None:
                 self._of_row[row].add(facts[value])
 
-    def adopt(self, other: Forms, owners: Sequence[int]) -> None:
+    def adopt(self, other: Forms, owners: Sequence[int], seen_by: str = "") -> None:
         """Take over the facts about rows that were made of these. `owners` names the source."""
         shared = other.shared()
         for row, owner in enumerate(owners):
-            self._of_row[owner] |= shared | other._of_row[row]
+            facts = shared | other._of_row[row]
+            self._of_row[owner] |= {fact._replace(seen_by=seen_by) for fact in facts}
 
     def forget(self, is_harmless: Callable[[Fact], bool]) -> None:
         """Drop the facts that make no difference to someone else's collator."""

@@ -30,7 +30,7 @@ from collators.text.characters import TranscriptEncoder
 from collators.text.ctc import check_blanks, check_feasible
 from collators.text.decoding import Decoder
 from collators.text.normalising import Normalise, checked_normalise, normalised
-from collators.text.rules import LONG_TRANSCRIPT, check_range, check_uncut
+from collators.text.rules import CUT_TRANSCRIPT, LONG_TRANSCRIPT, check_range, check_uncut
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -135,7 +135,7 @@ class CTCTarget(Processor):
         ):
             check_normalised(labels, self.decoder(), self.normalise, findings)
         labels.flag(findings, "empty-text", labels.lengths == 0, "it has no tokens")
-        check_uncut(labels, self.axis, findings, LONG_TRANSCRIPT)
+        check_uncut(labels, self.axis, findings, CUT_TRANSCRIPT)
         labels = fit(labels, 0, self.axis, findings, LONG_TRANSCRIPT)
         if audio is not None:
             check_heard(audio, findings)

@@ -138,7 +138,7 @@ class SpeechTarget(Processor):
         labels = Tokens("labels", ids, self._padding)
         is_the_models_limit = self.axis.limit == self._padding.ceiling
         fix = _TOO_LONG if is_the_models_limit else rules.LONG_TRANSCRIPT
-        rules.check_uncut(ids, self.axis, findings, fix)
+        rules.check_uncut(ids, self.axis, findings, rules.CUT_TRANSCRIPT)
         labels.fit(ids.at(-1) == self.vocabulary.end, findings, fix)
         unknown = self.vocabulary.unknown
         for row, text in enumerate(texts):

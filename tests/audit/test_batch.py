@@ -208,7 +208,12 @@ NOISE = noise(16000)
         ),
         ("classification", {"input_ids": [101, 100, 100, 100, 102]}, ["mostly-unknown"]),
         ("classification", {"input_ids": [5, 6], "label": 0}, ["special-token-missing"]),
-        ("seq2seq", {"input_ids": [5, 6, 1], "labels": [2, 2, 2, 1]}, ["mostly-unknown"]),
+        ("seq2seq", {"input_ids": [5, 6, 1], "labels": [7, 2, 8, 1]}, ["unknown-characters"]),
+        (
+            "seq2seq",
+            {"input_ids": [5, 6, 1], "labels": [2, 2, 2, 1]},
+            ["mostly-unknown", "unknown-characters"],
+        ),
         ("seq2seq", {"input_ids": [5, 6, 1], "labels": [7, 8]}, ["special-token-missing"]),
         ("ctc", {"input_values": NOISE, "labels": [5, 3, 6, 7]}, ["unknown-characters"]),
         ("ctc", {"input_values": NOISE * 0, "labels": [5, 6]}, ["silent-audio"]),

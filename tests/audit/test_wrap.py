@@ -49,7 +49,8 @@ def test_healthy_batches_pass_unchanged():
     [
         ({"label": [0, None, 1]}, ("missing-value", "label", [1])),
         ({"label": [None] * 3}, ("missing-value", "label", [0, 1, 2])),
-        ({"label": [0, 1, "1"]}, ("bad-label", "label", [2])),
+        ({"label": [0, 1, "1"]}, ("not-a-number", "label", [2])),
+        ({"label": [0, 1, "one"]}, ("bad-label", "label", [2])),
         ({"label": [0, 1, 0], "note": ["a", "b", "c"]}, ("not-a-number", "note", [0, 1, 2])),
         ({"labels": IDS}, ("ragged-unpadded", "labels", [1])),
         ({"label": [0, 1, 0], "weights": IDS}, ("ragged-unpadded", "weights", [1])),

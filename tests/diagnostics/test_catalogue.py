@@ -45,6 +45,7 @@ from tests.support import (
     noise,
     pretrained,
     processor,
+    tiny,
 )  # fmt: skip
 
 FLAC = CLIPS / "clip1.flac"
@@ -169,6 +170,14 @@ def setting_not_honoured(fixed):
     Trainer(torch.nn.Linear(1, 1), args, Collator(), [{"input": [1.0]}]).get_train_dataloader()
 
 
+def loss_mismatch(fixed):
+    model = tiny(BERT, "SequenceClassification", num_labels=2 if fixed else 1)
+    collate = collators.ClassificationCollator(
+        processor(BERT), model, problem_type="single_label_classification"
+    )
+    collate([{"text": "a", "label": 0}])
+
+
 CASES = {
     "bad-option": lambda f: Collator(padding_side="left" if f else "top"),
     "missing-extra": missing_extra,
@@ -211,6 +220,16 @@ CASES = {
     "labels-not-found": lambda f: classify(
         {"text": "a", "stars": 1}, **when(f, label_column="stars")
     ),
+    "column-unused": lambda f: classify(
+        {"text": "a", "context": "b", "label": 0}, **when(f, text_column=("text", "context"))
+    ),
+    "option-unused": lambda f: seq2seq(
+        {"source": "a", "target": "b"} if f else ids(1712, 1, labels=[6, 1]), prefix="summarize: "
+    ),
+    "setup-mismatch": lambda f: whisper(
+        said(), language="en", changes=when(not f, num_mel_bins=128)
+    ),
+    "loss-mismatch": loss_mismatch,
     "bad-label": lambda f: classify(
         {"text": "a", "label": "yes"}, **when(f, label_names=["no", "yes"])
     ),
@@ -234,6 +253,15 @@ CASES = {
         (np.stack([noise(99), -noise(99)]), 16000), **when(f, channel=0)
     ),
     "silent-audio": lambda f: ctc(said(), *[said() | {"audio": (np.zeros(8000), 16000)}] * (not f)),
+    "audio-cut": lambda f: ctc(
+        said(), said(seconds=1), max_length=8000, **SKIP if f else {"truncation": True}
+    ),
+    "transcript-guessed": lambda f: ctc(
+        {"audio": clip(), "label": "dog"}, **when(f, text_column="label")
+    ),
+    "tokenizer-mismatch": lambda f: whisper(
+        said(), language="en", changes=when(not f, vocab_size=51866)
+    ),
     "extreme-padding": lambda f: ctc(said(), max_length=80000, padding=f or "max_length"),
     "ctc-target-too-long": lambda f: ctc(said(), said("ab" * 20), **when(f, **SKIP)),
     "ctc-blank-in-target": lambda f: ctc({"audio": clip(), "labels": [5] if f else [5, 0]}),
@@ -277,6 +305,14 @@ CASES = {
         {"prompt": "a b c", "completion": " d"}, max_length=9 if f else 2, truncation=True
     ),
     "mostly-unknown": lambda f: (causal if f else classify)({"text": "\u1780 \u1781 \u1782"}),
+    "text-changed": lambda f: ctc(said("a b" if f else "a | b")),
+    "control-token-in-text": lambda f: causal({"text": "a b" if f else "a <|endoftext|> b"}),
+    "target-cut": lambda f: seq2seq(
+        {"source": "a", "target": "one two three"},
+        max_length_labels=9 if f else 3,
+        max_length=9,
+        truncation=True,
+    ),
     "empty-text": lambda f: classify({"text": "a" * f}),
     "left-padding-encoder": lambda f: classify(
         {"text": "a"}, padding_side="right" if f else "left"

@@ -45,6 +45,7 @@ def assert_as_recorded(arrays, name, prefix=""):
         np.testing.assert_allclose(arrays[key], expected, 0, 1e-3, err_msg=key)
 
 
+@pytest.mark.filterwarnings(r"ignore:(?s).*target-cut")  # One case cuts its targets on purpose.
 @pytest.mark.parametrize("name", RECORDED)
 def test_batches_and_seeded_draws_are_those_of_the_release(name):
     assert_as_recorded(outputs(name), name)

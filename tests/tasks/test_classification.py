@@ -27,7 +27,8 @@ def test_kinds_of_label(labels, options, expected):
 
 def test_an_unlabelled_split_and_mixed_labels():
     assert labels_of([None, None]) is None
-    assert refused(labels_of, [0, "1", 1]) == [("bad-label", "label", [1])]
+    assert labels_of([0, "1", 1]).tolist() == [0, 1, 1]
+    assert refused(labels_of, [0, "one", 1]) == [("bad-label", "label", [1])]
     assert refused(labels_of, [0, 0.5, 1]) == [("bad-label", "label", [1])]
 
 

@@ -76,7 +76,11 @@ def test_nothing_is_cut_unless_asked():
         ("too-long", "audio", [0]),
         ("too-long", "text", [1]),
     ]
-    labels = collator(language="en", truncation=True)(rows)["labels"]
+    rows[0]["audio"] = clip(31)
+    cuts = [("audio-cut", "audio", [0]), ("target-cut", "text", [1])]
+    assert warned(collator(language="en", truncation=True), rows) == cuts
+    quiet = collator(language="en", truncation=True, ignore=["audio-cut", "target-cut"])
+    labels = quiet(rows)["labels"]
     assert (labels.shape[1], labels[1, -1]) == (448, 50257)
 
 

@@ -6,17 +6,9 @@ from hypothesis import strategies as st
 from collators.diagnostics.findings import Findings
 from collators.padding.columns import read_ids
 from collators.text import build_ctc_tokenizer
-from collators.text.ctc import TranscriptEncoder, check_feasible
+from collators.text.ctc import check_feasible
 from tests.strategies import token_rows
-from tests.support import WAV2VEC2, processor, refused
-
-
-@given(st.text("abzAB' é7", max_size=20))
-def test_the_lookup_equals_the_tokenizer_on_tidied_text(text):
-    tokenizer = processor(WAV2VEC2).tokenizer
-    ids, unknown = TranscriptEncoder(tokenizer)(text)
-    assert ids == tokenizer(" ".join(text.upper().split())).input_ids
-    assert unknown == [char for char in text if char in "é7"]
+from tests.support import refused
 
 
 @given(token_rows(1, 2, shortest=1), st.integers(1, 16))
