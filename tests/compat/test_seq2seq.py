@@ -3,6 +3,7 @@ import pickle
 from itertools import chain
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -215,3 +216,42 @@ def test_the_file_helpers(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="holds 3 items"):
         legacy.check_output_dir(args)
     assert legacy.lmap(str, [1]) == ["1"]
+
+
+def test_the_helpers_for_lists_and_command_lines():
+    assert list(legacy.chunks("abcde", 2)) == ["ab", "cd", "e"]
+    assert legacy.flatten_list([[1], [], [2, 3]]) == [1, 2, 3]
+    parse = legacy.parse_numeric_n_bool_cl_kwargs
+    assert parse(["--penalty", "-0.5", "--sample", "false"]) == {"penalty": -0.5, "sample": False}
+    for words in (["--beams"], ["beams", "2"], ["--beams", "two"]):
+        assert refused(parse, words) == [("bad-option", None, [])]
+
+
+def test_sortish_indices_follow_numpys_seed():
+    def indices(seed):
+        np.random.seed(seed)
+        return legacy.sortish_sampler_indices(range(1, 41), 4).tolist()
+
+    assert indices(0) == indices(0) != indices(1)
+    assert sorted(indices(0)) == list(range(40))
+    assert legacy.sortish_sampler_indices([1, 3, 2], 2, shuffle=False).tolist() == [1, 2, 0]
+
+
+def test_which_weights_are_trainable():
+    layer = torch.nn.Linear(1, 1)
+    layer.weight.requires_grad = False
+    assert (list(legacy.grad_status(layer)), legacy.any_requires_grad(layer)) == (
+        [False, True],
+        True,
+    )
+    legacy.freeze_params(layer)
+    assert not legacy.any_requires_grad(layer)
+
+
+def test_the_medians_of_a_bootstrap():
+    from rouge_score import scoring
+
+    aggregator = scoring.BootstrapAggregator()
+    aggregator.add_scores({"rouge1": scoring.Score(1 / 3, 1, 0.5)})
+    medians = legacy.extract_rouge_mid_statistics(aggregator.aggregate())
+    assert medians == {"rouge1": {"precision": 0.3333, "recall": 1, "fmeasure": 0.5}}

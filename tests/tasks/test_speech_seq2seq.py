@@ -86,3 +86,16 @@ def test_nothing_is_cut_unless_asked():
 
 def test_a_missing_language_is_reported():
     assert warned(collator(), [{"audio": clip(), "text": "a"}]) == [("prefix-missing", "text", [0])]
+
+
+def test_a_language_or_a_translation_that_is_not_read_is_reported():
+    row = {"audio": clip(), "text": "hallo", "locale": "de", "translation": "hello"}
+    assert warned(collator(language="de"), [row]) == []
+    assert warned(collator(language="en"), [row]) == [("column-unused", "locale", [0])]
+    translating = collator(language="de", task="translate")
+    assert warned(translating, [row]) == [("column-unused", "translation", [0])]
+
+
+def test_prepared_labels_of_another_language_are_reported():
+    rows = collator(language="de").prepare([{"audio": clip(), "text": "hallo"}])
+    assert warned(collator(language="en"), rows) == [("option-unused", None, [])]
