@@ -14,6 +14,7 @@ from collators.audio.rows import source_in
 from collators.audio.samples import check_level, frames_by_channels, pcm_width, resample, to_mono
 from collators.audio.segments import Extent
 from collators.audio.sources import Source, checked_rate, with_segment
+from collators.audio.strays import strays
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import (
     CollationError,
@@ -193,6 +194,8 @@ def load(
         raise error_from(error.diagnostics, place) from None
     if notes:
         warn(notes, place)
+    for column, fix in strays(row, len(samples) / sampling_rate, sampling_rate):
+        source.report_unused(column, fix)
     # Never a view of the caller's array, nor of a mapped file.
     return samples if samples.flags.owndata and found.samples is None else np.array(samples)
 

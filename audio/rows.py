@@ -10,7 +10,7 @@ from typing import Any
 from collators.audio.samples import MOST_CHANNELS
 from collators.audio.segments import Extent, Times
 from collators.audio.sources import Segment, Source, as_number, identify, with_segment
-from collators.conventions import CHANNEL_COLUMNS, time_columns
+from collators.conventions import CHANNEL_COLUMNS, is_missing, time_columns
 
 SUFFIXES = (
     *(".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".webm"),
@@ -45,30 +45,29 @@ def _with_times(
 ) -> Source:
     if _has_edges(columns) and not _has_offset_and_duration(columns):
         whole = replace(source, segment=Segment())
-        if segment := Times(columns).segment(partial(measure, whole)):
+        stated_rate = as_number(_first_of(columns, RATE_COLUMNS))
+        if segment := Times(columns).segment(partial(measure, whole), stated_rate):
             return replace(source, segment=segment)
     # A duration alone describes the file, often roughly, and must not cut it.
-    elif columns.get("offset") is not None:
-        return with_segment(source, columns["offset"], columns.get("duration"))
+    elif not is_missing(columns.get("offset")):
+        return with_segment(source, columns["offset"], _first_of(columns, ("duration",)))
     return source
 
 
 def _has_offset_and_duration(row: Mapping[Any, Any]) -> bool:
-    return row.get("offset") is not None and row.get("duration") is not None and "onset" not in row
+    return not (is_missing(row.get("offset")) or is_missing(row.get("duration")) or "onset" in row)
 
 
 def _has_edges(row: Mapping[Any, Any]) -> bool:
     """Whether it has times other than `offset` and `duration`, which are always seconds."""
-    columns = time_columns(tuple(row))
-    return any(
-        each.edge != "duration" and each.name != "offset" and row[each.name] is not None
-        for each in columns
-    )
+    stated = [each for each in time_columns(tuple(row)) if not is_missing(row[each.name])]
+    has_start = any(each.edge != "duration" for each in stated)
+    return has_start and any(each.name not in ("offset", "duration") for each in stated)
 
 
 def _first_of(row: Mapping[Any, Any], names: tuple[str, ...]) -> Any:
     for name in names:
-        if row.get(name) is not None:
+        if not is_missing(row.get(name)):
             return row[name]
     return None
 

@@ -1,5 +1,6 @@
 """Names and values that datasets and models agree on, whatever the modality."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,7 +19,10 @@ PATH_COLUMNS = (
     *("path", "file", "file_name", "filename", "file_path", "filepath"),
     *("audio_filepath", "audio_path", "audio_file", "wav_filename", "wav_path"),
 )
-CHANNEL_COLUMNS = ("channel", "channel_id", "channel_index", "channel_idx", "channel_selector")
+CHANNEL_COLUMNS = (
+    *("channel", "Channel", "chan", "audio_channel"),
+    *("channel_id", "channel_index", "channel_idx", "channel_selector"),
+)
 
 _EDGES = {
     **dict.fromkeys(("start", "begin", "onset", "offset"), "start"),
@@ -36,6 +40,11 @@ _TIME_NAME = re.compile(
 )
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+def is_missing(value: object) -> bool:
+    """Where tables are joined, Arrow fills the gaps with None, and pandas with NaN."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def number_in(text: str) -> float | None:

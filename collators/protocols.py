@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -38,6 +38,8 @@ class Cell:
 
     value: Any
     row: Mapping[Any, Any]
+    #: Takes a column that the transform cannot follow, and a fix.
+    report_unused: Callable[[str, str], None]
 
 
 def takes_cells(transform: T) -> T:

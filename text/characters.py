@@ -87,7 +87,7 @@ class TranscriptEncoder:
         for at, piece in enumerate(re.split(f"({pattern})", text)):
             encoded = Encoded([self._ids[piece]]) if at % 2 else self._by_lookup(piece)
             ids += encoded.ids
-            unknown += encoded.unknown
+            unknown += [piece] if at % 2 and self._ids[piece] == self._unknown else encoded.unknown
             changed += encoded.changed
         return Encoded(ids, unknown, changed)
 

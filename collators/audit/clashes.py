@@ -14,9 +14,11 @@ Answers = list[tuple[Sequence[int], Fact | None]]
 Clash = tuple[str, Sequence[int], str, str]  # A code, the odd rows, what was seen, and a fix.
 
 _NAME_THE_AXES = "make the rows alike; if several axes are ragged, name them in a Field or in axis="
+_WRITE_ALIKE = 'write every label the same way; for scores, problem_type="regression"'
 _PROBLEMS = {
     "kind": ("bad-row", ""),
-    "label": ("bad-label", 'write every label the same way; for scores, problem_type="regression"'),
+    "label": ("bad-label", _WRITE_ALIKE),
+    "vector": ("bad-label", _WRITE_ALIKE),
     "alignment": ("misaligned", ""),
     "sizes": ("wrong-size", ""),
 }

@@ -33,11 +33,13 @@ def choose(rows: Iterable[Any], column: str | None, is_kind_known: bool) -> Choi
             if listed.total() > _ENOUGH_IDS and str not in map(type, listed):
                 return None
         elif isinstance(label, (str, int, float)):
-            single[label] += 1
+            single[label.strip() if isinstance(label, str) else label] += 1
             has_floats |= isinstance(_as_number(label), float)
+    del single[""]  # A gap, as in a table.
     labels = single + listed
     words = Counter({label: n for label, n in labels.items() if _as_number(label) is None})
-    if 2 * words.total() > labels.total():
+    has_codes = any(word.isdecimal() for word in words)  # Beside "01", "10" is a name too.
+    if has_codes or 2 * words.total() > labels.total():
         return None if _are_free_text(words) else _by_name(labels)
     if is_kind_known or listed or not has_floats:
         return None
@@ -56,9 +58,12 @@ def _as_number(label: str | float) -> float | None:
 
 
 def _are_free_text(words: Counter[str]) -> bool:
-    """Answers or summaries under "label" would each become a class of one row."""
+    """Answers or summaries under "label" would each become a class, and so would lists."""
     sentences = [label for label, n in words.items() if n == 1 and not is_like_a_class(label)]
-    return 2 * len(sentences) > words.total()
+    lists = [
+        label for label in words if label.startswith("[") and label.endswith("]") and "," in label
+    ]
+    return 2 * len(sentences) > words.total() or bool(lists)
 
 
 def _by_name(labels: Iterable[Any]) -> Choice:

@@ -17,7 +17,7 @@ from collators.conventions import MODEL_INPUTS, time_columns
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import listing
+from collators.diagnostics.wording import brief, listing
 from collators.engine.accounting import Ledger
 from collators.engine.forms import Forms
 from collators.engine.randomness import Randomness
@@ -237,6 +237,12 @@ class Draft:
     def set_aside(self, names: Iterable[str]) -> None:
         """Say that these columns are one processor's business, whether it reads them or not."""
         self.ledger.used.update(names)
+
+    def report_unused(self, index: int, column: str, fix: str) -> None:
+        """Say that a row's column could change the batch, unless it is passed on or read."""
+        if column not in self.keep and column not in self.call.field_columns():
+            detail = f"found {brief(self.rows[index][column])}"
+            self.findings.add("column-unused", column, index, detail, fix)
 
     def has_read(self, name: Any) -> bool:
         return name in self.ledger.used

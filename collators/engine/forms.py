@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 # "sizes" are those that are not padded. The whole "shape" counts where nobody has said which axis
 # is time.
-Aspect = Literal["presence", "kind", "label", "alignment", "sizes", "shape"]
+Aspect = Literal["presence", "kind", "label", "vector", "alignment", "sizes", "shape"]
 
 
 class Fact(NamedTuple):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS, TRANSFORMED, time_columns
+from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS, TRANSFORMED, is_missing, time_columns
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft, each_value
@@ -105,8 +106,7 @@ class _Source:
         done = fixed[-1] + 1 if fixed else 0
         self._later_steps = self._steps[done:]
         self._augments_raw = len(fixed) < done
-        is_audio = self._column in (*AUDIO_COLUMNS, *PATH_COLUMNS)
-        self._loads_whole_files = is_audio and bool(fixed) and not takes_cells(self._steps[0])
+        self._loads_audio = bool(fixed) and self._column in (*AUDIO_COLUMNS, *PATH_COLUMNS)
         self.mark = f"{self._column}: {describe([self._steps[at] for at in fixed])}"
         self.needs_mark = bool(fixed) or self._column != key
 
@@ -114,7 +114,7 @@ class _Source:
         """The name of the column, and its values."""
         prepared = self._prepared_rows(draft)
         if not any(prepared):
-            if self._loads_whole_files:
+            if self._loads_audio and not takes_cells(bind(self._steps, draft)[0]):
                 _report_segments(draft)
             return self._column, _through(self._steps, self._column, draft)
         if self._augments_raw and (draft.training or draft.call.foresees_training):
@@ -148,8 +148,10 @@ class _Source:
 def _through(steps: Sequence[Step], name: str, draft: Draft) -> list[Any]:
     values, steps = draft.values(name), bind(steps, draft)
     if steps and takes_cells(steps[0]):
-        pairs = zip(values, draft.descriptions(), strict=True)
-        values = [None if value is None else Cell(value, row) for value, row in pairs]
+        values = [
+            None if value is None else Cell(value, row, partial(draft.report_unused, index))
+            for index, (value, row) in enumerate(zip(values, draft.descriptions(), strict=True))
+        ]
     for step in steps:
         values = each_value(step, name, values, draft.findings)
     return values
@@ -159,13 +161,11 @@ def _report_segments(draft: Draft) -> None:
     """The user's own transform is given the audio alone, and cannot know of a segment."""
     fix = "start the transform with collators.audio.load, which takes the row's segment"
     for column in time_columns(tuple(draft.keys)):
-        if column.edge != "duration" and column.name not in draft.call.field_columns():
+        if column.edge != "duration":
             for index, row in enumerate(draft.rows):
                 value = row.get(column.name)
-                if isinstance(value, (str, int, float)) and value:
-                    draft.findings.add(
-                        "column-unused", column.name, index, f"found {brief(value)}", fix
-                    )
+                if isinstance(value, (str, int, float)) and value and not is_missing(value):
+                    draft.report_unused(index, column.name, fix)
 
 
 def _mark_in(row: Mapping[str, Any], key: str) -> Any:

@@ -15,8 +15,9 @@ from collators.audio.batches import Recording, load_column, open_column
 from collators.audio.frames import Geometry, input_lengths
 from collators.audio.frontends import frontend_for
 from collators.audio.loading import MAX_SECONDS, Loader
-from collators.audio.rows import RATE_COLUMNS, unused_times
+from collators.audio.rows import RATE_COLUMNS
 from collators.audio.sources import Source
+from collators.audio.strays import strays
 from collators.conventions import AUDIO_COLUMNS, CHANNEL_COLUMNS, PATH_COLUMNS, time_columns
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
-_PAIR = "give each row one start and one end, as numbers; if the clip is cut already, drop them"
 _MOST_PADDING = 0.8
 
 
@@ -245,20 +245,22 @@ class AudioInput(Processor):
     def _open(self, draft: Draft, name: str) -> dict[int, Recording]:
         findings = draft.findings
         sources: dict[int, Source] = {}
-        pairs = zip(draft.values(name), draft.descriptions(), strict=True)
-        for index, (value, row) in enumerate(pairs):
+        rows = draft.descriptions()
+        for index, (value, row) in enumerate(zip(draft.values(name), rows, strict=True)):
             try:
                 sources[index] = source = self._loader.source_in(row, value)
             except Exception as error:
                 findings.blame(error, name, index)
                 continue
-            for column in unused_times(row):
-                findings.add("column-unused", column, index, f"found {brief(row[column])}", _PAIR)
             if self._loader.channel not in (None, *source.channels) and source.channels:
                 detail = f"it asks for channel {source.channels[0]}, and channel= comes first"
                 fix = "leave channel= out, or remove the column"
                 findings.add("column-unused", draft.first(*CHANNEL_COLUMNS), index, detail, fix)
-        return open_column(name, sources, self._loader, findings)
+        recordings = open_column(name, sources, self._loader, findings)
+        for index, recording in recordings.items():
+            for column, fix in strays(rows[index], recording.seconds, self.frontend.rate):
+                draft.report_unused(index, column, fix)
+        return recordings
 
     def _load(self, draft: Draft, name: str, recordings: dict[int, Recording]) -> Ragged:
         limit = None

@@ -27,7 +27,11 @@ USUAL = ("labels", "label", "label_id", "label_ids")
 SINGLE, MULTIPLE = "single_label_classification", "multi_label_classification"
 REGRESSION = "regression"
 _FLOAT32 = np.dtype(np.float32)
-_SPARSE = "if each label is a list of class ids, pass sparse_labels=True and num_labels="
+_LABEL_THEM = "label these rows, or filter them out"
+_SPARSE = (
+    "for lists of class ids, pass sparse_labels=True and num_labels=; "
+    'for scores, problem_type="regression"'
+)
 
 
 class _Head(NamedTuple):
@@ -82,6 +86,7 @@ class Classes(Processor):
         self.problem_type = problem_type or usual_type
         check_choice("problem_type", self.problem_type, (None, SINGLE, MULTIPLE, REGRESSION))
         self.ids = _classes_of(config) if label_names is None else _ids_by_name(label_names)
+        self._are_named = any(not name.startswith("LABEL_") for name in self.ids)
         self.size = num_labels or (max(self.ids.values()) + 1 if self.ids else None)
         self._misfit = self._misfit_with(config)
         self.column = label_column
@@ -92,12 +97,16 @@ class Classes(Processor):
 
     @property
     def settings(self) -> dict[str, Any]:
-        are_named = any(not name.startswith("LABEL_") for name in self.ids)
-        return {"label_names": self.ids if are_named else None}
+        return {"label_names": self.ids if self._are_named else None}
+
+    def find(self, draft: Draft) -> str | None:
+        if self._key != USUAL[0] and self._key in draft.keys:  # Then "label" is another head's.
+            return draft.find_labels(self.column, key=self._key)
+        return draft.find_labels(self.column, USUAL[1:], key=self._key)
 
     def read(self, draft: Draft) -> Values | None:
         """The labels, or None if the rows have none."""
-        if (name := draft.find_labels(self.column, USUAL[1:], key=self._key)) is None:
+        if (name := self.find(draft)) is None:
             draft.expect_labels((self._key, *USUAL[1:]))
             return None
         if draft.is_blank(name):
@@ -109,6 +118,8 @@ class Classes(Processor):
             values = each_value(self._as_numbers, name, values, findings)
         if draft.is_inspected:
             draft.forms.note_each(name, "label", list(map(self._kind_of, values)))
+            if not (self.problem_type or self.size):
+                _note_vectors(name, values, draft)
         arrays = [np.asarray(value) for value in values if value is not None]
         problem_type = self.problem_type or self._guess(arrays)
         labels = self._read(name, values, problem_type, _are_vectors(arrays), findings)
@@ -133,8 +144,10 @@ class Classes(Processor):
             return label
         if label in self.ids:
             return self.ids[label]
-        are_names_numbers = any(number_in(name) is not None for name in self.ids)
-        if not are_names_numbers and (number := number_in(label.strip())) is not None:
+        if label.strip() in self.ids:
+            return self.ids[label.strip()]
+        # Beside names, "2" could as well be the second class, or "2 stars".
+        if not self._are_named and (number := number_in(label.strip())) is not None:
             return number
         known = f"the classes are {listing(self.ids)}" if self.ids else "no class names are known"
         raise refusal("bad-label", f"found {brief(label)}; {known}")
@@ -163,7 +176,9 @@ class Classes(Processor):
             labels = read_column(name, values, findings, dtype=INT64, rank=0)
             self.check_range(labels, findings)
             if not findings.has_errors and (labels.flat == IGNORE).all():
-                labels.flag(findings, "nothing-to-learn", labels.lengths, "its label is -100")
+                labels.flag(
+                    findings, "nothing-to-learn", labels.lengths, "its label is -100", _LABEL_THEM
+                )
             return labels
         are_vectors = are_vectors or problem_type == MULTIPLE
         labels = read_column(name, values, findings, dtype=_FLOAT32, rank=int(are_vectors))
@@ -174,8 +189,8 @@ class Classes(Processor):
     def _misfit_with(self, config: Config | None) -> str | None:
         """How the options contradict the model's own classes."""
         own = _classes_of(config)
-        if own.keys() == self.ids.keys() and own != self.ids:
-            name = next(name for name in own if own[name] != self.ids[name])
+        if self.ids.keys() <= own.keys() and not self.ids.items() <= own.items():
+            name = next(name for name in self.ids if own[name] != self.ids[name])
             return f"{brief(name)} is {self.ids[name]} in label_names, and {own[name]} in id2label"
         stated = max(self.size or 0, max(self.ids.values(), default=0) + 1)
         if self._head and stated > self._head.size > 1:
@@ -246,6 +261,22 @@ def _classes_of(config: Config | None) -> dict[str, int]:
     if not has_head and list(known) in (["LABEL_0"], ["LABEL_0", "LABEL_1"]):
         return {}
     return known
+
+
+def _note_vectors(name: str, values: list[Any], draft: Draft) -> None:
+    """A batch of mostly integer vectors is read as multi-hot, and must then be from 0 to 1."""
+    kinds: list[str | None] = [None] * len(values)
+    for row, value in enumerate(values):
+        if getattr(value, "ndim", 0):
+            is_outside = ((value < 0) | (value > 1)).any()
+            if value.dtype.kind == "f":
+                kinds[row] = "scores" if is_outside else None
+            elif is_outside:
+                detail = f"found {brief(value.tolist())}; expected values from 0 to 1"
+                draft.findings.add("bad-label", name, row, detail, _SPARSE)
+            else:
+                kinds[row] = "a 0 or 1 for each class"
+    draft.forms.note_each(name, "vector", kinds)
 
 
 def _are_vectors(arrays: list[Array]) -> bool:

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _NO_TOKENIZER = "text needs a processor with a tokenizer, not an extractor"
 _SPELL_IT = "write the transcripts in the vocabulary's own letters and case, as with normalise="
+_SPARE_OUTPUTS = 8  # A head may have fewer, to round its size up.
 _MOST_SYMBOLS = 10_000  # A larger vocabulary is one of subwords, and too slow to list each batch.
 
 
@@ -46,12 +47,13 @@ class _Alphabet:
     def __init__(self, tokenizer: Any, config: Config | None) -> None:
         vocabulary = {} if tokenizer is None else tokenizer.get_vocab()
         self._is_watched = 0 < len(vocabulary) <= _MOST_SYMBOLS and not tokenizer.is_fast
+        self._tokenizer, self.tokens = tokenizer, len(vocabulary)
         self._state = self._state_of(tokenizer, config)
         self.encoder = TranscriptEncoder(tokenizer) if vocabulary else None
         self.shared_id = shared_id_in(vocabulary)
         self.unknown = getattr(tokenizer, "unk_token_id", None)
-        ends = (getattr(tokenizer, name, None) for name in ("bos_token", "eos_token"))
-        self.start_and_end = [token for token in ends if token]
+        special = (getattr(tokenizer, f"{name}_token", None) for name in ("bos", "eos", "pad"))
+        self.control_tokens = [token for token in special if token]
         self.size = setting(config, "vocab_size", len(tokenizer) if vocabulary else UNLIMITED)
         pad = getattr(tokenizer, "pad_token_id", None)
         self.blank = setting(config, "pad_token_id", pad)
@@ -60,7 +62,7 @@ class _Alphabet:
             raise refusal("ctc-blank-mismatch", detail)
 
     def is_of(self, tokenizer: Any, config: Config | None) -> bool:
-        return self._state_of(tokenizer, config) == self._state
+        return tokenizer is self._tokenizer and self._state_of(tokenizer, config) == self._state
 
     def _state_of(self, tokenizer: Any, config: Config | None) -> tuple[Any, ...]:
         vocabulary = dict(tokenizer.get_vocab()) if self._is_watched else None
@@ -93,9 +95,13 @@ class CTCTarget(Processor):
         self.axis = label_axis(widths)
         self._padding = Padding(self.axis)
         self.normalise = checked_normalise(normalise)
-        self._config, self._tokenizer = config_of(config), tokenizer_of(processor)
+        self._config, self._processor = config_of(config), processor
         self._columns = (text_column, label_column)
         self._known = _Alphabet(self._tokenizer, self._config)
+
+    @property
+    def _tokenizer(self) -> Any:
+        return tokenizer_of(self._processor)
 
     @property
     def blank(self) -> Any:
@@ -111,8 +117,13 @@ class CTCTarget(Processor):
         return Decoder(self._tokenizer, self.blank)
 
     def check_setup(self, findings: Findings) -> None:
-        if shared := self._alphabet().shared_id:
-            findings.add("setup-mismatch", None, None, shared, OWN_IDS)
+        alphabet = self._alphabet()
+        if alphabet.shared_id:
+            findings.add("setup-mismatch", None, None, alphabet.shared_id, OWN_IDS)
+        if alphabet.tokens and alphabet.size - alphabet.tokens >= _SPARE_OUTPUTS:
+            detail = f"the head has {alphabet.size} outputs, for {alphabet.tokens} tokens"
+            fix = "call replace_ctc_head(model, tokenizer), or use the model's own tokenizer"
+            findings.add("setup-mismatch", None, None, detail, fix)
 
     def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
         """The labels, or None if the rows have none. Given `audio`, each must fit its frames."""
@@ -178,7 +189,7 @@ class CTCTarget(Processor):
             if changed:
                 detail = f"its labels have another character for {listing(dict.fromkeys(changed))}"
                 findings.add("text-changed", name, row, detail, _SPELL_IT)
-            if found := [token for token in alphabet.start_and_end if token in text]:
+            if found := [token for token in alphabet.control_tokens if token in text]:
                 findings.add("control-token-in-text", name, row, f"found {listing(found)}")
         return read_ids(name, rows, findings)
 

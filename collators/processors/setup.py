@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import cast
 from weakref import WeakKeyDictionary
 
 from collators.audio.probe import Output
@@ -37,12 +38,29 @@ def extractor_misfit(features: Output, rate: int, config: Config | None) -> str 
     takes = inputs_of(None, config) or ()
     if key in _AUDIO_KEYS and features.key not in takes:
         return f'the extractor gives "{features.key}", and the model takes "{key}"'
+    takes_samples = setting(config, "conv_kernel") is not None
+    takes_features = any(setting(config, name) for name in _FEATURE_SIZES)
+    if takes_samples != takes_features and takes_samples != (len(features.shape) == 1):
+        wanted = "samples" if takes_samples else "features"
+        return (
+            f"the model takes {wanted}, and the extractor gives {len(features.shape)} axes a clip"
+        )
+    frames = _fixed_frames(config)
+    if features.time is None and frames and frames not in features.shape:
+        return f"the model takes {frames:,} frames, and the extractor gives shape {features.shape}"
     for name in _FEATURE_SIZES if len(features.shape) == 2 else ():
         if (size := setting(config, name)) and size not in features.shape:
             return f"config.{name} is {size}, and the extractor gives shape {features.shape}"
     if setting(config, "sampling_rate", rate) != rate:
         return f"the model takes {setting(config, 'sampling_rate'):,} Hz; the extractor, {rate:,}"
     return None
+
+
+def _fixed_frames(config: Config | None) -> int | None:
+    """AST states the frames of its patches' grid. Whisper states its positions, two frames each."""
+    if setting(config, "time_stride"):
+        return cast(int | None, setting(config, "max_length"))
+    return 2 * setting(config, "max_source_positions", 0) or None
 
 
 def check_tokenizer(

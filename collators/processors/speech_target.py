@@ -26,7 +26,7 @@ from collators.processors.transcripts import (
     find_transcripts,
     normalise_setting,
 )
-from collators.processors.whisper_prompts import Prompt, check_prompts, concerns_for
+from collators.processors.whisper_prompts import Prompt, check_prompts, concerns_for, own_setting
 from collators.protocols import Config, config_of, setting
 from collators.text import rules
 from collators.text.abridging import abridge_column
@@ -206,8 +206,8 @@ class SpeechTarget(Processor):
             body = [next(encoded) if isinstance(part, str) else part for part in each]
             is_timed = any(isinstance(part, float) for part in body)
             with findings.blaming("language" if "language" in row else "task", index):
-                language = row.get("language") or prompt.language
-                ids = prefix.tokens(language, row.get("task") or prompt.task, is_timed)
+                language = own_setting(row, "language", prompt.language)
+                ids = prefix.tokens(language, own_setting(row, "task", prompt.task), is_timed)
                 if language is None and prefix.multilingual:
                     findings.add("prefix-missing", name, index, "no language is given")
             with findings.blaming(name, index):

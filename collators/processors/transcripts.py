@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
+from collators.engine.accounting import Concern
 from collators.engine.draft import Draft
 from collators.engine.steps import describe
-from collators.padding.columns import commonest
+from collators.padding.columns import commonest, majority
 from collators.padding.ragged import Ragged
 from collators.processors.clips import Clips
+from collators.processors.text_concerns import is_new_text
 from collators.text.decoding import Decoder
 from collators.text.normalising import Normalise, normalised
 
 USUAL = ("text", "sentence", "transcript", "transcription", "target_text")
+_CHOOSE = '"labels" was taken for the transcript; name the one that you mean with text_column='
 _LONGEST_CLASS = 3  # Words.
 
 
@@ -29,7 +32,10 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
     if draft.is_finished:
         name = draft.first("labels")
     else:
-        name = draft.first(label, text, "labels")
+        name = draft.first(label, text)
+        # Raw rows have None there once they are joined with prepared ones.
+        if name is None and (draft.has_values("labels") or not draft.first(*USUAL)):
+            name = draft.first("labels")
         name = name or draft.find("text_column", text or label, USUAL) or draft.first("label")
     if name is None or draft.is_blank(name):
         draft.expect_labels(("labels", *USUAL))
@@ -38,17 +44,20 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
     are_strings = commonest(isinstance(value, str) for value in values if value is not None)
     are_text = are_strings or name == text or name in USUAL
     draft.forms.note(name, "kind", "text" if are_text else "token ids")
-    if are_strings and name == "label" and name not in (text, label):
-        _check_not_classes(values, draft.findings)
+    if are_strings and name in ("label", "labels") and name not in (text, label):
+        if draft.first(*USUAL):
+            draft.ledger.concerns.append(Concern(USUAL.__contains__, is_new_text, _CHOOSE))
+        else:
+            _check_not_classes(name, values, draft.findings)
     return Transcripts(name, values, are_text)
 
 
-def _check_not_classes(values: list[Any], findings: Findings) -> None:
+def _check_not_classes(name: str, values: list[Any], findings: Findings) -> None:
     """A "label" is a transcript in some corpora, and a class or a folder's name in most."""
     texts = {row: value for row, value in enumerate(values) if isinstance(value, str)}
-    if all(map(is_like_a_class, texts.values())):
+    if majority(map(is_like_a_class, texts.values())):
         for row, text in texts.items():
-            findings.add("transcript-guessed", "label", row, f"found {brief(text)}")
+            findings.add("transcript-guessed", name, row, f"found {brief(text)}")
 
 
 def is_like_a_class(text: str) -> bool:

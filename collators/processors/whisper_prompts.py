@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from collators.conventions import words_of
+from collators.conventions import is_missing, words_of
 from collators.diagnostics.wording import brief
 from collators.engine.accounting import Concern
 from collators.engine.draft import Draft
@@ -13,7 +13,8 @@ from collators.padding.ragged import Ragged
 from collators.processors.text_concerns import is_new_text
 from collators.text.whisper import TASKS, WhisperPrefix
 
-_LANGUAGES = ("lang", "locale", "language_code", "lang_code", "lang_id", "language_id")
+_LANGUAGE = {"lang", "language", "locale"}
+_OF_THE_SPEECH = {"code", "id", "name", "source", "src", "audio", "spoken"}
 _EARLIER_TEXTS = ("prompt", "initial_prompt", "prev_text", "previous_text")
 _TOKENISE_AGAIN = "pass the raw text, or tokenise it again with this setting"
 
@@ -26,15 +27,15 @@ class Prompt(NamedTuple):
 
 def concerns_for(prefix: WhisperPrefix, prompt: Prompt) -> list[Concern]:
     def is_another_language(value: Any, read: Mapping[Any, Any]) -> bool:
-        own = read.get("language") or prompt.language
+        own = own_setting(read, "language", prompt.language)
         are_known = prefix.knows(value) and prefix.knows(own)
         return are_known and prefix.language_id(value) != prefix.language_id(own)
 
     def is_what_to_write(value: Any, read: Mapping[Any, Any]) -> bool:
-        return (read.get("task") or prompt.task) == "translate" and is_new_text(value, read)
+        return own_setting(read, "task", prompt.task) == "translate" and is_new_text(value, read)
 
     return [
-        Concern(_LANGUAGES.__contains__, is_another_language, 'rename the column "language"'),
+        Concern(_is_language, is_another_language, 'rename the column "language"'),
         Concern(
             _is_translation, is_what_to_write, "to learn to translate, name it as text_column="
         ),
@@ -42,8 +43,21 @@ def concerns_for(prefix: WhisperPrefix, prompt: Prompt) -> list[Concern]:
     ]
 
 
+def _is_language(name: Any) -> bool:
+    words = set(words_of(name))
+    return bool(words & _LANGUAGE) and words <= _LANGUAGE | _OF_THE_SPEECH
+
+
 def _is_translation(name: Any) -> bool:
-    return "translation" in words_of(name)
+    words = set(words_of(name))
+    is_in_english = not words.isdisjoint(("translation", "tgt", "target", "en", "english"))
+    return is_in_english and words.isdisjoint(_LANGUAGE)
+
+
+def own_setting(row: Mapping[Any, Any], name: str, otherwise: str | None) -> Any:
+    """A row's language or task. A 0 is no gap, but the number of a class."""
+    value = row.get(name)
+    return otherwise if is_missing(value) or (isinstance(value, str) and not value) else value
 
 
 def check_prompts(labels: Ragged, prefix: WhisperPrefix, given: Prompt, draft: Draft) -> None:
@@ -54,7 +68,7 @@ def check_prompts(labels: Ragged, prefix: WhisperPrefix, given: Prompt, draft: D
     for name, option in (("language", given.language), ("task", given.task)):
         lacking = []
         for row, ids in rows.items() if prefix.multilingual else ():
-            if own := draft.rows[row].get(name):
+            if own := own_setting(draft.rows[row], name, None):
                 if _lacks(ids, own, prefix):
                     detail = f"found {brief(own)}, and the labels have another"
                     findings.add("column-unused", name, row, detail, _TOKENISE_AGAIN)

@@ -1,4 +1,5 @@
-from datetime import timedelta
+from datetime import time, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -34,6 +35,11 @@ def ctc(**columns):
         {"frame_offset": 32000, "num_frames": 24000},
         {"onset": 2, "offset": 3.5},
         {"start": timedelta(seconds=2), "end": timedelta(seconds=3.5)},
+        {"start": Decimal("2.0"), "end": Decimal("3.5")},
+        {"start": time(0, 0, 2), "end": time(0, 0, 3, 500000)},
+        {"start": np.timedelta64(2000, "ms"), "end": "0 days 00:00:03.500000"},
+        {"offset": 2, "duration_ms": 1500},
+        {"offset": np.nan, "duration": np.nan, "start": 2, "end": 3.5},
         {"start": None, "end": None, "start_time": 2, "end_time": 3.5},
     ],
 )
@@ -48,6 +54,13 @@ def test_a_segment_is_cut_under_any_usual_names(times, tmp_path):
     "columns",
     [
         {"begin_time": 512.25, "end_time": 520.25},  # Where it was cut from a longer recording.
+        {"start_seconds": 30, "end_seconds": 38.6},
+        {"start": 1000, "end": 9000},
+        {"chunk_start": 60.5, "chunk_end": 68.5},
+        {"start": 0, "end": 0},
+        {"start": -1, "end": -1},
+        {"start_time": 1_700_000_000, "end_time": 1_700_000_060},
+        {"timestamp": 1_700_000_000, "answer_start": 4, "answer_end": 9},
         {"duration": 3},
         {"start": 0, "end": -1},
         {"start": "2020-01-02", "end": "2020-01-03"},
@@ -63,6 +76,9 @@ def test_what_only_describes_a_clip_neither_cuts_it_nor_draws_a_word(columns):
     "times",
     [
         {"start": 2000, "end": 7000},  # Samples, or milliseconds.
+        {"start": 5000, "end": 8300},  # Samples, or milliseconds that are a little off.
+        {"start": 10000, "end": 18100},  # Samples, or the milliseconds of the whole clip.
+        {"start_sample": 16000, "end_sample": 48000, "sample_rate": 8000},
         {"start": 20.5, "end": 22},
         {"start": 3, "end": 2.5},
         {"start": 1, "end": 2.5, "start_ms": 4000, "end_ms": 5000},
@@ -72,8 +88,21 @@ def test_times_that_are_in_doubt_or_outside_are_refused(times):
     assert refused(ctc, **times) == [("bad-segment", "audio", [0])]
 
 
-def test_a_time_that_selects_nothing_is_reported():
-    assert warned(ctc, end=2.5) == [("column-unused", "end", [0])]
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"end": 2.5},
+        {"vad_start": 2.5, "vad_end": 5.5},
+        {"tmin": "2.5", "tmax": "5.5"},
+        {"from": 2, "to": 5},
+        {"timestamp": [2.5, 5.5]},
+        {"segment": {"start": 2.5, "end": 5.5}},
+        {"channel": "ch1"},
+    ],
+)
+def test_what_may_select_a_part_and_is_not_followed_is_reported(columns):
+    expected = [("column-unused", name, [0]) for name in columns]
+    assert warned(ctc, **columns) == warned(loaded, {"audio": AUDIO} | columns) == expected
 
 
 @pytest.mark.parametrize("channel", [1, "1", "B", "right", [1]])

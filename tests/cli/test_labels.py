@@ -28,7 +28,8 @@ def saved(folder, labels, suffix):
         ([5, 4, 2.5], [5.0, 4.0, 2.5]),
         (["5", "4", "2.5"], [5.0, 4.0, 2.5]),
         (["pos", "neg", "1"], [2, 1, 0]),
-        (["007", "010", "002"], [1, 2, 0]),
+        (["09", "10", "11"], [0, 1, 2]),
+        (["b", "b ", " a"], [1, 1, 0]),
     ],
 )
 def test_labels_do_not_depend_on_the_files_format(tmp_path, labels, expected, suffix):

@@ -125,3 +125,9 @@ def test_joined_files_label_vectors_and_paths_under_any_name(tmp_path):
     part = 'clip,label\na.wav,"[1, 0]"\n'.encode("utf-8-sig")
     expected = {"clip": str(saved(tmp_path, b"", "a.wav")), "label": [1, 0]}
     assert read(saved(tmp_path, part * 2)) == [expected] * 2
+
+
+def test_lists_of_class_names_as_pandas_writes_them(tmp_path):
+    labels = [["dog", "it's, a cat"], [], ["cow"]]
+    path = saved(tmp_path, written([["text", "labels"], *(["a", each] for each in labels)]))
+    assert [row["labels"] for row in read(path)] == labels

@@ -10,7 +10,6 @@ from tests.support import (
     BERT,
     GPT2,
     WAV2VEC2,
-    WHISPER,
     clip,
     config,
     processor,
@@ -54,8 +53,29 @@ def test_a_tokenizer_that_changed_after_the_collator_was_built():
     assert warned(collate, [{"input_ids": [5, 6]}]) == MISMATCH
 
 
-def test_an_extractor_of_another_model():
-    collate = collators.AudioClassificationCollator(processor(WAV2VEC2), config(WHISPER))
+def test_a_head_of_another_vocabulary_and_a_tokenizer_that_is_replaced(tmp_path):
+    own = with_vocabulary(tmp_path, ids_of("abc"))
+    collate = CTCCollator(own, config(WAV2VEC2))
+    assert warned(collate, SPEECH) == MISMATCH
+    own.tokenizer = processor(WAV2VEC2).tokenizer
+    assert collate(SPEECH)["labels"][0].tolist() == own.tokenizer("AB").input_ids
+
+
+@pytest.mark.parametrize(
+    ("extractor", "options", "model"),
+    [
+        ("Wav2Vec2", {}, "Whisper"),
+        ("Wav2Vec2", {}, "AST"),
+        ("AST", {}, "Wav2Vec2"),
+        ("AST", {"max_length": 128}, "AST"),
+        ("Whisper", {"chunk_length": 10}, "Whisper"),
+    ],
+)
+def test_an_extractor_of_another_model(extractor, options, model):
+    extractor = getattr(transformers, f"{extractor}FeatureExtractor")(**options)
+    collate = collators.AudioClassificationCollator(
+        extractor, getattr(transformers, f"{model}Config")()
+    )
     assert warned(collate, [{"audio": clip(), "label": 0}]) == MISMATCH
 
 

@@ -59,7 +59,8 @@ def schema():
 def case(kind, name, rows, own_processor=None, **options):
     def build():
         processor = own_processor() if own_processor else tokenizer(name)
-        changes = {"num_mel_bins": 16} if own_processor is one_second_whisper else {}
+        short = {"num_mel_bins": 16, "max_source_positions": 50}
+        changes = short if own_processor is one_second_whisper else {}
         settings = config(name, **changes) if name else None
         return getattr(collators, f"{kind}Collator")(processor, settings, seed=1, **options)
 

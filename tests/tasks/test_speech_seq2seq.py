@@ -96,6 +96,12 @@ def test_a_language_or_a_translation_that_is_not_read_is_reported():
     assert warned(translating, [row]) == [("column-unused", "translation", [0])]
 
 
+def test_a_gap_is_no_language_and_neither_is_a_class_id():
+    row, collate = {"audio": clip(), "text": "hallo"}, collator(language="de")
+    assert_same(collate([row | {"language": float("nan")}]), collate([row]))
+    assert refused(collate, [row | {"language": 0}]) == [("unknown-language", "language", [0])]
+
+
 def test_prepared_labels_of_another_language_are_reported():
     rows = collator(language="de").prepare([{"audio": clip(), "text": "hallo"}])
     assert warned(collator(language="en"), rows) == [("option-unused", None, [])]

@@ -38,6 +38,8 @@ USUAL_NAMES = frozenset(
 _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE = 50
 _LIST = re.compile(r"\[[-0-9., ]*\]")
+_NAME = r"""'[^'\\]*'|"[^"\\]*\""""
+_NAMES = re.compile(rf"\[(?:(?:{_NAME}),? ?)*\]")  # As pandas writes a list of classes.
 _QUOTED = re.compile(r'"([^"]|"")*"')
 _QUOTE_IT = "put quotes around a cell that holds the separator, and double the quotes within it"
 
@@ -222,6 +224,10 @@ def _convert(rows: list[dict[str, Any]], name: str, decimal_comma: bool) -> None
     if name.startswith("label") and all(_LIST.fullmatch(cell) for cell in cells if cell):
         for row, cell in zip(rows, cells, strict=True):  # As pandas writes a multi-hot vector.
             row[name] = list(map(number_in, re.findall(r"[-0-9.]+", cell))) if cell else None
+        return
+    if name.startswith("label") and all(_NAMES.fullmatch(cell) for cell in cells if cell):
+        for row, cell in zip(rows, cells, strict=True):
+            row[name] = [found[1:-1] for found in re.findall(_NAME, cell)] if cell else None
         return
     # "1,2" is a pair of classes in a label column. Beside "0.5", "1,200" is no decimal either.
     comma = decimal_comma and not name.startswith("label") and not any("." in c for c in cells)

@@ -98,7 +98,7 @@ ENTRIES = (
         "transcript-guessed",
         "{field} was taken for the transcript, and looks like a class",
         "the rows have no column with a transcript's name; a folder's name becomes a label",
-        'add the transcripts as "text"; if these words are what is said, text_column="label"',
+        'add the transcripts as "text"; if these words are what is said, name it as text_column=',
     ),
     warning(
         "extreme-padding",
