@@ -32,13 +32,15 @@ class ControlTokens:
 
     def __init__(self, tokenizer: Tokenizer, more: Iterable[str] = ()) -> None:
         self._template = template = str(getattr(tokenizer, "chat_template", None) or "")
-        named = {str(token) for name in _NAMED if (token := getattr(tokenizer, name, None))}
+        named = _tokens_named(tokenizer, *_NAMED)
         added = getattr(tokenizer, "added_tokens_decoder", {}).values() if template else ()
         special = (token.content for token in added if token.special)
         of_turns = {token for token in special if token in template or _ROLE.search(token)}
         is_off = getattr(tokenizer, "split_special_tokens", False)
         self._tokens = () if is_off else tuple(sorted({*named, *of_turns, *more}))
-        self._closers = tuple(sorted({*named, *of_turns} - {tokenizer.mask_token}))
+        self._of_turns = tuple(sorted(of_turns))
+        self._openers = _tokens_named(tokenizer, "bos_token", "cls_token")
+        self._closers = (*_tokens_named(tokenizer, "eos_token", "sep_token"), *self._of_turns)
 
     def check(self, name: str, values: Sequence[Any], findings: Findings) -> None:
         """Report them in a column of texts, of lists of words, or of messages."""
@@ -55,12 +57,22 @@ class ControlTokens:
     def _users_part(self, text: str) -> str:
         """A text may be a rendered chat, and may be closed by hand."""
         tag = _OPENING_TAG.match(text)
-        if tag and self._template and (tag[1] in self._template or tag[1] in self._closers):
+        if (
+            tag
+            and self._template
+            and (tag[1] in self._template or tag[1] in self._openers + self._of_turns)
+        ):
             return ""
         text = text.strip()
+        for token in self._openers:
+            text = text.removeprefix(token)
         for token in self._closers:
-            text = text.removeprefix(token).removesuffix(token)
+            text = text.removesuffix(token)
         return text
+
+
+def _tokens_named(tokenizer: Tokenizer, *names: str) -> tuple[str, ...]:
+    return tuple(str(token) for name in names if (token := getattr(tokenizer, name, None)))
 
 
 def strings_in(value: Any, depth: int = 0) -> Iterator[str]:
@@ -83,7 +95,7 @@ def check_known_targets(
     encoder: Encoder | None = None,
 ) -> None:
     """No target is the unknown token. Given the texts, the words at fault are named."""
-    unknown = vocabulary.unknown
+    unknown = vocabulary.unknown if vocabulary.lacks_characters else None
     if unknown is None or not np.count_nonzero(cells := labels.flat == unknown):
         return
     found = labels.count(cells)

@@ -9,6 +9,7 @@ from collators.conventions import UNLIMITED
 from collators.protocols import Config, Tokenizer, setting
 from collators.text.encoding import Encoder
 
+_RARE = "\U00013080 \ua66e"  # A hieroglyph, and a letter that is in one manuscript.
 _NO_LIMIT = 10**9  # Tokenizers say "no limit" with a huge number.
 
 
@@ -23,6 +24,7 @@ class Vocabulary:
         opening, closing: The ids that the tokenizer puts around one text.
         positions: The longest row that the model takes, if its config says.
         usual_length: The tokenizer's own idea of that limit.
+        lacks_characters: False if it falls back on bytes. Then `unknown` has some other use.
     """
 
     size: int
@@ -36,6 +38,7 @@ class Vocabulary:
     special: tuple[int, ...]
     positions: int | None
     usual_length: int | None
+    lacks_characters: bool = False
 
     @classmethod
     def without_tokenizer(cls, config: Config | None) -> Vocabulary:
@@ -79,6 +82,7 @@ class Vocabulary:
             start=start,
             end=end,
             unknown=None if unknown in (start, end, pad) else unknown,
+            lacks_characters=unknown in encoder(_RARE, add_special_tokens=False)["input_ids"],
             opening=opening,
             closing=closing,
             special=tuple(sorted(tokenizer.all_special_ids)),

@@ -231,6 +231,10 @@ class Draft:
             self.forms.present[name] = False
         return blank
 
+    def is_filled(self, name: Any) -> bool:
+        """Whether any row has a value there. Asking does not count as reading it."""
+        return name in self.keys and any(row.get(name) is not None for row in self.rows)
+
     def has_values(self, name: Any) -> bool:
         return name in self.keys and not self.is_blank(name)
 

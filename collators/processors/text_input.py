@@ -21,7 +21,7 @@ from collators.padding.widths import Axis, too_long
 from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.models import inputs_of
 from collators.processors.setup import check_tokenizer
-from collators.processors.text_concerns import BESIDE_FOUND_TEXT, BESIDE_IDS, BESIDE_NAMED_TEXT
+from collators.processors.text_concerns import BESIDE_FOUND_TEXT, BESIDE_IDS, beside_named
 from collators.processors.tokens import Padding, Tokens, interleave, special_run
 from collators.protocols import Config, Tokenizer, model_and_config, setting, tokenizer_of
 from collators.text import rules
@@ -124,7 +124,12 @@ class TextInput(Processor):
     def is_prepared(self, draft: Draft) -> bool:
         if "input_ids" not in draft.keys:
             return False
-        return draft.is_finished or not draft.first(*self.columns)
+        if draft.is_finished:
+            return True
+        # Raw rows have None there once they are joined with prepared ones.
+        first = draft.rows[0]
+        is_raw = first.get("input_ids") is None and str in map(type, first.values())
+        return not (draft.first(*self.columns) or (is_raw and draft.is_blank("input_ids")))
 
     def find(self, draft: Draft, usual: Usual) -> Sequence[str]:
         """The columns that the user named, or each row's only usual ones."""
@@ -171,6 +176,8 @@ class TextInput(Processor):
             layouts = [self.columns]
             draft.ledger.named.update(dict.fromkeys(self.columns, "text_column"))
         found = [names for names in layouts if all(name in draft.keys for name in names)]
+        if len(found) > 1:  # A corpus of pairs may have left its columns here, all None.
+            found = [names for names in found if all(map(draft.is_filled, names))] or found
         # "sentence" alone is no candidate beside the pair "question" and "sentence".
         found = [one for one in found if not any(set(one) < set(other) for other in found)]
         if not found:
@@ -179,7 +186,7 @@ class TextInput(Processor):
         return draft.group("text_column", [found])
 
     def _account_for(self, draft: Draft, names: Sequence[str]) -> None:
-        draft.ledger.concerns += BESIDE_NAMED_TEXT if self.columns else BESIDE_FOUND_TEXT
+        draft.ledger.concerns += beside_named(names) if self.columns else BESIDE_FOUND_TEXT
         for name in names:
             self.control_tokens.check(name, [row.get(name) for row in draft.rows], draft.findings)
 
@@ -292,6 +299,11 @@ class TextInput(Processor):
         most = max(len(vocabulary.opening if at_start else vocabulary.closing), 1)
         special = tuple(id_ for id_ in vocabulary.special if id_ != vocabulary.unknown)
         return special_run(tokens.ids, special, most, at_start)
+
+
+def model_in(config: Config | None, options: TextOptions) -> Any:
+    """What a task was given in the model's place, or else as `model=`."""
+    return options.get("model") if config is None else config
 
 
 def required_tokenizer(processor: Any) -> Tokenizer:

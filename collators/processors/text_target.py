@@ -83,7 +83,8 @@ class TextTarget(Processor):
         check_tokenizer(self._encoder, self.vocabulary, self._config, findings, target=True)
 
     def find(self, draft: Draft, usual: Sequence[str] = USUAL) -> str | None:
-        return draft.find_labels(self._column, usual, ("label",))
+        # Beside a summary, a "label" is a class, and must not fill its gaps.
+        return draft.find_labels(self._column, usual if draft.first(*usual) else ("label",))
 
     def read(self, draft: Draft, usual: Sequence[str] = USUAL) -> Tokens | None:
         """The labels, or None if the rows have none."""
@@ -96,10 +97,11 @@ class TextTarget(Processor):
             return None
         findings, vocabulary, values = draft.findings, self.vocabulary, draft.values(name)
         texts: list[str] = []
-        if is_raw := majority(isinstance(value, str) for value in values):
+        if is_raw := majority(isinstance(each, str) for each in values if each is not None):
             texts = abridge_column(texts_in(draft, name), self._encoder, self.axis.limit, findings)
             values = self._encode(name, texts, draft)
-        draft.forms.note(name, "kind", "text" if is_raw else "token ids")
+        kind = "text" if is_raw else "token ids"
+        draft.forms.note(name, "kind", f'{kind} in "label"' if name == "label" else kind)
         ids = rules.with_usual_ignore(read_ids(name, values, findings), self.padding.ignored)
         labels = Tokens("labels", ids, self.padding)
         rules.check_not_empty(ids, findings)

@@ -16,11 +16,16 @@ from collators.processors.aligned import as_named_rows
 from collators.processors.models import separates_packed_rows
 from collators.processors.padding_free import Seams, flatten, read_boundaries
 from collators.processors.prompts import read_prompts
-from collators.processors.text_concerns import BESIDE_PROMPTS
-from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.text_concerns import (
+    ANSWER_BESIDE_TEXT,
+    BESIDE_PROMPTS,
+    BESIDE_WHAT_IS_LEARNT,
+)
+from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, setting
 from collators.tasks.generating import Generative
+from collators.tasks.heads import Head
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -70,8 +75,9 @@ class CausalLMCollator(Generative[CausalLMParts]):
         if mlm:
             raise refusal("bad-option", "mlm is True", fix="use MaskedLMCollator")
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         self._text = TextInput(tokenizer, config, **for_text)
+        self._head = Head(model_in(config, options), "causal-lm")
         config, axis = self.model_config, self._text.axis
         self._seams = Seams(
             return_flash_attn_kwargs,
@@ -109,10 +115,12 @@ class CausalLMCollator(Generative[CausalLMParts]):
             if self._typed.get("add_eos") and draft.checks_preparation:
                 self._check_ended(draft, text)
         else:
+            draft.ledger.concerns += BESIDE_WHAT_IS_LEARNT
             text = self._text.read_by_layout(draft, _TEXTS, self._read_raw)
         # A corpus is often cut into blocks without regard to documents, so rows are not wrapped.
         self._text.settle(draft, text, wrapped=False, keeps_end=False)
         next_tokens.check_targets(draft, text, vocabulary)
+        self._head.check(draft, text.name)
         if self._padding_free and (mask := text.columns.get("attention_mask")):
             detail = "it hides inner tokens; padding_free has no mask"
             mask.flag(draft.findings, "bad-mask", mask.count(mask.flat == 0), detail)
@@ -141,6 +149,8 @@ class CausalLMCollator(Generative[CausalLMParts]):
             is_chat = majority(isinstance(as_list(each), list) for each in draft.values(names[0]))
             draft.forms.note(names[0], "kind", "messages" if is_chat else "text", by_name=True)
             if not is_chat:
+                if not self._text.columns:
+                    draft.ledger.concerns.append(ANSWER_BESIDE_TEXT)
                 return next_tokens.read_plain_text(draft, self._text, names[0], end)
         return next_tokens.read_dialogues(draft, self._text, names, end)
 

@@ -10,9 +10,10 @@ from collators.engine.options import split
 from collators.engine.parts import Values
 from collators.engine.task import Task
 from collators.processors.classes import Classes
-from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, setting
+from collators.tasks.heads import Head
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -63,7 +64,7 @@ class ClassificationCollator(Task[ClassificationParts]):
         **options: Unpack[TextOptions],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         self._text = TextInput(tokenizer, config, **for_text)
         self._classes = Classes(
             config,
@@ -74,6 +75,7 @@ class ClassificationCollator(Task[ClassificationParts]):
             problem_type=problem_type,
             sparse_labels=sparse_labels,
         )
+        self._head = Head(model_in(config, options), "classification")
         # A decoder finds the token to classify by looking for the config's pad id.
         config, vocabulary = self.model_config, self._text.vocabulary
         is_decoder = config is not None and not vocabulary.closing
@@ -84,4 +86,6 @@ class ClassificationCollator(Task[ClassificationParts]):
         if self._pad_unset:
             detail = f"the batch is padded with {self._text.vocabulary.pad}"
             draft.findings.add("pad-token-unset", text.name, None, detail)
-        return ClassificationParts(text, self._classes.read(draft))
+        if labels := self._classes.read(draft):
+            self._head.check(draft, labels.name)
+        return ClassificationParts(text, labels)

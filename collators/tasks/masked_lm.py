@@ -15,7 +15,7 @@ from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.processors.aligned import add_aligned, as_named_rows
 from collators.processors.hiding import Hideable, checked_share, generator_for, read_corpus
-from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
 from collators.text import masking, rules
@@ -61,7 +61,7 @@ class MaskedLMCollator(Task[MaskedLMParts]):
         if not mlm:
             raise refusal("bad-option", "mlm is False", fix="use CausalLMCollator")
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         self._text = TextInput(tokenizer, config, **for_text)
         tokenizer, vocabulary = self._text.tokenizer, self._text.vocabulary
         if tokenizer.mask_token_id is None:

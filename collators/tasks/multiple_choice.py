@@ -13,12 +13,13 @@ from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
 from collators.engine.task import Task
-from collators.padding.arrays import has_axes
+from collators.padding.arrays import as_list, has_axes
 from collators.padding.columns import commonest
 from collators.processors.classes import SINGLE, Classes
-from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
+from collators.text.readback import strings_in
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,7 +58,7 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
         **options: Unpack[TextOptions],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         self._text = TextInput(tokenizer, config, **for_text)
         if len(self._text.columns) not in (0, 2):
             raise refusal("bad-option", "text_column takes two names: the question and the choices")
@@ -73,6 +74,7 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
         else:
             names = self._text.find(draft, _TEXTS)
             keys, shared = [names[1]], {names[0]: draft.values(names[0])}
+            self._look_up_answers(draft, names[1])
         columns = {key: draft.each(key, _choices) for key in keys if key in draft.keys}
         choices = _count_choices(draft, columns)
         entries, owners = [], []
@@ -85,7 +87,28 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
         with draft.split(entries, owners) as inner:
             text = self._text.read(inner, [names])
         text.owners = owners
+        if shared and not draft.findings.has_errors:
+            _check_told_apart(names[1], columns[names[1]], text, draft)
         return MultipleChoiceParts(text, labels)
+
+    def _look_up_answers(self, draft: Draft, name: str) -> None:
+        """Where a row names its own choices, as in ARC, its answer is one of those names."""
+        if (column := self._classes.find(draft)) is None:
+            return
+        draft.rows = list(draft.rows)
+        for index, row in enumerate(draft.rows):
+            answer, choices = row.get(column), as_list(row.get(name))
+            if not isinstance(answer, str):
+                continue
+            names = as_list(choices.get("label")) if isinstance(choices, Mapping) else None
+            if isinstance(names, list) and answer in names:
+                draft.rows[index] = {**row, column: names.index(answer)}
+            elif answer.isdecimal() and answer not in self._classes.ids:
+                texts = list(strings_in(choices))
+                if answer in texts and texts.index(answer) != int(answer):
+                    detail = f"{brief(answer)} could be a choice's text or its number"
+                    fix = "give the right choice's number as an integer, counted from 0"
+                    draft.findings.add("bad-label", column, index, detail, fix)
 
     def finish(self, parts: MultipleChoiceParts, draft: Draft) -> dict[str, Any]:
         batch = {
@@ -115,6 +138,15 @@ def _count_choices(draft: Draft, columns: dict[str, list[Any]]) -> int:
                 draft.findings.add("uneven-choices", key, index, detail)
     draft.forms.note(name, "kind", count(choices, "choice"))
     return choices
+
+
+def _check_told_apart(name: str, rows: list[list[Any]], text: Tokens, draft: Draft) -> None:
+    """Choices that differ still do so as tokens."""
+    encoded = iter(text.rows)
+    for index, choices in enumerate(rows):
+        if len({next(encoded).tobytes() for _ in choices}) < len(set(choices)):
+            fix = "raise max_length, or use a tokenizer that tells them apart"
+            draft.findings.add("text-changed", name, index, "two choices have the same tokens", fix)
 
 
 def _choices(value: Any) -> list[Any]:

@@ -57,7 +57,7 @@ class PreferenceCollator(Task[PreferenceParts]):
         **options: Unpack[Options],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or model, **for_engine)
+        super().__init__(tokenizer, model if config is None else config, **for_engine)
         self._text = TextInput(tokenizer, config, model=model, text_column=text_column, **for_text)
 
     def read(self, draft: Draft) -> PreferenceParts:

@@ -20,7 +20,7 @@ from collators.engine.task import Task
 from collators.padding.arrays import Array, as_list
 from collators.padding.columns import read_column
 from collators.padding.fast import INT64
-from collators.processors.text_input import TextInput, TextOptions, texts_in
+from collators.processors.text_input import TextInput, TextOptions, model_in, texts_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
 from collators.text.alignment import Window, covering, windows
@@ -67,7 +67,7 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         **options: Unpack[TextOptions],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         check_count("stride", stride, least=0)
         self._text = TextInput(tokenizer, config, **for_text)
         padding = self._text.padding

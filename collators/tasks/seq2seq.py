@@ -15,11 +15,11 @@ from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.padding.arrays import Array
-from collators.padding.columns import read_ids
+from collators.padding.columns import majority, read_ids
 from collators.processors import next_tokens
 from collators.processors.label_widths import label_widths
 from collators.processors.models import is_decoder_only
-from collators.processors.text_input import TextInput, TextOptions, texts_in
+from collators.processors.text_input import TextInput, TextOptions, model_in, texts_in
 from collators.processors.text_target import DECODER_KEYS, USUAL, TextTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, tokenizer_of
@@ -70,8 +70,8 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         **options: Unpack[TextOptions],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
-        self._prefix = prefix
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
+        self._prefix = prefix or ""
         self._languages = {"src_lang": src_lang, "tgt_lang": tgt_lang}
         languages = _language_settings(tokenizer_of(tokenizer), self._languages)
         self._text = TextInput(tokenizer, config, tokenizer_settings=languages, **for_text)
@@ -108,7 +108,7 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
                 detail = "the model has no encoder, so a source and a target are one sequence to it"
                 fix = 'use CausalLMCollator, with text_column=("source", "target")'
                 raise refusal("bad-option", detail, fix=fix)
-            if "translation" in draft.keys:
+            if draft.is_filled("translation") or list(draft.keys) == ["translation"]:
                 source, target = self._unfold_translations(draft)
                 sources, targets = [source], [target]
             elif self._languages_only_select:
@@ -149,11 +149,15 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
             return False
         if self.model_config is not None:
             return self._has_no_encoder
-        if self._text.axis.side == "right":  # Then both readings pad alike.
+        # On the right, both readings pad alike. A tokenizer that closes no text is a decoder's.
+        if self._text.axis.side == "right" and self._text.vocabulary.closing:
             return False
         labels = read_ids("labels", draft.values("labels"), Findings())
-        is_aligned = labels.sizes(0) == text.ids.sizes(0)
-        return is_aligned and bool(((labels.flat == text.ids.flat) | (labels.flat < 0)).all())
+        are_own = list(map(_follow_ids, labels.rows, text.rows))
+        if draft.is_inspected:
+            kinds = ["the row's own ids" if each else "another text's ids" for each in are_own]
+            draft.forms.note_each("labels", "alignment", kinds)
+        return majority(are_own)
 
     def _with_own_labels(self, draft: Draft, text: Tokens) -> Tokens:
         text.padding = replace(text.padding, ignored=self._target.padding.ignored)
@@ -174,11 +178,17 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
                 draft.findings.add("option-unused", "input_ids", row, detail)
 
     def _encode_source(self, draft: Draft, usual: Sequence[str]) -> Tokens:
-        if "instruction" in draft.keys:  # Then "input" is only a part of the source.
+        if draft.is_filled("instruction"):  # Then "input" is only a part of the source.
             usual = [name for name in usual if name != "input"]
         name = self._text.find(draft, [(name,) for name in usual])[0]
         texts = [self._prefix + text for text in texts_in(draft, name)]
-        return self._text.encode(draft, name, texts)[0]
+        tokens, axis = self._text.encode(draft, name, texts)[0], self._text.axis
+        if self._prefix and axis.truncate == "left" and axis.limit:
+            detail, fix = 'truncation="left" cuts the prefix off', "cut with truncation=True"
+            tokens.ids.flag(
+                draft.findings, "option-unused", tokens.lengths > axis.limit, detail, fix
+            )
+        return tokens
 
     def _unfold_translations(self, draft: Draft) -> Sequence[str]:
         pairs = [pair if isinstance(pair, Mapping) else {} for pair in draft.values("translation")]
@@ -196,6 +206,10 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         ]
         draft.keys.update(dict.fromkeys(names))
         return names
+
+
+def _follow_ids(labels: Array, ids: Array) -> bool:
+    return len(labels) == len(ids) and 2 * ((labels == ids) | (labels < 0)).sum() > len(ids)
 
 
 def _language_settings(tokenizer: Any, languages: Mapping[str, str | None]) -> Mapping[str, Any]:

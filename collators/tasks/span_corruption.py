@@ -16,7 +16,7 @@ from collators.padding.ragged import Ragged
 from collators.processors.aligned import as_named_rows
 from collators.processors.hiding import Hideable, checked_share, generator_for, read_corpus
 from collators.processors.label_widths import label_widths
-from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.text_target import TextTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
@@ -58,7 +58,7 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
         **options: Unpack[TextOptions],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         self._text = TextInput(tokenizer, config, **for_text)
         axis, end = self._text.axis, self._text.vocabulary.end
         known = self._text.tokenizer.get_vocab()

@@ -20,9 +20,10 @@ from collators.padding.arrays import as_list
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
 from collators.processors.classes import Classes
-from collators.processors.text_input import TextInput, TextOptions
+from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, tokenizer_of
+from collators.tasks.heads import Head
 from collators.text import rules
 from collators.text.abridging import words_in_reach
 from collators.text.alignment import spread_tags
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _WORDS = (("tokens",), ("words",), ("text",))
-TAG_COLUMNS = ("label", "label_ids", "tags", "ner_tags", "pos_tags", "chunk_tags", "upos")
+_KINDS_OF_TAG = ("ner_tags", "pos_tags", "chunk_tags", "upos")
+TAG_COLUMNS = ("label", "label_ids", "tags", *_KINDS_OF_TAG)
 _PASS_WORDS = 'pass the words as "tokens" with one tag each, and the collator aligns them'
 
 
@@ -65,7 +67,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
         **options: Unpack[TextOptions],
     ) -> None:
         for_text, for_engine = split(options)
-        super().__init__(tokenizer, config or options.get("model"), **for_engine)
+        super().__init__(tokenizer, model_in(config, options), **for_engine)
         check_count("label_pad_token_id", label_pad_token_id, least=-(2**63))
         # transformers 4 refuses split words unless this is set.
         lacks_space = getattr(tokenizer_of(tokenizer), "add_prefix_space", None) is False
@@ -79,6 +81,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
             num_labels=num_labels,
         )
         self._text.padding = replace(self._text.padding, ignored=label_pad_token_id)
+        self._head = Head(model_in(config, options), "token-classification")
         self._label_all_tokens = bool(label_all_tokens)
         ids = self._classes.ids
         self._inside = {
@@ -92,7 +95,7 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
 
     def read(self, draft: Draft) -> TokenClassificationParts:
         findings = draft.findings
-        name = draft.find_labels(self._classes.column, TAG_COLUMNS)
+        name = self._find_tags(draft)
         if name is None:
             draft.expect_labels(("labels", *TAG_COLUMNS))
         tags = self._read_tags(draft, name) if name and draft.has_values(name) else None
@@ -105,10 +108,21 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
         self._text.settle(draft, text)
         if tags is not None:
             rules.check_has_targets(text.columns["labels"], findings)
+            self._head.check(draft, name)
         return TokenClassificationParts(text)
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"label_all_tokens": self._label_all_tokens}
+
+    def _find_tags(self, draft: Draft) -> str | None:
+        """Tags of two kinds are no spellings of one column."""
+        name = draft.find_labels(self._classes.column, TAG_COLUMNS)
+        if name in _KINDS_OF_TAG and self._classes.column is None:
+            if len(kinds := [each for each in _KINDS_OF_TAG if each in draft.keys]) > 1:
+                fix = f"choose, as in label_column={kinds[0]!r}"
+                raise refusal("ambiguous-column", f"found {listing(kinds)}", fix=fix)
+            draft.forms.note(name, "kind", name)
+        return name
 
     def _read_tags(self, draft: Draft, name: str) -> Ragged:
         tags = read_ids(name, draft.each(name, self._ids_of), draft.findings)

@@ -28,7 +28,7 @@ def one_of(**columns):
 CHAT_ROW = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]
 ARRAYS = [np.ones(shape) for shape in ((2, 3), (3, 3), (2, 5), (5, 3), (5, 5), (3,), (6,), (0,))]
 ODD = [*ARRAYS, 1, 0.5, [], [1, 2], "a", None, ..., {"a": 1}, {"b": [1]}, (1, "a"), ["a"], True]
-LABELS = [0, 1, 2.0, 0.5, "1", [0, 1], [1.0, 0.0, 1.0], [1], None, ..., -100]
+LABELS = [0, 1, 2.0, 0.5, "1", [0, 1], [1.0, 0.0, 1.0], [1.5, 2.0], [1, 3], [1], None, ..., -100]
 # Each is near a limit: the shortest input, the frames that its text needs, or max_length.
 CLIPS = [clip(seconds) for seconds in (0.026, 0.2, 0.21, 0.23, 0.46, 0.49, 0.5, 0.52)]
 AUGMENT = [Speed(), Gain(), Noise()]
@@ -95,6 +95,10 @@ SETUPS = {
         one_of(
             source=["a", ...], text=[..., "b"], target=["a", [5, 1], None, ...], summary=[..., "b"]
         ),
+    ),
+    "seq2seq, of one decoder": (
+        lambda: collators.Seq2SeqCollator(processor(GPT2), padding_side="left"),
+        one_of(input_ids=[[5, 6, 7]], labels=[[-100, 6, 7], [-100, 6, 50256], [8, 9]]),
     ),
     "causal": (
         task("CausalLM", CHAT),

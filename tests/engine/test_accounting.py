@@ -9,6 +9,8 @@ each_task = pytest.mark.parametrize("task", TASKS)
 ABOUT_THE_ROW = {
     "id": "a1", "speaker": "Ann", "up_votes": 2, "down_votes": 0, "url": "https://example.org/a",
     "title": "The seven ways in which a river can freeze", "weight": 1.0, "system": None,
+    "created_at": "Wed Oct 10 20:19:24 +0000 2018", "timezone": "Eastern Time (US & Canada)",
+    "query": "NO_QUERY",
 }  # fmt: skip
 OTHER_NAMES = {
     "ctc": {"audio": "speech", "text": "sentence"},
@@ -66,6 +68,58 @@ def test_text_that_is_left_out_is_reported(task, column):
 def test_text_that_is_already_in_what_was_read_is_not_left_out():
     row = {"instruction": "Add these.", "input": "1 and 2", "text": "Add these.\n1 and 2\n3"}
     assert warned(collator("causal-lm"), [row]) == []
+
+
+@pytest.mark.parametrize(
+    ("task", "row", "options", "column"),
+    [
+        ("causal-lm", {"text": "2 + 2?", "answer": "4"}, {}, "answer"),
+        ("causal-lm", {"prompt": "Hi", "completion": " Go.", "label": False}, {}, "label"),
+        ("causal-lm", {"text": "a b", "labels": [-100, 5]}, {}, "labels"),
+        (
+            "causal-lm",
+            {"instruction": "Add.", "input": "1, 2", "output": " 3"},
+            {"text_column": ("instruction", "output")},
+            "input",
+        ),
+        (
+            "classification",
+            {"text": "cold", "context": "It is cold in winter.", "label": 0},
+            {},
+            "context",
+        ),
+        (
+            "seq2seq",
+            {"input_ids": [5, 1], "labels": [1], "global_attention_mask": [1, 0]},
+            {},
+            "global_attention_mask",
+        ),
+    ],
+)
+def test_what_decides_the_lesson_is_reported(task, row, options, column):
+    assert warned(collator(task, **options), [row]) == [("column-unused", column, [0])]
+
+
+@pytest.mark.parametrize(
+    ("task", "gaps"),
+    [
+        ("classification", ["text_pair", "input_ids"]),
+        ("seq2seq", ["translation", "instruction", "label"]),
+    ],
+)
+def test_columns_that_a_join_left_empty_do_not_count(task, gaps):
+    rows = TASKS[task][2]
+    assert_same(collator(task)([row | dict.fromkeys(gaps) for row in rows]), collator(task)(rows))
+
+
+def test_a_gap_is_not_filled_from_a_column_of_another_meaning():
+    rows = [
+        {"text": "a", "summary": "b", "label": None},
+        {"text": "a", "summary": None, "label": "c"},
+    ]
+    assert refused(collator("seq2seq"), rows) == [("missing-value", "summary", [1])]
+    rows = [{"tokens": ["a"], "ner_tags": [1]}, {"tokens": ["a"], "pos_tags": [1]}]
+    assert refused(collator("token-classification"), rows) == [("ambiguous-column", None, [0, 1])]
 
 
 def test_a_third_named_text_is_refused():

@@ -111,4 +111,5 @@ def test_a_head_is_asked_whether_it_can_take_scores():
 def test_an_option_in_the_models_place():
     build = collators.ClassificationCollator
     assert refused(build, processor(BERT), "max_length") == [("bad-option", None, [])]
-    assert warned(build, processor(BERT), True) == [("option-unused", None, [])]
+    for option in (True, False):
+        assert warned(build, processor(BERT), option) == [("option-unused", None, [])]

@@ -104,3 +104,22 @@ def test_a_base_checkpoints_single_label_is_no_fact():
 def test_columns_that_would_mislead(row, options, code):
     collate = ClassificationCollator(processor(ROBERTA), config(ROBERTA), **options)
     assert refused(collate, [row])[0][0] == code
+
+
+def test_digits_are_no_id_where_they_could_be_a_name_or_a_choice():
+    assert refused(labels_of, ["2"], label_names=["1 star", "2 stars", "3 stars"]) == [
+        ("bad-label", "label", [0])
+    ]
+    collate = MultipleChoiceCollator(processor(BERT))
+    rows = [
+        {
+            "question": "a",
+            "choices": {"text": ["b", "c", "d"], "label": list(names)},
+            "label": answer,
+        }
+        for names, answer in (("ABC", "B"), ("123", "2"), ("BAC", "B"))
+    ]
+    assert collate(rows)["labels"].tolist() == [1, 1, 0]
+    row = {"question": "a", "choices": ["2", "3", "4"], "label": "2"}
+    assert refused(collate, [row]) == [("bad-label", "label", [0])]
+    assert collate([row | {"label": "1"}])["labels"].tolist() == [1]

@@ -17,6 +17,8 @@ def chat(question):
     ("kind", "name", "row", "column"),
     [
         ("Classification", BERT, {"text": "a [SEP] b", "label": 0}, "text"),
+        ("Classification", BERT, {"text": "[SEP] parts them", "label": 0}, "text"),
+        ("Seq2Seq", T5, {"source": "a", "target": "it is <pad>"}, "target"),
         ("MaskedLM", BERT, {"text": "a [MASK] b"}, "text"),
         ("TokenClassification", BERT, {"tokens": ["a", "[CLS]"], "tags": [0, 0]}, "tokens"),
         ("Seq2Seq", T5, {"source": "a", "target": "cheap </s> now"}, "target"),
@@ -32,6 +34,7 @@ def test_a_special_tokens_string_in_a_users_text_is_reported(kind, name, row, co
 def test_text_that_was_closed_or_rendered_on_purpose_is_not():
     rendered = processor(CHAT).apply_chat_template(chat("a"), tokenize=False)
     assert warned(collator("CausalLM", CHAT), [{"text": rendered}]) == []
+    assert warned(collator("CausalLM", CHAT), [{"input_ids": [100, 200, 0, 300, 400, 0]}]) == []
     assert warned(collator("CausalLM", GPT2), [{"text": "a cat<|endoftext|>"}]) == []
     assert warned(collator("Seq2Seq", T5), [{"source": "a <extra_id_0>", "target": "b"}]) == []
 
@@ -65,3 +68,15 @@ def test_a_word_without_a_token_does_not_lose_its_tag_in_silence():
 def test_no_end_token_is_taught_after_a_cut(kind, row):
     batch = collator(kind, GPT2, max_length=4, truncation=True)([row])
     assert processor(GPT2).decode(batch["input_ids"][0]) == "one two three four"
+
+
+def test_choices_that_become_the_same_tokens_are_reported():
+    row = {"question": "Which one is it?", "choices": ["Polish", "polish"], "label": 0}
+    assert warned(collator("MultipleChoice", BERT), [row]) == [("text-changed", "choices", [0])]
+
+
+def test_a_prefix_that_is_cut_off_is_reported():
+    collate = collator("Seq2Seq", T5, prefix="say: ", max_length=4, truncation="left")
+    assert warned(collate, [{"source": "one two", "target": "a"}]) == [
+        ("option-unused", "source", [0])
+    ]
