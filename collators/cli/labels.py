@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from collators.processors.classes import REGRESSION, SINGLE, USUAL
 from collators.processors.transcripts import is_like_a_class
 from collators.tasks.token_classification import TAG_COLUMNS
 
+_NO_NAME = re.compile(r"\[.*,.*\]|-?\d+(, ?\d+)+")  # A list, or a score with a decimal comma.
 _ENOUGH_IDS = 1000  # Of integers in lists, such as tags. More would only slow the command.
 
 
@@ -60,10 +62,7 @@ def _as_number(label: str | float) -> float | None:
 def _are_free_text(words: Counter[str]) -> bool:
     """Answers or summaries under "label" would each become a class, and so would lists."""
     sentences = [label for label, n in words.items() if n == 1 and not is_like_a_class(label)]
-    lists = [
-        label for label in words if label.startswith("[") and label.endswith("]") and "," in label
-    ]
-    return 2 * len(sentences) > words.total() or bool(lists)
+    return 2 * len(sentences) > words.total() or any(map(_NO_NAME.fullmatch, words))
 
 
 def _by_name(labels: Iterable[Any]) -> Choice:

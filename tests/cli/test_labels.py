@@ -42,7 +42,8 @@ def test_labels_do_not_depend_on_the_files_format(tmp_path, labels, expected, su
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 @pytest.mark.parametrize(
-    "labels", [[0, 1] * 100 + [0.5], [f"The answer is {n} apples." for n in range(9)]]
+    "labels",
+    [[0, 1] * 100 + [0.5], [f"The answer is {n} apples." for n in range(9)], ["3,8", "2,5", "4"]],
 )
 def test_neither_a_slip_nor_free_text_becomes_a_kind_of_label(tmp_path, labels, suffix):
     assert main(["check", saved(tmp_path, labels, suffix), *CALL]) == 1
