@@ -45,14 +45,15 @@ class ControlTokens:
     def check(self, name: str, values: Sequence[Any], findings: Findings) -> None:
         """Report them in a column of texts, of lists of words, or of messages."""
         whole = "\n".join(strings_in(values))
-        if not (present := [token for token in self._tokens if token in whole]):
-            return
-        for row, value in enumerate(values):
-            text = (
-                self._users_part(value) if isinstance(value, str) else "\n".join(strings_in(value))
-            )
-            if found := [token for token in present if token in text]:
-                findings.add("control-token-in-text", name, row, f"found {listing(found)}")
+        if any(token in whole for token in self._tokens):
+            for row, value in enumerate(values):
+                own = self._users_part(value) if isinstance(value, str) else value
+                self.check_one(name, row, own, findings)
+
+    def check_one(self, name: str, row: int, value: Any, findings: Findings) -> None:
+        text = "\n".join(strings_in(value))
+        if found := [token for token in self._tokens if token in text]:
+            findings.add("control-token-in-text", name, row, f"found {listing(found)}")
 
     def _users_part(self, text: str) -> str:
         """A text may be a rendered chat, and may be closed by hand."""
@@ -119,7 +120,7 @@ def check_spelt(
     tokenizer = encoder.tokenizer
     unknown = tokenizer.unk_token_id if tokenizer.unk_token_id != tokenizer.eos_token_id else None
     for row, (text, ids) in enumerate(zip(texts, rows, strict=True)):
-        if unknown in ids or not findings.is_sound(row):
+        if not text or unknown in ids or not findings.is_sound(row):
             continue  # That has a finding of its own.
         decoded = tokenizer.decode(ids, clean_up_tokenization_spaces=False)
         if absent := set(text).difference(decoded, " "):

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from collators.conventions import IGNORE
 from collators.engine.draft import Draft
-from collators.padding.arrays import Array, as_list
 from collators.padding.columns import read_ids
+from collators.processors import chats
 from collators.processors.text_input import TextInput, texts_in
 from collators.processors.tokens import Tokens
 from collators.text import conversations, rules
+from collators.text.conversations import Dialogue
+from collators.text.messages import holds_messages, read_turns
 from collators.text.readback import check_known_targets, check_spelt
 from collators.text.vocabulary import Vocabulary
 
 _LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")
+_NO_MARKERS = (
+    'the chat template probably has no {% generation %} markers: pass the raw "messages", '
+    "which need none"
+)
 _MASK_THE_PROMPT = "make labels as long as input_ids, with -100 over the prompt"
 
 
@@ -30,6 +36,9 @@ def add_labels(draft: Draft, tokens: Tokens, vocabulary: Vocabulary) -> None:
         if key in draft.keys:
             mask = tokens.add(key, read_ids(key, draft.values(key), findings), findings)
             del tokens.columns[key]
+            if key == "assistant_masks":
+                is_empty = mask.count(mask.flat != 0) == 0
+                mask.flag(findings, "nothing-to-learn", is_empty, "it is all zeros", _NO_MARKERS)
             labels = tokens.columns.get("labels") or ids.with_flat(ids.flat, key)
             masked = np.where(rules.binary(mask, findings), labels.flat, IGNORE)
             tokens.columns["labels"] = labels.with_flat(masked)
@@ -93,34 +102,48 @@ def read_plain_text(draft: Draft, text: TextInput, name: str, end: int | None) -
 
 def read_dialogues(draft: Draft, text: TextInput, names: Sequence[str], end: int | None) -> Tokens:
     """Messages, or prompts with completions, of which only the answers are learnt."""
-    findings = draft.findings
-    render: Any = conversations.from_messages if len(names) == 1 else conversations.from_completion
-    columns = [text.abridge(draft, list(map(as_list, draft.values(name)))) for name in names]
-    rows: list[list[int]] = [[] for _ in draft.rows]
-    answers: list[Array] = [np.zeros(0, bool)] * len(draft)
-    rendered = [""] * len(draft)
-    for index, (row, *values) in enumerate(zip(draft.rows, *columns, strict=True)):
-        culprit = names[-1] if isinstance(values[0], (str, list)) else names[0]
-        with findings.blaming(culprit, index):
-            dialogue = render(text.tokenizer, *values, tools=as_list(row.get("tools")))
-            rows[index], answers[index] = conversations.encode(text.encoder, dialogue, end)
-            rendered[index] = "".join(dialogue.text[slice(*span)] for span in dialogue.answers)
-        if isinstance(values[-1], str) and not values[-1].strip():
-            findings.add("empty-text", names[-1], index, "it has no words")
-    if draft.call.is_thorough:
-        check_spelt(names[-1], rendered, rows, text.encoder, findings)
-    account_for_tools(draft, columns)
-    ids = read_ids(names[-1], rows, findings)
+    findings, name = draft.findings, names[-1]
+    columns = [text.abridge(draft, draft.values(each)) for each in names]
+    dialogues = [conversations.NO_DIALOGUE] * len(draft)
+    for index, values in enumerate(zip(*columns, strict=True)):
+        has_prompt = isinstance(values[0], str) or holds_messages(values[0])
+        with findings.blaming(name if has_prompt else names[0], index):
+            dialogues[index] = _dialogue_in(draft, text, index, names, values)
+    encoded = encode_dialogues(draft, text, name, dialogues, end)
+    ids = read_ids(name, [row for row, _ in encoded], findings)
     tokens = text.tokens(ids)
-    labels = np.where(np.concatenate(answers), ids.flat, IGNORE)
-    tokens.add("labels", ids.with_flat(labels), findings)
+    is_answer = np.concatenate([answers for _, answers in encoded])
+    tokens.add("labels", ids.with_flat(np.where(is_answer, ids.flat, IGNORE)), findings)
     return tokens
 
 
-def account_for_tools(draft: Draft, columns: Iterable[Sequence[Any]]) -> None:
-    """Only a chat template has a place for a row's tools."""
-    if any(isinstance(value, list) for column in columns for value in column):
-        draft.set_aside(["tools"])
+def encode_dialogues(
+    draft: Draft, text: TextInput, name: str, dialogues: list[Dialogue], end: int | None
+) -> list[conversations.Encoded]:
+    encoded = conversations.encode(name, dialogues, text.encoder, end, draft.findings)
+    if draft.call.is_thorough:
+        # A tokenizer that falls back on bytes loses no ASCII.
+        may_lose = text.vocabulary.lacks_characters
+        answers = [each.learnt if may_lose or not each.text.isascii() else "" for each in dialogues]
+        check_spelt(name, answers, [ids for ids, _ in encoded], text.encoder, draft.findings)
+    return encoded
+
+
+def _dialogue_in(
+    draft: Draft, text: TextInput, index: int, names: Sequence[str], values: Sequence[Any]
+) -> Dialogue:
+    if len(names) == 1:
+        prompt, turns = [], read_turns(values[0])
+    elif chats.is_instruction(text, names):
+        prompt, turns = chats.instruction_turns(draft, index), read_turns(values[1], "assistant")
+    elif chats.is_chat(*values):
+        prompt, turns = read_turns(values[0], "user"), read_turns(values[1], "assistant")
+    else:
+        dialogue = conversations.from_completion(*values)
+        if not values[1].strip():
+            draft.findings.add("empty-text", names[1], index, "it has no words")
+        return dialogue
+    return chats.RowChat(draft, text, index, names[-1]).answered(prompt + turns, len(prompt))
 
 
 def pad_with_labels(tokens: Tokens) -> dict[str, Any]:

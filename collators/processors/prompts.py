@@ -10,14 +10,14 @@ import numpy as np
 
 from collators.conventions import IGNORE
 from collators.engine.draft import Draft
-from collators.padding.arrays import Array, as_list
+from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
-from collators.processors import next_tokens
+from collators.processors import chats, next_tokens
 from collators.processors.aligned import apply_mask
 from collators.processors.text_input import TextInput, Usual
 from collators.processors.tokens import Tokens
-from collators.text import conversations
 from collators.text.encoding import check_text
+from collators.text.messages import read_turns
 
 
 def answer_start(labels: Array) -> int | None:
@@ -32,7 +32,8 @@ def read_prompts(draft: Draft, text: TextInput, usual: Usual) -> Tokens:
     if text.is_prepared(draft):
         tokens = _without_answers(draft, text)
     else:
-        tokens = text.read_by_layout(draft, usual, partial(_from_raw, text))
+        rarer = (*chats.OTHER_CHATS, ("instruction",))
+        tokens = text.read_by_layout(draft, usual, partial(_from_raw, text), rarer)
     return text.settle(draft, tokens, wrapped=False)
 
 
@@ -54,20 +55,23 @@ def _without_answers(draft: Draft, text: TextInput) -> Tokens:
 def _from_raw(text: TextInput, draft: Draft, names: Sequence[str]) -> Tokens:
     # Of a prompt and its completion, only the first is read, unless the second tells its form.
     name, findings = names[0], draft.findings
-    draft.set_aside([*names, "tools"])
+    draft.set_aside(names)
     rows: list[list[int]] = [[] for _ in draft.rows]
-    prompts = text.abridge(draft, list(map(as_list, draft.values(name))))
-    for index, (prompt, row) in enumerate(zip(prompts, draft.rows, strict=True)):
-        is_chat = any(isinstance(as_list(row.get(each)), list) for each in names)
+    for index, prompt in enumerate(text.abridge(draft, draft.values(name))):
         with findings.blaming(name, index):
-            rows[index] = _encode(text, prompt, is_chat, as_list(row.get("tools")))
+            if chats.is_instruction(text, names):
+                turns = chats.instruction_turns(draft, index)
+            elif chats.is_chat(prompt, *map(draft.rows[index].get, names[1:])):
+                turns = read_turns(prompt, "user")
+            else:
+                rows[index] = _encode_plain(text, prompt)
+                continue
+            opened = chats.RowChat(draft, text, index, name).opened(turns)
+            rows[index] = list(text.encoder(opened, add_special_tokens=False)["input_ids"])
     return text.tokens(read_ids(name, rows, findings))
 
 
-def _encode(text: TextInput, prompt: Any, is_chat: bool, tools: Any) -> list[int]:
-    if is_chat:
-        rendered = conversations.opened(text.tokenizer, prompt, tools)
-        return list(text.encoder(rendered, add_special_tokens=False)["input_ids"])
+def _encode_plain(text: TextInput, prompt: Any) -> list[int]:
     ids = list(text.encoder(check_text(prompt))["input_ids"])
     # A tokenizer that closes every text would tell the model that it is over.
     return ids[: len(ids) - len(text.vocabulary.closing)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
@@ -33,6 +33,7 @@ from collators.text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+T = TypeVar("T")
 TextColumns = str | Sequence[str] | None
 Usual = Iterable[Sequence[str]]  # The names that a text may have, or the two of a pair.
 
@@ -82,6 +83,7 @@ class TextInput(Processor):
         self.axis = _axis_for(tokenizer, vocabulary, widths)
         self.columns = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
         self._config = config
+        self._stops = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
         self.control_tokens = ControlTokens(tokenizer)
         takes = inputs_of(model, config) or (*tokenizer.model_input_names, "position_ids")
         #: What else the model takes, and prepared rows may bring.
@@ -140,10 +142,14 @@ class TextInput(Processor):
         return names
 
     def read_by_layout(
-        self, draft: Draft, usual: Usual, read: Callable[[Draft, Sequence[str]], Tokens]
+        self,
+        draft: Draft,
+        usual: Usual,
+        read: Callable[[Draft, Sequence[str]], Tokens],
+        rarer: Usual = (),
     ) -> Tokens:
         """For a task whose rows can take different forms in one batch, such as text and chat."""
-        groups = self._layouts(draft, usual)
+        groups = self._layouts(draft, usual, rarer)
         draft.forms.roles.update({name: "text 0" for names in groups for name in names})
         if len(groups) == 1:
             (names,) = groups
@@ -165,7 +171,7 @@ class TextInput(Processor):
         names = self.find(draft, usual)
         return self.encode(draft, names[0], *(texts_in(draft, name) for name in names))[0]
 
-    def _layouts(self, draft: Draft, usual: Usual) -> dict[Layout, list[int]]:
+    def _layouts(self, draft: Draft, usual: Usual, rarer: Usual = ()) -> dict[Layout, list[int]]:
         layouts = list(map(tuple, usual))
         if self.columns:
             fewest, most = min(map(len, layouts)), max(2, *map(len, layouts))
@@ -173,17 +179,13 @@ class TextInput(Processor):
                 takes = most if fewest == most else f"{fewest} or {most}"
                 detail = f"text_column names {listing(self.columns)}; this task takes {takes}"
                 raise refusal("bad-option", detail, fix="join the columns that belong together")
-            layouts = [self.columns]
+            layouts, rarer = [self.columns], ()
             draft.ledger.named.update(dict.fromkeys(self.columns, "text_column"))
-        found = [names for names in layouts if all(name in draft.keys for name in names)]
-        if len(found) > 1:  # A corpus of pairs may have left its columns here, all None.
-            found = [names for names in found if all(map(draft.is_filled, names))] or found
-        # "sentence" alone is no candidate beside the pair "question" and "sentence".
-        found = [one for one in found if not any(set(one) < set(other) for other in found)]
-        if not found:
-            looked = ["input_ids", *(" and ".join(names) for names in layouts)]
+        tiers = [_layouts_in(draft, layouts), _layouts_in(draft, rarer)]
+        if not any(tiers):
+            looked = ["input_ids", *(" and ".join(names) for names in (*layouts, *rarer))]
             raise draft.missing(next(iter(self.columns), "input_ids"), looked)
-        return draft.group("text_column", [found])
+        return draft.group("text_column", tiers)
 
     def _account_for(self, draft: Draft, names: Sequence[str]) -> None:
         draft.ledger.concerns += beside_named(names) if self.columns else BESIDE_FOUND_TEXT
@@ -217,6 +219,24 @@ class TextInput(Processor):
     def abridge(self, draft: Draft, values: Sequence[Any]) -> list[Any]:
         """Texts or conversations without the middle of a huge text, which no row could hold."""
         return abridge_column(values, self.encoder, self.axis.limit, draft.findings)
+
+    def abridge_row(self, draft: Draft, index: int, value: T) -> T:
+        seen = Findings()
+        (abridged,) = abridge_column([value], self.encoder, self.axis.limit, seen)
+        if seen.abridged:
+            draft.findings.abridged.add(index)
+        return cast(T, abridged)
+
+    def stop_tokens(self) -> list[str]:
+        """The tokens that may end generation, as far as the tokenizer and the model tell."""
+        ids: list[int] = []
+        for each in (
+            self.tokenizer.eos_token_id,
+            setting(self._config, "eos_token_id"),
+            self._stops,
+        ):
+            ids += each if isinstance(each, (list, tuple)) else [] if each is None else [each]
+        return list(filter(None, self.tokenizer.convert_ids_to_tokens(list(dict.fromkeys(ids)))))
 
     def settle(
         self,
@@ -304,6 +324,14 @@ class TextInput(Processor):
 def model_in(config: Config | None, options: TextOptions) -> Any:
     """What a task was given in the model's place, or else as `model=`."""
     return options.get("model") if config is None else config
+
+
+def _layouts_in(draft: Draft, layouts: Usual) -> list[Layout]:
+    found = [tuple(names) for names in layouts if all(name in draft.keys for name in names)]
+    if len(found) > 1:  # A corpus of pairs may have left its columns here, all None.
+        found = [names for names in found if all(map(draft.is_filled, names))] or found
+    # "sentence" alone is no candidate beside the pair "question" and "sentence".
+    return [one for one in found if not any(set(one) < set(other) for other in found)]
 
 
 def required_tokenizer(processor: Any) -> Tokenizer:

@@ -9,10 +9,10 @@ from collators.conventions import IGNORE, UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.padding.arrays import as_list
 from collators.padding.columns import majority
 from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
+from collators.processors.chats import OTHER_CHATS
 from collators.processors.models import separates_packed_rows
 from collators.processors.padding_free import Seams, flatten, read_boundaries
 from collators.processors.prompts import read_prompts
@@ -26,11 +26,17 @@ from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, setting
 from collators.tasks.generating import Generative
 from collators.tasks.heads import Head
+from collators.text.messages import holds_messages
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
+_PLAIN_TEXTS = ("text", "content")
 _TEXTS = (("text",), ("content",), ("messages",), ("conversation",), ("prompt", "completion"))
+_PASS_RAW_CHATS = (
+    'its "input_ids" teach the user\'s turns too: drop them, or give SFTTrainer '
+    'dataset_kwargs={"skip_prepare_dataset": True}'
+)
 
 
 class CausalLMParts(NamedTuple):
@@ -112,11 +118,13 @@ class CausalLMCollator(Generative[CausalLMParts]):
             text = self._text.read_ids(draft)
             read_boundaries(draft, text, self._padding_free)
             next_tokens.add_labels(draft, text, vocabulary)
+            if "messages" in draft.keys:
+                _check_prompts_are_masked(draft, text)
             if self._typed.get("add_eos") and draft.checks_preparation:
                 self._check_ended(draft, text)
         else:
             draft.ledger.concerns += BESIDE_WHAT_IS_LEARNT
-            text = self._text.read_by_layout(draft, _TEXTS, self._read_raw)
+            text = self._text.read_by_layout(draft, _TEXTS, self._read_raw, OTHER_CHATS)
         # A corpus is often cut into blocks without regard to documents, so rows are not wrapped.
         self._text.settle(draft, text, wrapped=False, keeps_end=False)
         next_tokens.check_targets(draft, text, vocabulary)
@@ -146,7 +154,13 @@ class CausalLMCollator(Generative[CausalLMParts]):
     def _read_raw(self, draft: Draft, names: Sequence[str]) -> Tokens:
         end = self._text.vocabulary.end if self._add_eos else None
         if len(names) == 1:
-            is_chat = majority(isinstance(as_list(each), list) for each in draft.values(names[0]))
+            values = [each for each in draft.values(names[0]) if each is not None]
+            if names[0] in _PLAIN_TEXTS:  # There, JSON is text like any other.
+                is_chat = majority(
+                    not isinstance(each, str) and holds_messages(each) for each in values
+                )
+            else:
+                is_chat = majority(map(holds_messages, values))
             draft.forms.note(names[0], "kind", "messages" if is_chat else "text", by_name=True)
             if not is_chat:
                 if not self._text.columns:
@@ -164,3 +178,11 @@ class CausalLMCollator(Generative[CausalLMParts]):
 
     def _settings(self) -> dict[str, Any]:
         return {"add_eos": self._add_eos}
+
+
+def _check_prompts_are_masked(draft: Draft, text: Tokens) -> None:
+    """Someone else has tokenised these chats, as trl's SFTTrainer does unless it is told not to."""
+    labels = text.columns.get("labels", text.ids)
+    for index in labels.sound(draft.findings, labels.count(labels.flat == IGNORE) == 0):
+        if holds_messages(draft.rows[index].get("messages")):
+            draft.report_unused(index, "messages", _PASS_RAW_CHATS)

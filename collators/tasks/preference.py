@@ -3,40 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from collators.diagnostics.errors import CollationError
 from collators.diagnostics.wording import listing
 from collators.engine.draft import Draft
 from collators.engine.options import Options, split
 from collators.engine.parts import Values, merge
 from collators.engine.task import Task
-from collators.padding.arrays import Array, as_list
+from collators.padding.arrays import Array
 from collators.padding.columns import read_column, read_ids
 from collators.padding.ragged import Ragged
-from collators.processors.next_tokens import account_for_tools
+from collators.processors import chats
+from collators.processors.next_tokens import encode_dialogues
 from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextColumns, TextInput
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
 from collators.text import conversations, rules
-from collators.text.encoding import check_text
-from collators.text.readback import check_known_targets, check_spelt
+from collators.text.conversations import NO_DIALOGUE, Dialogue
+from collators.text.messages import Turn, holds_messages, read_turns
+from collators.text.readback import check_known_targets
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _PARTS = ("prompt", "chosen", "rejected")
+_MASKS = ("chosen_completion_mask", "rejected_completion_mask")
 _SCORES = ("ref_chosen_logps", "ref_rejected_logps", "margin")
 _NO_CHOICE = "filter these rows out"
+
+
+class Pair(NamedTuple):
+    """The prompt and the two answers, apart and uncut. A mask is 0 over a tool's result."""
+
+    prompt: Ragged
+    answers: list[Ragged]
+    masks: list[Ragged]
 
 
 class PreferenceParts(NamedTuple):
     chosen: Tokens  # The prompt with its answer, as is `rejected`.
     rejected: Tokens
     scores: dict[str, Values]
-    pieces: list[Ragged]  # The prompt and the two answers, apart and uncut.
+    pieces: Pair
 
 
 class PreferenceCollator(Task[PreferenceParts]):
@@ -66,11 +79,11 @@ class PreferenceCollator(Task[PreferenceParts]):
             pieces = self._from_ids(draft, name.removeprefix("chosen"))
         else:
             pieces = self._from_text(draft)
-        for column in pieces:
+        prompt, answers, masks = pieces
+        for column in (prompt, *answers):
             rules.check_range(column, vocabulary.size, findings)
             rules.check_unpadded(column, vocabulary, findings)
-        prompt = pieces[0]
-        chosen, rejected = (self._join(draft, prompt, answer) for answer in pieces[1:])
+        chosen, rejected = map(partial(self._join, draft, prompt), answers, masks)
         same = np.array(list(map(np.array_equal, chosen.rows, rejected.rows)))
         detail = "as far as it is kept, it equals the chosen answer"
         rejected.ids.flag(findings, "nothing-to-learn", same, detail, _NO_CHOICE)
@@ -96,53 +109,59 @@ class PreferenceCollator(Task[PreferenceParts]):
 
     def prepared_columns(self, parts: PreferenceParts, draft: Draft) -> Mapping[str, Sequence[Any]]:
         columns = merge(each.unpadded() for each in parts.scores.values())
-        for name, piece in zip(_PARTS, parts.pieces, strict=True):
+        prompt, answers, masks = parts.pieces
+        for name, piece in zip(_PARTS, (prompt, *answers), strict=True):
             columns[f"{name}_ids"] = piece.rows
+        columns.update(zip(_MASKS, (mask.rows for mask in masks), strict=True))
         return columns
 
     def rows_from_batch(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         pairs = []
         for chosen, rejected in zip(rows, rows[len(rows) // 2 :], strict=False):
-            prompt, answer = _prompt_and_answer(chosen)
-            other = _prompt_and_answer(rejected)[1]
-            pairs.append({"prompt_ids": prompt, "chosen_ids": answer, "rejected_ids": other})
+            pair: dict[str, Any] = {}
+            for name, key, row in (
+                ("rejected", _MASKS[1], rejected),
+                ("chosen", _MASKS[0], chosen),
+            ):
+                ids = row["input_ids"]
+                mask = row.get("completion_mask", np.ones_like(ids))
+                start = _first(mask != 0) if mask.any() else len(ids)
+                pair |= {"prompt_ids": ids[:start], f"{name}_ids": ids[start:], key: mask[start:]}
+            pairs.append(pair)
         return pairs
 
-    def _from_ids(self, draft: Draft, suffix: str) -> list[Ragged]:
+    def _from_ids(self, draft: Draft, suffix: str) -> Pair:
         names = [part + suffix for part in _PARTS]
-        if names[0] in draft.keys:
-            return [_unmasked(draft, name, suffix) for name in names]
-        whole = (_unmasked(draft, name, suffix).rows for name in names[1:])
-        return _split(names, [(None, *pair) for pair in zip(*whole, strict=True)], draft)
+        if names[0] not in draft.keys:
+            sides = [_unmasked(draft, name, suffix).rows for name in names[1:]]
+            return _split(names, [[(ids, None) for ids in side] for side in sides], draft)
+        prompt, *answers = (_unmasked(draft, name, suffix) for name in names)
+        masks = [_given_mask(draft, *each) for each in zip(_MASKS, answers, strict=True)]
+        return Pair(prompt, answers, masks)
 
-    def _from_text(self, draft: Draft) -> list[Ragged]:
-        names = list(self._text.find(draft, [_PARTS, _PARTS[1:]]))
-        columns = {name: list(map(as_list, draft.values(name))) for name in names}
-        if len(names) == 3:
-            _remove_repeated_prompts(*columns.values())
-        if self._may_abridge(draft, has_prompts=len(names) == 3):
-            columns = {name: self._text.abridge(draft, each) for name, each in columns.items()}
+    def _from_text(self, draft: Draft) -> Pair:
+        is_sharegpt = draft.is_filled("conversations") and not draft.is_filled(_PARTS[0])
+        with_prompt = ("conversations", *_PARTS[1:]) if is_sharegpt else _PARTS
+        names = list(self._text.find(draft, [with_prompt, _PARTS[1:]]))
+        has_prompts = len(names) == 3
+        columns = [list(draft.values(name)) for name in names]
+        if has_prompts:
+            _remove_repeated_prompts(*columns)
+        if self._may_abridge(draft, has_prompts):
+            columns = [self._text.abridge(draft, each) for each in columns]
         draft.ledger.concerns += BESIDE_PROMPTS
-        account_for_tools(draft, columns.values())
-        rows: list[tuple[Any, Any, Any]] = []
-        for index, row in enumerate(draft.rows):
-            prompt = columns[names[0]][index] if len(names) == 3 else None
-            sides: list[list[int]] = [[], []]
-            start = None
-            for side, name in enumerate(names[-2:]):
-                culprit = name if len(names) == 2 or isinstance(prompt, (str, list)) else names[0]
-                with draft.findings.blaming(culprit, index):
-                    given = prompt if len(names) == 3 else ""
-                    sides[side], start = self._tokenise(
-                        given, columns[name][index], as_list(row.get("tools"))
-                    )
-            rows.append((start, sides[0], sides[1]))
-        if draft.call.is_thorough:
-            for side, name in enumerate(names[-2:], start=1):
-                texts = [each if isinstance(each, str) else "" for each in columns[name]]
-                ids = [row[side] for row in rows]
-                check_spelt(name, texts, ids, self._text.encoder, draft.findings)
-        return _split([names[0], *names[-2:]], rows, draft)
+        sides = []
+        for side, name in enumerate(names[-2:]):
+            dialogues = [NO_DIALOGUE] * len(draft)
+            for index, values in enumerate(zip(*columns, strict=True)):
+                prompt = values[0] if has_prompts else ""
+                is_usable = isinstance(prompt, str) or holds_messages(prompt)
+                with draft.findings.blaming(name if is_usable else names[0], index):
+                    answer, other = values[side - 2], values[-1 - side]
+                    dialogues[index] = self._dialogue(draft, index, name, prompt, answer, other)
+            end = self._text.vocabulary.end
+            sides.append(encode_dialogues(draft, self._text, name, dialogues, end))
+        return _split([names[0], *names[-2:]], sides, draft)
 
     def _may_abridge(self, draft: Draft, has_prompts: bool) -> bool:
         truncate = self._text.axis.truncate
@@ -151,33 +170,33 @@ class PreferenceCollator(Task[PreferenceParts]):
         # A prompt that is only what the answers share would be lost with their middle.
         return has_prompts or truncate != "left"
 
-    def _tokenise(self, prompt: Any, answer: Any, tools: Any) -> tuple[list[int], int | None]:
-        """The ids of a prompt with its answer, and where the answer starts, if that is stated."""
-        tokenizer = self._text.tokenizer
+    def _dialogue(
+        self, draft: Draft, index: int, name: str, prompt: Any, answer: Any, other: Any
+    ) -> Dialogue:
+        if not (chats.is_chat(prompt, answer) or (not prompt and holds_messages(answer))):
+            return conversations.from_completion(prompt, answer)
+        turns = read_turns(answer, "assistant")
+        if turns[0]["role"] == "assistant":
+            before = read_turns(prompt, "user")
+            return chats.RowChat(draft, self._text, index, name).answered(
+                before + turns, len(before)
+            )
         # Many datasets repeat the prompt at the start of each conversation.
-        if (
-            isinstance(answer, list)
-            and conversations.checked_messages(answer)[0]["role"] != "assistant"
-        ):
-            if isinstance(prompt, list) and answer[: len(prompt)] != prompt:
-                answer = [*prompt, *answer]
-            dialogue = conversations.from_messages(tokenizer, answer, tools, first=len(answer) - 1)
-        else:
-            answer = answer if isinstance(answer, list) else check_text(answer)
-            dialogue = conversations.from_completion(tokenizer, prompt, answer, tools)
-        ids, is_answer = conversations.encode(
-            self._text.encoder, dialogue, self._text.vocabulary.end
+        before = read_turns(prompt) if holds_messages(prompt) else []
+        before = [] if turns[: len(before)] == before else before
+        shared = conversations.shared_length(turns[:-1], _turns_if_any(other))
+        return chats.RowChat(draft, self._text, index, name).answered(
+            before + turns, len(before) + shared
         )
-        return ids, int(is_answer.argmax()) or None
 
-    def _join(self, draft: Draft, prompt: Ragged, answer: Ragged) -> Tokens:
+    def _join(self, draft: Draft, prompt: Ragged, answer: Ragged, mask: Ragged) -> Tokens:
         findings = draft.findings
         rules.check_not_empty(answer, findings)
-        rows = list(map(np.append, prompt.rows, answer.rows))
-        ids = Ragged.of(answer.name, rows)
+        ids = Ragged.of(answer.name, list(map(np.append, prompt.rows, answer.rows)))
         tokens = self._text.tokens(ids)
-        answers = ids.positions() >= np.repeat(prompt.lengths, ids.lengths)
-        tokens.add("completion_mask", ids.with_flat(answers.astype(np.int64)), findings)
+        is_answer = (ids.positions() >= np.repeat(prompt.lengths, ids.lengths)).astype(np.int64)
+        is_answer[is_answer == 1] = mask.flat
+        tokens.add("completion_mask", ids.with_flat(is_answer), findings)
         rules.check_not_doubled(ids, self._text.vocabulary, findings)
         axis = self._text.axis
         if axis.truncate is True and axis.limit:
@@ -193,10 +212,25 @@ def _read_scores(draft: Draft, key: str) -> Values:
     return Values(key, column)
 
 
-def _prompt_and_answer(row: Mapping[str, Any]) -> tuple[Array, Array]:
-    ids = row["input_ids"]
-    is_answer = row.get("completion_mask", np.ones_like(ids)) != 0
-    return ids[~is_answer], ids[is_answer]
+def _turns_if_any(value: Any) -> list[Turn]:
+    """A fault in the other answer is reported when that one is read."""
+    try:
+        return read_turns(value)
+    except CollationError:
+        return []
+
+
+def _given_mask(draft: Draft, key: str, answer: Ragged) -> Ragged:
+    tokens = Tokens(str(answer.name), answer)
+    if key in draft.keys and any(row.get(key) is not None for row in draft.rows):
+        masks = [
+            np.ones_like(ids) if row.get(key) is None else row[key]
+            for row, ids in zip(draft.rows, answer.rows, strict=True)
+        ]
+        draft.set_aside([key])
+        mask = tokens.add(key, read_ids(key, masks, draft.findings), draft.findings)
+        return answer.with_flat(rules.binary(mask, draft.findings).astype(np.int64))
+    return answer.with_flat(np.ones_like(answer.flat))
 
 
 def _remove_repeated_prompts(prompts: list[Any], chosen: list[Any], rejected: list[Any]) -> None:
@@ -217,16 +251,29 @@ def _unmasked(draft: Draft, name: str, suffix: str) -> Ragged:
     return tokens.ids
 
 
-def _split(names: list[str], rows: list[tuple[Any, Any, Any]], draft: Draft) -> list[Ragged]:
-    """Prompt, chosen and rejected, from whole sequences and where their answers start, if known."""
-    parts = []
-    for start, chosen, rejected in rows:
+def _split(names: list[str], sides: Sequence[Sequence[tuple[Any, Any]]], draft: Draft) -> Pair:
+    """From each side's whole sequences, and which of their tokens are answers, if that is known."""
+    prompts = []
+    answers: list[list[Any]] = [[], []]
+    masks: list[list[Array]] = [[], []]
+    for pair in zip(*sides, strict=True):
+        (chosen, _), (rejected, _) = pair
         # Each answer keeps a token, and one that merged with the prompt's last goes to the answer.
-        shared = conversations.shared_length(chosen[:-1], rejected[:-1])
-        cut = shared if start is None else min(start, shared)
-        parts.append((chosen[:cut], chosen[cut:], rejected[cut:]))
-    columns = zip(*parts, strict=True)
-    return [
-        read_ids(name, list(each), draft.findings)
-        for name, each in zip(names, columns, strict=True)
-    ]
+        cut = conversations.shared_length(chosen[:-1], rejected[:-1])
+        starts = [0 if is_answer is None else _first(is_answer) for _, is_answer in pair]
+        cut = min([cut, *filter(None, starts)])
+        prompts.append(chosen[:cut])
+        for side, (ids, is_answer) in enumerate(pair):
+            answers[side].append(ids[cut:])
+            is_known = is_answer is not None and (starts[side] or not is_answer.any())
+            masks[side].append(is_answer[cut:] if is_known else np.ones(len(ids) - cut, bool))
+    prompt, *columns = (
+        read_ids(name, each, draft.findings)
+        for name, each in zip(names, [prompts, *answers], strict=True)
+    )
+    flats = [np.concatenate(each).astype(np.int64) for each in masks]
+    return Pair(prompt, columns, list(map(Ragged.with_flat, columns, flats)))
+
+
+def _first(is_answer: Array) -> int:
+    return int(is_answer.argmax()) if len(is_answer) else 0

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from collators.detection import likely_task
-from collators.diagnostics.errors import require
+from collators.diagnostics.errors import problem, require, warn
 from collators.protocols import base_model, setting
 from collators.training.budgets import Budget
 from collators.training.evaluating import EvaluationLoader, Ledger
@@ -56,6 +56,8 @@ class BatchingMixin(Loading):
         super().__init__(*arguments, **options)
         if self._budget is not None:
             self._budget.check(ours_in(self.data_collator), self.args)
+        given = options.get("train_dataset", arguments[3] if arguments[3:] else None)
+        _check_sft(self.args, self.data_collator, given)
         self._epochs = EpochSetter()
         self.add_callback(self._epochs)
 
@@ -205,6 +207,17 @@ class _Weighted:
         share = 1 if is_summed(inner) else targets / max(step.targets, 1)
         # Trainer divides by the batches of a step, and DDP by the ranks.
         return share * step.batches * args.world_size, result
+
+
+def _check_sft(args: Any, collator: Any, dataset: Any) -> None:
+    """SFTTrainer tokenises the rows itself, and packing leaves no trace of their messages."""
+    is_skipped = (getattr(args, "dataset_kwargs", None) or {}).get("skip_prepare_dataset")
+    learns_all = getattr(args, "assistant_only_loss", None) is False and not is_skipped
+    is_chat = {"messages", "conversations"} & set(getattr(dataset, "column_names", None) or ())
+    if learns_all and is_chat and getattr(args, "packing", False) and ours_in(collator):
+        detail = "with packing, SFTTrainer makes the labels, and those of a chat cover every turn"
+        fix = "set assistant_only_loss=True, or pack with collators.sampling.PackedRows"
+        warn([problem("setting-not-honoured", detail, fix=fix)], "Trainer's set-up")
 
 
 def _has_only_tokens(inputs: Any) -> bool:

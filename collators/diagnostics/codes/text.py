@@ -142,6 +142,19 @@ ENTRIES = (
         'remove or escape it; if the token is meant, ignore=["control-token-in-text"]',
     ),
     warning(
+        "template-drops",
+        "{field} has a part that the chat template leaves out",
+        "the template has no place for this role, tool or reasoning, so the model never sees it",
+        "use a chat template that writes it, or move it into a turn that is written",
+    ),
+    warning(
+        "template-never-stops",
+        "the chat template writes no token that generation stops at",
+        "the model learns to end its turn, and generate goes on past that end",
+        "set tokenizer.eos_token and the model's eos_token_id to the token that ends a turn; "
+        "if the model's generation_config has it already, pass the model",
+    ),
+    warning(
         "target-cut",
         "{field} was cut before its end",
         "the model is taught to stop in mid-sentence",
