@@ -7,7 +7,7 @@ from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
 from collators.text.marking import Piece, find_pieces
-from collators.text.messages import Turn
+from collators.text.messages import Turn, are_plain
 from collators.text.templates import Habits, Opening, Template, units
 
 _MOST_SKELETONS = 512
@@ -57,7 +57,9 @@ def by_marks(template: Template, turns: Sequence[Turn], text: str) -> Rendering:
         if turns[index]["role"] == "assistant":
             follows_tool = previous >= index - 1 and turns[previous]["role"] == "tool"
             gap = text[cursor : run[0].start]
-            start = cursor + _opening_length(gap, habits.openings[follows_tool])
+            start = cursor + _opening_length(
+                gap, habits.openings[follows_tool], habits.openings[False]
+            )
             is_last_run = at + 1 == len(runs)
             rest = text[stop:] if is_last_run else text[stop : runs[at + 1][0].start]
             endings = [habits.ending, habits.call_ending][: 1 + ("tool_calls" in turns[index])]
@@ -71,9 +73,9 @@ def by_marks(template: Template, turns: Sequence[Turn], text: str) -> Rendering:
     return Rendering(text, answers, dropped)
 
 
-def _opening_length(gap: str, opening: Opening) -> int:
+def _opening_length(gap: str, opening: Opening, after_user: Opening) -> int:
     """A generation prompt may go on where an answer does not, as into an empty <think> block."""
-    for usual in (opening.prompt, opening.closer):
+    for usual in (opening.prompt, after_user.prompt, opening.closer):
         for known in reversed(list(accumulate(units(usual.lstrip())))):
             if (at := gap.find(known)) >= 0:
                 return at + len(known)
@@ -98,19 +100,16 @@ def _missing_ending(rest: str, ending: str, habits: Habits) -> str:
 
 def _by_skeleton(template: Template, turns: Sequence[Turn], text: str) -> Rendering | None:
     """Saves the second rendering, where the first is a known skeleton filled with the texts."""
-    contents: list[str] = [turn.get("content", "") for turn in turns]
-    are_plain = all(len(turn) == 2 + ("weight" in turn) for turn in turns)
-    if not (are_plain and set(map(type, contents)) == {str} and all(contents)):
+    if not are_plain(turns) or template.settings.keys() & {"tools", "documents"}:
         return None
-    if "tools" in template.settings or "documents" in template.settings:
-        return None
-    if (skeleton := _skeleton_for(template, tuple(turn["role"] for turn in turns))) is None:
+    contents = [turn["content"] for turn in turns]
+    if (skeleton := _skeleton_for(template, tuple([turn["role"] for turn in turns]))) is None:
         return None
     for texts in (contents, list(map(str.strip, contents))):
         parts = [*chain.from_iterable(zip(skeleton.between, texts, strict=False))]
         # A tag that opens an answer may be the generation prompt's.
         has_tag = any(texts[turn].startswith(("<", "[", "\n")) for turn, _, _ in skeleton.margins)
-        if not has_tag and "".join(parts) + skeleton.between[-1] == text:
+        if all(texts) and not has_tag and "".join(parts) + skeleton.between[-1] == text:
             edges = list(accumulate(map(len, parts)))
             answers = [
                 Answer(turn, edges[2 * turn] - before, edges[2 * turn + 1] + after)

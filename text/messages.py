@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +25,8 @@ _ROLES = {
     **dict.fromkeys(("tool", "observation", "function"), "tool"),
     "system": "system",
 }
-_USUAL_ROLES = ("user", "assistant", "system")
+_USUAL_ROLES = frozenset(("user", "assistant", "system"))
+_ROLE_AND_CONTENT = itemgetter("role", "content")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _MEDIA = ("image", "images", "audio", "audios", "video", "videos")
 _ONLY_TEXT = "use the model's processor, or filter these rows out; this task reads text"
@@ -50,7 +52,9 @@ def read_turns(value: Any, role_of_text: str | None = None) -> list[Turn]:
     if not isinstance(messages, (list, tuple, np.ndarray)) or not len(messages):
         code = "missing-value" if value is None else "not-text"
         raise refusal(code, f"found {brief(value)}; expected a list of messages")
-    turns = [each if _is_plain(each) else _turn_from(each) for each in messages]
+    if are_plain(plain := list(messages)):
+        return cast(list[Turn], plain)
+    turns = list(map(_turn_from, messages))
     _name_results(turns)
     return turns
 
@@ -93,10 +97,14 @@ def without_gaps(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _is_plain(message: Any) -> bool:
-    """Most messages are ready as they are."""
-    is_pair = type(message) is dict and len(message) == 2 and message.get("role") in _USUAL_ROLES
-    return is_pair and type(content := message.get("content")) is str and content.isascii()
+def are_plain(messages: Sequence[Any]) -> bool:
+    """Whether each has only a usual role and a string. Most chats do, so this is quick."""
+    try:
+        roles, contents = zip(*map(_ROLE_AND_CONTENT, messages), strict=True)
+        "".join(contents).encode()
+        return sum(map(len, messages)) == 2 * len(messages) and _USUAL_ROLES.issuperset(roles)
+    except (LookupError, TypeError, ValueError):
+        return False
 
 
 def _turn_from(message: Any) -> Turn:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from collators.text.vocabulary import Vocabulary
 _NAMED = ("bos_token", "eos_token", "pad_token", "sep_token", "cls_token", "mask_token")
 _ROLE = re.compile("user|assistant|system", re.IGNORECASE)  # A template may join these from parts.
 _OPENING_TAG = re.compile(r"\s*(<[^<>\s]+>|\[[^\[\]\s]+\])")
-_DEEPEST = 4
+_DEEPEST = 8  # Down to a tool call's arguments.
+_MOST_STRINGS = 1_000_000  # A list may hold itself.
 _COVER_THEM = "rewrite these words, or add their characters to the tokenizer and resize the model"
 
 
@@ -76,16 +78,26 @@ def _tokens_named(tokenizer: Tokenizer, *names: str) -> tuple[str, ...]:
     return tuple(str(token) for name in names if (token := getattr(tokenizer, name, None)))
 
 
-def strings_in(value: Any, depth: int = 0) -> Iterator[str]:
+def strings_in(value: Any) -> list[str]:
+    """The strings within lists and dicts, in their order."""
+    level = [value]
+    for _ in range(_DEEPEST):
+        if set(map(type, level)) == {dict}:  # As messages are, without a step for each.
+            level = list(islice(chain.from_iterable(map(dict.values, level)), _MOST_STRINGS))
+        elif set(map(type, level)) <= {str}:
+            return level
+        else:
+            level = list(islice(chain.from_iterable(map(_members, level)), _MOST_STRINGS))
+    return [each for each in level if isinstance(each, str)]
+
+
+def _members(value: Any) -> Iterable[Any]:
     value = as_list(value)
     if isinstance(value, str):
-        yield value
-    elif isinstance(value, (list, tuple, Mapping)) and depth <= _DEEPEST:
-        for member in value.values() if isinstance(value, Mapping) else value:
-            if isinstance(member, str):
-                yield member
-            else:
-                yield from strings_in(member, depth + 1)
+        return (str(value),)
+    if isinstance(value, (list, tuple)):
+        return value
+    return value.values() if isinstance(value, Mapping) else ()
 
 
 def check_known_targets(

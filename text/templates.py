@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.wording import describe_error
 from collators.protocols import Tokenizer
-from collators.text.messages import Turn
+from collators.text.messages import Turn, are_plain
 
 TAG = r"<[^<>\s]{1,60}>"
 # Texts are compared in these units, since two different tags often start alike.
@@ -107,12 +107,8 @@ class Template:
             raise refusal("step-failed", detail, fix=fix) from error
 
     def _render(self, turns: Sequence[Turn], opened: bool, settings: Mapping[str, Any]) -> str:
-        takes_strings = self.habits.takes_strings
-        messages = [
-            turn if takes_strings and len(turn) == 2 and type(turn.get("content")) is str
-            else self._adapted(turn)
-            for turn in turns
-        ]  # fmt: skip
+        is_ready = self.habits.takes_strings and are_plain(turns)
+        messages = turns if is_ready else list(map(self._adapted, turns))
         options = {**settings, "tokenize": False, "add_generation_prompt": opened}
         return str(self._tokenizer.apply_chat_template(messages, **options))
 
@@ -140,13 +136,20 @@ class Template:
         habits.takes_parts = True
         in_parts = self._probe(_user(_as_parts(_ASKED)), _assistant(_as_parts(_ANSWERED)))
         habits.takes_parts = (
-            _ASKED in in_parts and _ANSWERED in in_parts and "'text'" not in in_parts
+            _ASKED in in_parts
+            and _ANSWERED in in_parts
+            and not re.search("['\"]text['\"]", in_parts)
         )
         in_strings = self._probe(_user(_ASKED), _assistant(_ANSWERED))
         habits.takes_strings = _ANSWERED in in_strings or not habits.takes_parts
         called = self._probe(_user(_ASKED), _call() | {"content": ""}, tools=_TOOLS)
         habits.takes_arguments = _ARGUMENT in called and "{'key'" not in called
-        habits.needs_content = _ARGUMENT not in self._probe(_user(_ASKED), _call(), tools=_TOOLS)
+        with_empty, without = (
+            _after(self._probe(_user(_ASKED), _call() | content, tools=_TOOLS), _ARGUMENT)
+            for content in ({"content": ""}, {})
+        )
+        # Without a content, a template may fail, or leave the turn without its end.
+        habits.needs_content = len(with_empty) > len(without)
 
     def _learn_edges(self) -> None:
         habits, asked, answered = self.habits, _user(_ASKED), _assistant(_ANSWERED)
