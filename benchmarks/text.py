@@ -20,10 +20,35 @@ from benchmarks.harness import (
 )
 from collators import AutoCollator
 
+CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
 
 def unmasked(batch):
     ids = torch.where(batch["labels"] == -100, batch["input_ids"], batch["labels"])
     return {"input_ids": ids, "attention_mask": batch["attention_mask"]}
+
+
+def race_chats():
+    """8 conversations of 32 turns, of 5 to 60 words each."""
+    rng, words = np.random.default_rng(0), transformers.Trainer.__doc__.split()
+    words = [word for word in words if word.isalpha()]
+    chats = [
+        [
+            {"role": role, "content": " ".join(rng.choice(words, rng.integers(5, 61)))}
+            for role in ("user", "assistant") * 16
+        ]
+        for _ in range(8)
+    ]
+    collate = AutoCollator.from_pretrained(CHAT)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(CHAT)
+    options = {"padding": True, "return_dict": True, "return_tensors": "np"}
+
+    def stock():
+        batch = tokenizer.apply_chat_template(chats, **options)
+        return {key: torch.from_numpy(value) for key, value in batch.items()}
+
+    ours = partial(collate, [{"messages": each} for each in chats])
+    race("chat, 32 turns", "`apply_chat_template`", stock, ours)
 
 
 def run(folder):
@@ -52,6 +77,8 @@ def run(folder):
         partial(ours, rows),
         lambda a, b: agree(unmasked(a), unmasked(b)),
     )
+
+    race_chats()
 
     for ours in ("import collators", "from collators import pad"):
         starts = [

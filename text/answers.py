@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate, chain, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from collators.text.marking import Piece, find_pieces
@@ -42,7 +43,8 @@ class _Skeleton(NamedTuple):
 
 def find_answers(template: Template, turns: Sequence[Turn]) -> Rendering:
     text = template.render(turns)
-    return _by_skeleton(template, turns, text) or by_marks(template, turns, text)
+    is_bare = are_plain(turns) and template.settings.keys().isdisjoint(("tools", "documents"))
+    return (is_bare and _by_skeleton(template, turns, text)) or by_marks(template, turns, text)
 
 
 def by_marks(template: Template, turns: Sequence[Turn], text: str) -> Rendering:
@@ -100,23 +102,24 @@ def _missing_ending(rest: str, ending: str, habits: Habits) -> str:
 
 def _by_skeleton(template: Template, turns: Sequence[Turn], text: str) -> Rendering | None:
     """Saves the second rendering, where the first is a known skeleton filled with the texts."""
-    if not are_plain(turns) or template.settings.keys() & {"tools", "documents"}:
+    skeleton = _skeleton_for(template, tuple(map(itemgetter("role"), turns)))
+    if skeleton is None:
         return None
-    contents = [turn["content"] for turn in turns]
-    if (skeleton := _skeleton_for(template, tuple([turn["role"] for turn in turns]))) is None:
+    contents = list(map(itemgetter("content"), turns))
+    as_given = _filled(skeleton, contents, text)
+    return as_given or _filled(skeleton, list(map(str.strip, contents)), text)
+
+
+def _filled(skeleton: _Skeleton, texts: list[str], text: str) -> Rendering | None:
+    parts = [*chain.from_iterable(zip(skeleton.between, texts, strict=False))]
+    if not all(texts) or "".join(parts) + skeleton.between[-1] != text:
         return None
-    for texts in (contents, list(map(str.strip, contents))):
-        parts = [*chain.from_iterable(zip(skeleton.between, texts, strict=False))]
-        # A tag that opens an answer may be the generation prompt's.
-        has_tag = any(texts[turn].startswith(("<", "[", "\n")) for turn, _, _ in skeleton.margins)
-        if all(texts) and not has_tag and "".join(parts) + skeleton.between[-1] == text:
-            edges = list(accumulate(map(len, parts)))
-            answers = [
-                Answer(turn, edges[2 * turn] - before, edges[2 * turn + 1] + after)
-                for turn, before, after in skeleton.margins
-            ]
-            return Rendering(text + skeleton.added, answers)
-    return None
+    edges, answers = list(accumulate(map(len, parts))), []
+    for turn, before, after in skeleton.margins:
+        if texts[turn][0] in "<[\n":  # A tag that opens an answer may be the generation prompt's.
+            return None
+        answers.append(Answer(turn, edges[2 * turn] - before, edges[2 * turn + 1] + after))
+    return Rendering(text + skeleton.added, answers)
 
 
 def _skeleton_for(template: Template, roles: tuple[str, ...]) -> _Skeleton | None:

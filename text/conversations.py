@@ -14,13 +14,15 @@ from collators.padding.arrays import Array
 from collators.text.encoding import Encoder, check_text
 
 Encoded = tuple[list[int], Array]  # The ids, and whether each is part of an answer.
+Span = tuple[int, int]
+_START, _STOP = itemgetter(0), itemgetter(1)
 
 
 class Dialogue(NamedTuple):
     """A text, and the spans of characters that the model should learn to write."""
 
     text: str
-    answers: list[tuple[int, int]]
+    answers: list[Span]
     is_chat: bool
 
     @property
@@ -52,13 +54,14 @@ def encode(
             if dialogue.is_chat != is_chat:
                 continue
             ids = list(encoded["input_ids"][row])
+            spans = dialogue.answers if findings.is_sound(row) else []
+            if has_offsets:
+                runs = _tokens_over(spans, encoded["offset_mapping"][row])
+            else:
+                runs = [_by_prefixes(dialogue.text, span, ids, encoder, options) for span in spans]
             is_answer = np.zeros(len(ids), bool)
-            for span in dialogue.answers if findings.is_sound(row) else ():
-                if has_offsets:
-                    is_answer[_tokens_over(span, encoded["offset_mapping"][row])] = True
-                else:
-                    heads = encoder([dialogue.text[:at] for at in span], **options)["input_ids"]
-                    is_answer[slice(*(shared_length(head, ids) for head in heads))] = True
+            for first, stop in runs:
+                is_answer[first:stop] = True
             if is_chat or end is None:
                 results[row] = ids, is_answer
             elif lacks_end(encoder, dialogue.text, ids, end):
@@ -68,13 +71,26 @@ def encode(
     return results
 
 
-def _tokens_over(span: tuple[int, int], offsets: Sequence[tuple[int, int]]) -> slice:
-    """The tokens that have any of these characters."""
+def _tokens_over(spans: Sequence[Span], offsets: Sequence[Span]) -> list[Span]:
+    """For each span of characters, the tokens that have any of them."""
     ordered = len(offsets)
     while ordered and offsets[ordered - 1] == (0, 0):  # Those that close a text have no place.
         ordered -= 1
-    first = bisect_right(offsets, span[0], hi=ordered, key=itemgetter(1))
-    return slice(first, bisect_left(offsets, span[1], hi=ordered, key=itemgetter(0)))
+    return [
+        (
+            bisect_right(offsets, start, hi=ordered, key=_STOP),
+            bisect_left(offsets, stop, hi=ordered, key=_START),
+        )
+        for start, stop in spans
+    ]
+
+
+def _by_prefixes(
+    text: str, span: Span, ids: list[int], encoder: Encoder, options: dict[str, bool]
+) -> Span:
+    """The same for a tokenizer that is written in Python, which gives no offsets."""
+    before, through = encoder([text[:at] for at in span], **options)["input_ids"]
+    return shared_length(before, ids), shared_length(through, ids)
 
 
 def lacks_end(encoder: Encoder, text: str, ids: list[int], end: int | None) -> bool:

@@ -7,11 +7,11 @@ rendering, character for character, then they stood where the texts stand.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from collators.diagnostics.errors import CollationError, refusal
-from collators.text.messages import REASONING, Turn
+from collators.text.messages import REASONING, Turn, is_empty
 from collators.text.templates import TAG, Template
 
 _TAGS = re.compile(f"({TAG})")
@@ -36,8 +36,7 @@ class Found(NamedTuple):
 
 def find_pieces(template: Template, turns: Sequence[Turn], text: str) -> Found:
     """`text` is the true rendering."""
-    # A template may look for a command at the edge of what the user wrote, and marks would hide it.
-    for spared in ((), ("system", "user")):
+    for spared in _to_spare(turns):
         marks = _Marks(text)
         try:
             rendered = template.render(marks.put_into(turns, spared))
@@ -50,6 +49,15 @@ def find_pieces(template: Template, turns: Sequence[Turn], text: str) -> Found:
     raise refusal("not-text", detail, fix='pass "input_ids" with "labels", made as it needs')
 
 
+def _to_spare(turns: Sequence[Turn]) -> Iterator[set[int]]:
+    """Which turns to leave unmarked, in each attempt."""
+    yield set()
+    # A template may write less around an answer that is empty, which one with marks is not.
+    yield {at for at, turn in enumerate(turns) if is_empty(turn)}
+    # It may look for a command at the edge of what the user wrote, and marks would hide that.
+    yield {at for at, turn in enumerate(turns) if turn["role"] in ("system", "user")}
+
+
 class _Marks:
     """Marks are letters and digits, which JSON and repr leave as they are."""
 
@@ -59,9 +67,9 @@ class _Marks:
             self._word += "x" * len(self._word)
         self._pieces: list[Piece] = []
 
-    def put_into(self, turns: Sequence[Turn], spared: Collection[str]) -> list[Turn]:
+    def put_into(self, turns: Sequence[Turn], spared: Collection[int]) -> list[Turn]:
         return [
-            turn if turn["role"] in spared else self._marked(index, turn)
+            turn if index in spared else self._marked(index, turn)
             for index, turn in enumerate(turns)
         ]
 

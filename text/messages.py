@@ -107,6 +107,10 @@ def are_plain(messages: Sequence[Any]) -> bool:
         return False
 
 
+def is_empty(turn: Turn) -> bool:
+    return "tool_calls" not in turn and not str(turn["content"]).strip()
+
+
 def _turn_from(message: Any) -> Turn:
     turn = without_gaps(message)
     speaker = turn.get("role") or turn.pop("from", None) if isinstance(turn, dict) else None

@@ -18,6 +18,7 @@ from collators.text.messages import (
     Turn,
     from_json,
     holds_messages,
+    is_empty,
     read_tools,
     read_turns,
     without_gaps,
@@ -145,7 +146,7 @@ class RowChat:
             if (weight := turn.get("weight", 1)) != 1:
                 detail = f"turn {at} has the weight {weight}, and counts as any other"
                 self._add("column-unused", detail, "use weights of 0 and 1, or a loss of your own")
-            if "tool_calls" not in turn and not str(turn["content"]).strip():
+            if is_empty(turn):
                 self._add("empty-text", f"turn {at} has no words")
         if self._template.settings:
             self._check_settings(rendering.text)

@@ -31,6 +31,7 @@ from collators.data import FeatureStore, read
 from collators.diagnostics.catalogue import CATALOGUE, likely_causes
 from collators.sampling import BudgetBatchSampler, lengths_of
 from collators.training import Trainer, bleu
+from tests.chats import assistant, shipped, user
 from tests.support import (
     BERT,
     CASED,
@@ -66,6 +67,11 @@ classify, causal, seq2seq = (
     task("CausalLM", GPT2),
     task("Seq2Seq", T5),
 )
+
+
+def chat(first_role, eos):
+    turns = [{"role": first_role, "content": "Night."}, user("Hi"), assistant("Yes.")]
+    return collators.CausalLMCollator(shipped("qwen3", eos))([{"messages": turns}])
 
 
 def xs(*values, **options):
@@ -307,6 +313,8 @@ CASES = {
     "mostly-unknown": lambda f: (causal if f else classify)({"text": "\u1780 \u1781 \u1782"}),
     "text-changed": lambda f: ctc(said("a b" if f else "a | b")),
     "control-token-in-text": lambda f: causal({"text": "a b" if f else "a <|endoftext|> b"}),
+    "template-drops": lambda f: chat("system" if f else "narrator", eos="<|im_end|>"),
+    "template-never-stops": lambda f: chat("system", eos="<|im_end|>" if f else "<end>"),
     "target-cut": lambda f: seq2seq(
         {"source": "a", "target": "one two three"},
         max_length_labels=9 if f else 3,

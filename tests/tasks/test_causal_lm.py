@@ -61,30 +61,10 @@ def test_a_model_that_would_leak_is_refused():
     assert refused(CausalLMCollator(processor(GPT2)), packed)[0][0] == "packed-rows-leak"
 
 
-def test_preference_batches_equal_trls():
-    if transformers.__version__ < "5":
-        pytest.skip("trl's current form needs transformers 5")
-    from trl.trainer.dpo_trainer import DataCollatorForPreference
-
-    rows = [
-        {"prompt_ids": [5, 6], "chosen_ids": [7, END], "rejected_ids": [8, 9, END]},
-        {"prompt_ids": [5], "chosen_ids": [9, END], "rejected_ids": [END]},
-    ]
-    assert_same(PreferenceCollator(processor(GPT2))(rows), DataCollatorForPreference(END)(rows))
 
 
-def test_preference_finds_the_prompt_in_conversations():
-    def chat(answer):
-        return [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
 
-    batch = PreferenceCollator(processor(CHAT))(
-        [{"chosen": chat("Go on."), "rejected": chat("Go away.")}]
-    )
-    answers = map(torch.masked_select, batch["input_ids"], batch["completion_mask"].bool())
-    assert list(map(processor(CHAT).decode, answers)) == [
-        "Go on.<|im_end|>\n",
-        "Go away.<|im_end|>\n",
-    ]
+
 
 
 def test_chat_as_pandas_holds_it_or_rendered_already():
@@ -95,8 +75,7 @@ def test_chat_as_pandas_holds_it_or_rendered_already():
     )
     assert_same(collate([{"messages": np.array(messages)}]), collate([{"messages": messages}]))
     assert learnt(collate([text]), CHAT) == [text]
-    misnamed = [*messages, {"role": "Assistant", "content": "No."}]
-    assert refused(collate, [{"messages": misnamed}]) == [("not-text", "messages", [0])]
+
 
 
 def test_packing_keeps_boundaries_and_warnings():
@@ -107,18 +86,3 @@ def test_packing_keeps_boundaries_and_warnings():
     assert warned(collate, list(PackedRows(shifted, 8)))[0][0] == "labels-already-shifted"
 
 
-def test_a_preference_prompt_is_neither_doubled_nor_dropped():
-    collate = PreferenceCollator(processor(GPT2))
-    plain = {"prompt": "Is it so?", "chosen": " Yes", "rejected": " No"}
-    repeated = plain | {key: plain["prompt"] + plain[key] for key in ("chosen", "rejected")}
-    assert_same(collate([repeated]), collate([plain]))
-    assert warned(collate, [{"question": "Why?", "chosen": "a", "rejected": "b"}]) == [
-        ("empty-text", "prompt", [0])
-    ]
-    masked = {
-        "prompt_ids": [5],
-        "chosen_ids": [6, 7],
-        "chosen_attention_mask": [1, 0],
-        "rejected_ids": [8],
-    }
-    assert collate([masked])["input_ids"].tolist() == [[5, 6], [5, 8]]

@@ -214,3 +214,23 @@ def test_unreadable_rows_are_skipped_and_not_batched_together(tmp_path):
     )
     with pytest.warns(CollationWarning, match="9 rows"):
         assert sum(len(batch["labels"]) for batch in trainer.get_train_dataloader()) == 3
+
+
+def test_inside_sft_trainer_only_answers_are_learnt_or_we_say_why_not(tmp_path):
+    import trl
+
+    def first_batch(**settings):
+        trainer = type("Mixed", (BatchingMixin, trl.SFTTrainer), {})(
+            tiny(CHAT, "CausalLM").float(),
+            arguments(tmp_path, trl.SFTConfig, bf16=False, **settings),
+            CausalLMCollator(processor(CHAT)),
+            datasets.Dataset.from_list([{"messages": [user("Hi"), assistant("Yes.")]}]),
+            processing_class=processor(CHAT),
+        )
+        return next(iter(trainer.get_train_dataloader()))
+
+    raw = first_batch(dataset_kwargs={"skip_prepare_dataset": True})
+    assert learnt(raw, processor(CHAT)) == ["Yes.<|im_end|>\n"]
+    assert warned(first_batch) == [("column-unused", "messages", [0])]
+    packed = warned(first_batch, packing=True, packing_strategy="wrapped")
+    assert packed == [("setting-not-honoured", None, [])]
