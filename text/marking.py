@@ -102,7 +102,9 @@ class _Marks:
         if calls := turn.get("tool_calls"):
             marked["tool_calls"] = [self._marked_call(index, call) for call in calls]
         if turn["role"] == "assistant" and len(self._pieces) == before and isinstance(content, str):
-            marked["content"] = self._around(index, "") + content  # Its end is still to be learnt.
+            # It has no words, but its end is still to be learnt.
+            tags = content.lstrip()
+            marked["content"] = content.removesuffix(tags) + self._around(index, "") + tags
         return marked
 
     def _marked_call(self, index: int, call: dict[str, Any]) -> dict[str, Any]:

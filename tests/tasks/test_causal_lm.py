@@ -3,7 +3,7 @@ import pytest
 import torch
 import transformers
 
-from collators import CausalLMCollator, CollationError, PreferenceCollator
+from collators import CausalLMCollator, CollationError
 from collators.sampling import PackedRows
 from tests.support import CHAT, GPT2, TEXTS, assert_same, processor, refused, tiny, warned
 
@@ -61,12 +61,6 @@ def test_a_model_that_would_leak_is_refused():
     assert refused(CausalLMCollator(processor(GPT2)), packed)[0][0] == "packed-rows-leak"
 
 
-
-
-
-
-
-
 def test_chat_as_pandas_holds_it_or_rendered_already():
     messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes."}]
     collate, text = (
@@ -77,12 +71,9 @@ def test_chat_as_pandas_holds_it_or_rendered_already():
     assert learnt(collate([text]), CHAT) == [text]
 
 
-
 def test_packing_keeps_boundaries_and_warnings():
     collate = CausalLMCollator(processor(GPT2), padding_free=True)
     rows = [{"input_ids": [[5, 6, 7, 8]], "seq_lengths": [2, 2]}, {"input_ids": [[9, 10]]}]
     assert collate(list(PackedRows(rows, 8)))["position_ids"].tolist() == [[0, 1, 0, 1, 0, 1]]
     shifted = [{"input_ids": [n, n + 1], "label": [n + 1, n + 2]} for n in (5, 15)]
     assert warned(collate, list(PackedRows(shifted, 8)))[0][0] == "labels-already-shifted"
-
-

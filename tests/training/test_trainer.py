@@ -9,11 +9,24 @@ import pytest
 import torch
 import transformers
 
-from collators import AutoCollator, CollationWarning, explained
+from collators import AutoCollator, CausalLMCollator, CollationWarning, explained
 from collators.audio import Noise
 from collators.sampling import PackedRows
-from collators.training import Seq2SeqTrainer, Trainer, WordErrorRate
-from tests.support import BERT, GPT2, WAV2VEC2, arguments, clip, processor, python, refused, tiny
+from collators.training import BatchingMixin, Seq2SeqTrainer, Trainer, WordErrorRate
+from tests.chats import assistant, learnt, user
+from tests.support import (
+    BERT,
+    CHAT,
+    GPT2,
+    WAV2VEC2,
+    arguments,
+    clip,
+    processor,
+    python,
+    refused,
+    tiny,
+    warned,
+)
 from tests.tasks.samples import TASKS
 
 SGD = {"optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0, "lr_scheduler_type": "constant"}
