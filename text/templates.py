@@ -104,6 +104,9 @@ class Template:
             raise_if_shortage(error)
             fix = "change the chat as the template asks, or use a template that takes it"
             detail = f"the chat template fails on it ({describe_error(error)})"
+            if "tool_calls" not in self.names and any("tool_calls" in turn for turn in turns):
+                detail = "the assistant calls a tool, and the chat template cannot write that"
+                fix = "set tokenizer.chat_template to one with tools, or filter these rows out"
             raise refusal("step-failed", detail, fix=fix) from error
 
     def _render(self, turns: Sequence[Turn], opened: bool, settings: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collators import CausalLMCollator
+from collators import CausalLMCollator, CollationError
 from collators.text.answers import by_marks, find_answers
 from collators.text.templates import Template
 from tests.chats import (
@@ -131,3 +131,10 @@ def test_an_empty_answer_draws_a_warning_even_where_the_template_skips_it():
     assert warned(CausalLMCollator(tokenizer), rows) == [("empty-text", "messages", [0])]
     batch = CausalLMCollator(tokenizer, ignore=["empty-text"])(rows)
     assert learnt(batch, tokenizer)[-1] == "\n<think></think>\nSaid2.<|user|>"
+
+
+def test_a_call_that_the_template_cannot_write_is_named_as_the_cause():
+    source = "{% for m in messages %}{{ m.role + m.content }}<end>{% endfor %}"
+    turns = [user("Tide?"), call({"place": "Hull"}, content=None)]
+    with pytest.raises(CollationError, match="calls a tool"):
+        CausalLMCollator(tokenizer_with(source))([{"messages": turns}])
