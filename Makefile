@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FUZZ_SECONDS ?= 60
 
-.PHONY: demo test lint docs bench fuzz mutants matrix installs
+.PHONY: demo test lint docs bench architectures fuzz mutants matrix installs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -33,6 +33,9 @@ docs: $(VENV)/.has-dev
 # Without these settings, the allocator's state moves the audio times by 2 to 4 times.
 bench: $(VENV)/.has-dev
 	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000 $(BIN)/python -m benchmarks $(ONLY)
+
+architectures: $(VENV)/.has-dev
+	$(BIN)/python -m tests.architectures
 
 fuzz: $(VENV)/.has-dev
 	$(BIN)/python -m pip install --quiet atheris

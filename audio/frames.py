@@ -27,14 +27,17 @@ class Geometry:
         encoder: The layers before SpecAugment's masking.
         adapter: The layers after it.
         least_frames: The fewest frames that a batch needs between the two.
+        multiple: The model runs only on widths that are a multiple of this.
     """
 
     encoder: tuple[Convolution, ...] = ()
     adapter: tuple[Convolution, ...] = ()
     least_frames: int = 1
+    multiple: int = 1
 
     @classmethod
     def of(cls, config: Config | None) -> Geometry:
+        config = setting(config, "encoder", config)
         masks_time = setting(config, "apply_spec_augment", True) and setting(
             config, "mask_time_prob"
         )

@@ -41,6 +41,20 @@ _TIME_NAME = re.compile(
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
+# Each task, and transformers' table of the model classes that do it.
+TASK_TABLES = {
+    "ctc": "CTC",
+    "speech-seq2seq": "SPEECH_SEQ_2_SEQ",
+    "audio-classification": "AUDIO_CLASSIFICATION",
+    "classification": "SEQUENCE_CLASSIFICATION",
+    "token-classification": "TOKEN_CLASSIFICATION",
+    "question-answering": "QUESTION_ANSWERING",
+    "multiple-choice": "MULTIPLE_CHOICE",
+    "seq2seq": "SEQ_TO_SEQ_CAUSAL_LM",
+    "causal-lm": "CAUSAL_LM",
+    "masked-lm": "MASKED_LM",
+}
+
 
 def is_missing(value: object) -> bool:
     """Where tables are joined, Arrow fills the gaps with None, and pandas with NaN."""

@@ -8,25 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from collators.conventions import IGNORE
+from collators.conventions import IGNORE, TASK_TABLES
 from collators.diagnostics.findings import Findings
 from collators.padding.columns import majority, read_column
 from collators.padding.ragged import Ragged
 from collators.protocols import Config, base_model, extractor_of, setting, tokenizer_of
 
-# Each task, and transformers' table of the model classes that do it.
-_TABLES = {
-    "ctc": "CTC",
-    "speech-seq2seq": "SPEECH_SEQ_2_SEQ",
-    "audio-classification": "AUDIO_CLASSIFICATION",
-    "classification": "SEQUENCE_CLASSIFICATION",
-    "token-classification": "TOKEN_CLASSIFICATION",
-    "question-answering": "QUESTION_ANSWERING",
-    "multiple-choice": "MULTIPLE_CHOICE",
-    "seq2seq": "SEQ_TO_SEQ_CAUSAL_LM",
-    "causal-lm": "CAUSAL_LM",
-    "masked-lm": "MASKED_LM",
-}
 # What the name of a collator, or of a model that no table has, says. The first match counts.
 _IN_NAMES = {
     "CTC": "ctc",
@@ -40,7 +27,7 @@ _IN_NAMES = {
     "LanguageModeling": "causal-lm",
 }
 AUDIO_TASKS = ("ctc", "speech-seq2seq", "audio-classification")
-_TEXT_TASKS = tuple(task for task in _TABLES if task not in AUDIO_TASKS)
+_TEXT_TASKS = tuple(task for task in TASK_TABLES if task not in AUDIO_TASKS)
 _MOST_TAGS = 256  # Labels that stay below this are more likely tags than token ids.
 _ROWS_READ = 64
 
@@ -65,7 +52,7 @@ def likely_task(
     Clues are taken from the surest to the weakest. Each narrows the choice, unless it
     contradicts those before it.
     """
-    possible: Clue = tuple(_TABLES)
+    possible: Clue = tuple(TASK_TABLES)
     for clue in _clues(model, config, processor, collator, rows):
         possible = [task for task in possible if task in clue] or possible
         if len(possible) == 1:
@@ -240,7 +227,7 @@ def _named_in(names: Iterable[str]) -> Clue:
 def _listed_task(architecture: str) -> str | None:
     from transformers.models.auto import modeling_auto
 
-    for task, table in _TABLES.items():
+    for task, table in TASK_TABLES.items():
         for names in getattr(modeling_auto, f"MODEL_FOR_{table}_MAPPING_NAMES", {}).values():
             if architecture in ((names,) if isinstance(names, str) else names):
                 return task

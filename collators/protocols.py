@@ -54,6 +54,27 @@ def setting(config: Config | None, name: str, default: Any = None) -> Any:
     return default if value is None else value
 
 
+def text_config_of(config: Config | None, target: bool = False) -> Any:
+    """Within a nested config, that of the part that reads the text, or writes the `target`."""
+    sides = ("decoder", "decoder_config") if target else ("encoder",)
+    for name in (*sides, "thinker_config", "text_config"):
+        if hasattr(inner := setting(config, name), "to_dict"):
+            return text_config_of(inner, target)
+    return config
+
+
+def text_setting(
+    config: Config | None, name: str, default: Any = None, target: bool = False
+) -> Any:
+    """A setting of the model's text part, or else of the whole."""
+    return setting(text_config_of(config, target), name, setting(config, name, default))
+
+
+def blank_of(config: Config | None, default: Any = None) -> Any:
+    """The id that a CTC loss takes as the blank."""
+    return setting(config, "blank_token_id", setting(config, "pad_token_id", default))
+
+
 def tokenizer_of(processor: Any) -> Any:
     """The tokenizer in a processor, the tokenizer itself, or None."""
     tokenizer = getattr(processor, "tokenizer", processor)
@@ -62,7 +83,8 @@ def tokenizer_of(processor: Any) -> Any:
 
 def extractor_of(processor: Any) -> Any:
     """The audio feature extractor in a processor, the extractor itself, or None."""
-    extractor = getattr(processor, "feature_extractor", processor)
+    extractor = getattr(processor, "audio_processor", processor)
+    extractor = getattr(processor, "feature_extractor", extractor)
     return extractor if callable(extractor) and hasattr(extractor, "sampling_rate") else None
 
 
@@ -76,7 +98,7 @@ def config_of(given: Any) -> Any:
     """A config, or the config of a model. None for what is plainly neither."""
     if is_misplaced(given):
         return None
-    return getattr(given, "config", None) if hasattr(given, "forward") else given
+    return getattr(base_model(given), "config", None) if hasattr(given, "forward") else given
 
 
 def model_and_config(model: Any, config: Any) -> tuple[Any, Any]:
@@ -93,6 +115,18 @@ def base_model(model: Any) -> Any:
     if type(model).__name__.endswith("DataParallel"):
         return base_model(model.module)
     return base_model(model.get_base_model()) if hasattr(model, "get_base_model") else model
+
+
+def model_class(model: Any, config: Config | None, mapping: str = "MODEL_MAPPING") -> Any:
+    """The class of the model, or the one that transformers maps the config to, or None."""
+    if model is not None:
+        return type(base_model(model))
+    if config is None:
+        return None
+    import transformers
+
+    found = getattr(transformers, mapping).get(type(config), None)
+    return found[0] if isinstance(found, tuple) else found
 
 
 def masks_padding(model: Any) -> bool:

@@ -151,19 +151,23 @@ def check_has_targets(labels: Ragged, findings: Findings, *, shifts: bool = Fals
     )
 
 
-def check_not_shifted(
-    ids: Ragged, labels: Ragged, findings: Findings, positions: Ragged | None = None
-) -> None:
-    """Labels of a causal model equal the ids at the same position, and not at the next."""
+def has_next(ids: Ragged, positions: Ragged | None) -> Array:
+    """A sequence's last token has no next one, also where several are packed in a row."""
+    starts = ids.positions() == 0
+    if positions:
+        starts |= positions.flat == 0
+    return np.asarray(~np.roll(starts, -1))
+
+
+def shifted_rows(ids: Ragged, labels: Ragged, positions: Ragged | None) -> Array:
+    """The rows whose labels equal the ids at the next position, and not at their own."""
     differ = (labels.flat != ids.flat) & (labels.flat != IGNORE)
     if not differ.any():
-        return
-    # A sequence's last token has no next one, also where several are packed in a row.
-    inner = np.roll(positions.flat if positions else ids.positions(), -1) != 0
+        return np.zeros(len(ids), bool)
+    inner = has_next(ids, positions)
     ahead = labels.flat == np.roll(ids.flat, -1)
     contrary = labels.count(inner & ~ahead & (labels.flat != IGNORE))
-    shifted = (labels.count(differ & inner) > 0) & (contrary == 0)
-    labels.flag(findings, "labels-already-shifted", shifted, "each label equals the next input id")
+    return np.asarray((labels.count(differ & inner) > 0) & (contrary == 0))
 
 
 def check_end_is_learnt(

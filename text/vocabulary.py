@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from collators.conventions import UNLIMITED
-from collators.protocols import Config, Tokenizer, setting
+from collators.protocols import Config, text_setting
 from collators.text.encoding import Encoder
 
 _RARE = "\U00013080 \ua66e"  # A hieroglyph, and a letter that is in one manuscript.
@@ -22,8 +23,7 @@ class Vocabulary:
         pad: The id to pad with; the end token if there is no pad token.
         pad_is_token: Whether that id also occurs in healthy text.
         opening, closing: The ids that the tokenizer puts around one text.
-        positions: The longest row that the model takes, if its config says.
-        usual_length: The tokenizer's own idea of that limit.
+        usual_length: The tokenizer's own idea of the longest row.
         lacks_characters: False if it falls back on bytes. Then `unknown` has some other use.
     """
 
@@ -36,42 +36,46 @@ class Vocabulary:
     opening: tuple[int, ...]
     closing: tuple[int, ...]
     special: tuple[int, ...]
-    positions: int | None
     usual_length: int | None
     lacks_characters: bool = False
 
     @classmethod
     def without_tokenizer(cls, config: Config | None) -> Vocabulary:
         """No id is known to be special, and `pad` is one that no row has."""
-        size = setting(setting(config, "text_config", config), "vocab_size", UNLIMITED)
-        return cls(size, -UNLIMITED, True, None, None, None, (), (), (), None, None)
+        size = text_setting(config, "vocab_size", UNLIMITED)
+        return cls(size, -UNLIMITED, True, None, None, None, (), (), (), None)
 
     @property
     def added(self) -> int:
         """How many special tokens the tokenizer puts around one text."""
         return len(self.opening) + len(self.closing)
 
+    @property
+    def opens_with_end(self) -> bool:
+        """SeamlessM4T's targets do. It is the decoder's start token, which the model adds again."""
+        return len(self.opening) > 1 and self.opening[0] == self.end
+
     @classmethod
     def of(cls, encoder: Encoder, config: Config | None, target: bool = False) -> Vocabulary:
         tokenizer = encoder.tokenizer
-        config = setting(config, "text_config", config)
+        setting = partial(text_setting, config, target=target)
         opening, closing = _wrapping(encoder, target)
         start = _first(opening[0] if opening else None, tokenizer.bos_token_id)
         end = _first(tokenizer.eos_token_id, tokenizer.sep_token_id)
         if end is None and target:  # Generation stops at the one that the config names.
-            stops = setting(config, "eos_token_id")
+            stops = setting("eos_token_id")
             end = next(iter(stops), None) if isinstance(stops, (list, tuple)) else stops
-        pad = _first(tokenizer.pad_token_id, setting(config, "pad_token_id"), end, 0)
-        size = setting(config, "vocab_size", len(tokenizer))
+        pad = _first(tokenizer.pad_token_id, setting("pad_token_id"), end, 0)
+        size = setting("vocab_size", len(tokenizer))
         if target:
-            size = setting(config, "decoder_vocab_size", setting(config, "tgt_vocab_size", size))
+            size = setting("decoder_vocab_size", setting("tgt_vocab_size", size))
         unknown = tokenizer.unk_token_id
         in_text = (
             start,
             end,
             unknown,
-            setting(config, "bos_token_id"),
-            setting(config, "eos_token_id"),
+            setting("bos_token_id"),
+            setting("eos_token_id"),
         )
         usual = tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else None
         return cls(
@@ -86,7 +90,6 @@ class Vocabulary:
             opening=opening,
             closing=closing,
             special=tuple(sorted(tokenizer.all_special_ids)),
-            positions=_positions(config, tokenizer, target),
             usual_length=usual,
         )
 
@@ -102,15 +105,3 @@ def _wrapping(encoder: Encoder, target: bool) -> tuple[tuple[int, ...], tuple[in
     if 0 not in added:
         return (), tuple(ids)
     return tuple(ids[: added.index(0)]), tuple(ids[len(ids) - added[::-1].index(0) :])
-
-
-def _positions(config: Config | None, tokenizer: Tokenizer, target: bool) -> int | None:
-    side = "decoder" if target else "encoder"
-    positions = setting(config, f"max_{side}_position_embeddings")
-    positions = positions or setting(config, "max_position_embeddings", 0)
-    if target:
-        positions = setting(config, "max_target_positions", positions)
-    if positions <= 0:
-        return None
-    # RoBERTa and its kin number positions from 2, which shows as 514 against 512.
-    return int(positions - 2 if positions - 2 == tokenizer.model_max_length else positions)

@@ -18,6 +18,16 @@ _TIMESTAMPS = 1501
 _ENGLISH_ONLY_END = 50256  # The .en models keep GPT-2's vocabulary, and take no language.
 
 
+def is_whisper(tokenizer: Tokenizer) -> bool:
+    """Canary and Cohere have the same start token, and another prompt."""
+    return {START, "<|notimestamps|>"} <= set(tokenizer.get_added_vocab())
+
+
+def check_task(task: Any) -> None:
+    if task is not None and not (isinstance(task, str) and task in TASKS):
+        raise refusal("unknown-language", f"found {brief(task)}", fix=f"use one of {TASKS}")
+
+
 class WhisperPrefix:
     """Builds each row's prefix itself: the tokenizer's is one setting for all rows."""
 
@@ -47,8 +57,7 @@ class WhisperPrefix:
 
     def tokens(self, language: Any, task: Any, timestamps: bool) -> list[int]:
         """What follows the start token, which the model adds itself."""
-        if task is not None and not (isinstance(task, str) and task in TASKS):
-            raise refusal("unknown-language", f"found {brief(task)}", fix=f"use one of {TASKS}")
+        check_task(task)
         prefix = [] if language is None else [self.language_id(language)]
         if not self.multilingual:
             if prefix not in ([], [self._languages["en"]]) or task == "translate":

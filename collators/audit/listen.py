@@ -16,7 +16,7 @@ from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief
 from collators.engine.collator import Collator
 from collators.engine.examining import examine
-from collators.protocols import tokenizer_of
+from collators.protocols import blank_of, tokenizer_of
 
 LEAST_ROWS = 8  # Fewer give no distribution to judge by.
 # A row stands out past this many robust deviations above the median. It must also pass a floor,
@@ -70,7 +70,7 @@ def _surprise(model: Any, batch: dict[str, Any]) -> tuple[float, list[int]]:
     with torch.inference_mode():
         inputs = {key: value.to(model.device) for key, value in batch.items()}
         log_probs = model(**inputs).logits[0].float().log_softmax(-1).cpu()
-    blank, best = model.config.pad_token_id, log_probs.max(-1)
+    blank, best = blank_of(model.config), log_probs.max(-1)
     loss = torch.nn.functional.ctc_loss(
         log_probs, labels, torch.tensor(len(log_probs)), torch.tensor(len(labels)), blank, "sum"
     )

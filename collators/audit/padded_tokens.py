@@ -104,7 +104,8 @@ def restarts_in(arrays: Arrays, real: Array) -> Array:
     restarts = np.zeros(real.shape, bool)
     positions = arrays.get("position_ids")
     if positions is not None and positions.shape == real.shape:
-        restarts[:, 1:] = (positions[:, 1:] == 0) & real[:, 1:] & real[:, :-1]
+        first = positions[real].min(initial=np.iinfo(np.int32).max)  # RoBERTa's is 2.
+        restarts[:, 1:] = (positions[:, 1:] == first) & real[:, 1:] & real[:, :-1]
     return restarts
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,14 +13,20 @@ import numpy as np
 
 from collators.audio.augment import SpecAugment
 from collators.audio.batches import Recording, load_column, open_column
-from collators.audio.frames import Geometry, input_lengths
+from collators.audio.frames import input_lengths
 from collators.audio.frontends import frontend_for
 from collators.audio.loading import MAX_SECONDS, Loader
 from collators.audio.rows import RATE_COLUMNS
 from collators.audio.sources import Source
 from collators.audio.strays import strays
-from collators.conventions import AUDIO_COLUMNS, CHANNEL_COLUMNS, PATH_COLUMNS, time_columns
-from collators.diagnostics.errors import CollationError, refusal
+from collators.conventions import (
+    AUDIO_COLUMNS,
+    CHANNEL_COLUMNS,
+    PATH_COLUMNS,
+    TASK_TABLES,
+    time_columns,
+)
+from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.engine.draft import Draft, NothingToRead
@@ -34,6 +41,7 @@ from collators.padding.widths import Axis
 from collators.processors.audio_limits import NOTICEABLE_CUT, Limits
 from collators.processors.audio_shaping import Shaper
 from collators.processors.clips import Clips
+from collators.processors.models import geometry_of
 from collators.processors.setup import extractor_misfit, needs_mask
 from collators.protocols import Config, config_of, extractor_of, masks_padding
 
@@ -62,6 +70,8 @@ class AudioInput(Processor):
         processor: A processor, or a feature extractor alone.
         config: The model's config. Without it, nothing that depends on the model is checked.
             Pass the model itself after `mask_padding`, so that it is given a mask.
+        task: The task's name, as for `AutoCollator`. For speech recognition, the model is asked
+            how many frames it makes of a clip.
         audio_column: The column of raw audio, if it has no usual name.
         source_rate, pcm_bits, channel, max_seconds: As for `collators.audio.load`.
         augment: Callables that are applied to each clip in training, in order. One with an `rng`
@@ -78,6 +88,7 @@ class AudioInput(Processor):
         processor: Any,
         config: Config | None = None,
         *,
+        task: str | None = None,
         audio_column: str | None = None,
         source_rate: int | None = None,
         pcm_bits: int | None = None,
@@ -91,6 +102,7 @@ class AudioInput(Processor):
         **widths: Unpack[WidthOptions],
     ) -> None:
         check_known(self, widths, WidthOptions)
+        check_choice("task", task, (None, *TASK_TABLES))
         if (extractor := extractor_of(processor)) is None:
             detail = f"{type(processor).__name__} has no audio feature extractor"
             raise refusal("bad-option", detail)
@@ -124,11 +136,14 @@ class AudioInput(Processor):
             keeps_pcm=frontend.normalises and not on_samples,
         )
         self._knows_model = config is not None
-        self._geometry = geometry = Geometry.of(config_of(config))
+        self._geometry = geometry = geometry_of(config, frontend.main, task)
         if frontend.main.time is None and widths.get("max_length") is None:
             widths["padding"] = True  # The extractor's own size is the fixed width.
         narrowest = geometry.shortest_input(geometry.least_frames)
         self.axis = replace(axis_from(widths), min_length=narrowest)
+        if geometry.multiple > 1:
+            multiple = math.lcm(geometry.multiple, self.axis.multiple_of or 1)
+            self.axis = replace(self.axis, multiple_of=multiple)
         self.limits = Limits(frontend, self.axis)
         self._shaper = Shaper(on_samples, crop_seconds, self.limits)
 
@@ -296,7 +311,7 @@ class AudioInput(Processor):
 
     def _check_lengths(self, clips: Clips, findings: Findings) -> None:
         positions, describe = clips.positions, self.limits.describe
-        frames = self._geometry.frames(positions)
+        frames = self._geometry.frames(clips.unmasked_positions)
         clips.frames = frames if self._knows_model else None
         if (short := frames < 1).any():
             least = describe(self._geometry.shortest_input(1))

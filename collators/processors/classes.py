@@ -21,7 +21,7 @@ from collators.padding.columns import commonest, fix_sizes, majority, read_colum
 from collators.padding.fast import INT64
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
-from collators.protocols import Config, model_and_config, setting
+from collators.protocols import Config, base_model, model_and_config, setting
 
 USUAL = ("labels", "label", "label_id", "label_ids")
 SINGLE, MULTIPLE = "single_label_classification", "multi_label_classification"
@@ -79,7 +79,7 @@ class Classes(Processor):
         check_count("num_labels", num_labels)
         model, config = model_and_config(model, config)
         self._head = None
-        if "Classification" in type(model).__name__ and setting(config, "num_labels"):
+        if "Classification" in type(base_model(model)).__name__ and setting(config, "num_labels"):
             self._head = _Head(config.num_labels, setting(config, "problem_type"))
             num_labels = num_labels or self._head.size
         usual_type = MULTIPLE if sparse_labels else setting(config, "problem_type")

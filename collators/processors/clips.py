@@ -58,6 +58,16 @@ class Clips(Part):
         return np.array(self.main.sizes(self.frontend.main.time or 0))
 
     @property
+    def unmasked_positions(self) -> Array:
+        """Some extractors pad a lone clip by a frame, and mask it."""
+        for output in self.frontend.outputs:
+            if output.is_mask and output.key in self.columns and self.frontend.follows_main(output):
+                return np.array(
+                    [np.count_nonzero(on_host(row)) for row in self.columns[output.key].rows]
+                )
+        return self.positions
+
+    @property
     def lengths(self) -> Array:
         """Each clip's number of samples. For prepared features it is an estimate."""
         if self.samples is None:

@@ -25,7 +25,7 @@ from collators.processors.transcripts import (
     find_transcripts,
     normalise_setting,
 )
-from collators.protocols import Config, config_of, setting, tokenizer_of
+from collators.protocols import Config, blank_of, config_of, setting, tokenizer_of
 from collators.text.characters import TranscriptEncoder
 from collators.text.ctc import check_blanks, check_feasible
 from collators.text.decoding import Decoder
@@ -56,9 +56,9 @@ class _Alphabet:
         self.control_tokens = [token for token in special if token]
         self.size = setting(config, "vocab_size", len(tokenizer) if vocabulary else UNLIMITED)
         pad = getattr(tokenizer, "pad_token_id", None)
-        self.blank = setting(config, "pad_token_id", pad)
-        if pad is not None and pad != self.blank:
-            detail = f"config.pad_token_id is {self.blank}, and tokenizer.pad_token_id is {pad}"
+        self.blank = blank_of(config, pad)
+        if pad is not None and pad not in (self.blank, setting(config, "pad_token_id")):
+            detail = f"the config's blank is {self.blank}, and tokenizer.pad_token_id is {pad}"
             raise refusal("ctc-blank-mismatch", detail)
 
     def is_of(self, tokenizer: Any, config: Config | None) -> bool:
@@ -66,7 +66,7 @@ class _Alphabet:
 
     def _state_of(self, tokenizer: Any, config: Config | None) -> tuple[Any, ...]:
         vocabulary = dict(tokenizer.get_vocab()) if self._is_watched else None
-        return vocabulary, setting(config, "vocab_size"), setting(config, "pad_token_id")
+        return vocabulary, setting(config, "vocab_size"), blank_of(config)
 
 
 class CTCTarget(Processor):

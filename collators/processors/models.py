@@ -1,26 +1,20 @@
-"""What a model takes, learned from its class and config. No weights are loaded or run."""
+"""What a model takes, learned from its class and config."""
 
 from __future__ import annotations
 
 import inspect
-import re
 from contextlib import suppress
 from typing import Any
 
-from collators.protocols import Config, base_model, setting
+from collators.audio.frames import Geometry
+from collators.audio.probe import Output
+from collators.diagnostics.errors import refusal
+from collators.probes.frames import measured_geometry
+from collators.probes.subject import Subject
+from collators.protocols import Config, model_and_config, model_class, setting, text_setting
 from collators.text.shifting import Shift
 
-
-def model_class(model: Any, config: Config | None, mapping: str = "MODEL_MAPPING") -> Any:
-    """The class of the model, or the one that transformers maps the config to, or None."""
-    if model is not None:
-        return type(base_model(model))
-    if config is None:
-        return None
-    import transformers
-
-    found = getattr(transformers, mapping).get(type(config), None)
-    return found[0] if isinstance(found, tuple) else found
+_PLACEHOLDERS = ("audio_token_id", "audio_token_index")
 
 
 def inputs_of(model: Any, config: Config | None) -> tuple[str, ...] | None:
@@ -58,19 +52,28 @@ def shift_of(model: Any, config: Config | None) -> Shift | None:
     return None if start is None else Shift(start, pad)
 
 
-def separates_packed_rows(config: Config | None) -> bool:
-    """Whether attention stops where `position_ids` restart. Unknown models are trusted."""
-    found = model_class(None, config)
-    if found is None:
-        return True
-    if "position_ids" not in inspect.signature(found.forward).parameters:
-        return False
-    if "flash" in str(getattr(config, "_attn_implementation", "")):
-        return True
-    # No attribute says so: a model does it if it hands the positions to transformers' mask builder.
-    try:
-        source = inspect.getsource(inspect.getmodule(found) or found)
-    except OSError:
-        return True
-    handed = r'create_causal_mask\([^)]*position_ids=|mask_kwargs = \{[^}]*"position_ids"'
-    return re.search(handed, source) is not None
+def check_takes_no_prompt(config: Config | None, processor: Any = None) -> None:
+    """Refuse a decoder that hears its audio through placeholders among its tokens."""
+    if setting(config, "is_encoder_decoder"):
+        return
+    is_for_speech = model_class(None, config, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING") is not None
+    has_placeholder = any(text_setting(config, name) is not None for name in _PLACEHOLDERS)
+    if is_for_speech or has_placeholder or getattr(processor, "audio_token", None):
+        found = type(processor if config is None else config).__name__
+        raise refusal("unsupported-model", f"found {found}")
+
+
+def geometry_of(given: Any, features: Output, task: str | None) -> Geometry:
+    """The config's layers, or what the model does where a batch depends on it."""
+    model, config = model_and_config(None, given)
+    stated = Geometry.of(config)
+    # A CTC target must fit the frames. A decoder needs only an encoder that runs, and one that
+    # takes samples needs many. That depends on no weight, so a miniature will do.
+    if task == "ctc":
+        is_asked = model is not None or not stated.encoder
+    else:
+        model, takes_samples = None, len(features.shape) == 1
+        is_asked = task == "speech-seq2seq" and takes_samples and not stated.encoder
+    if not is_asked or features.time is None:
+        return stated
+    return Subject.of(model, config, task).ask(measured_geometry, features, stated) or stated

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from collators.conventions import IGNORE
 from collators.engine.draft import Draft
 from collators.padding.columns import read_ids
+from collators.padding.ragged import Ragged
+from collators.probes.causal import shifts_labels
+from collators.probes.subject import Subject
 from collators.processors import chats
 from collators.processors.text_input import TextInput, texts_in
 from collators.processors.tokens import Tokens
@@ -72,10 +76,17 @@ def _add_given_labels(draft: Draft, name: str, tokens: Tokens, vocabulary: Vocab
     labels = tokens.add("labels", labels, findings, _MASK_THE_PROMPT)
     if labels.flat is not ids.flat and np.count_nonzero(labels.flat != ids.flat):
         rules.check_range(labels, vocabulary.size, findings, IGNORE)
-        rules.check_not_shifted(ids, labels, findings, tokens.columns.get("position_ids"))
+        if tokens.padding.model_shifts:
+            shifted = rules.shifted_rows(ids, labels, tokens.columns.get("position_ids"))
+            detail = "each label equals the next input id"
+            labels.flag(findings, "labels-already-shifted", shifted, detail)
     elif labels.flat is not ids.flat:
         # Labels that equal the ids are as right as the ids are, and later rules see that at once.
         tokens.columns["labels"] = labels.with_flat(ids.flat)
+    if draft.is_finished and not tokens.padding.model_shifts:
+        own = labels.count(labels.flat == ids.flat)
+        copies = (own > 1) & (own == labels.count(labels.flat != IGNORE))
+        labels.flag(findings, "labels-not-shifted", copies, "each label equals its own input id")
     if not vocabulary.pad_is_token:
         rules.check_unpadded(labels, vocabulary, findings, labels=True)
 
@@ -146,10 +157,30 @@ def _dialogue_in(
     return chats.RowChat(draft, text, index, names[-1]).answered(prompt + turns, len(prompt))
 
 
+def ask_about_shift(text: TextInput, subject: Subject) -> None:
+    """Nearly every model shifts its labels, so one that cannot be asked is taken to."""
+    if subject.ask(shifts_labels, text.vocabulary) is False:
+        text.padding = replace(text.padding, model_shifts=False)
+
+
+def final_labels(tokens: Tokens) -> Ragged:
+    """The labels as the model's loss takes them. Rows that came shifted stay as they are."""
+    ids, positions = tokens.ids, tokens.columns.get("position_ids")
+    labels = tokens.columns.get("labels", ids)
+    if tokens.padding.model_shifts:
+        return labels
+    counts = rules.has_next(ids, positions)
+    if mask := tokens.columns.get("attention_mask"):
+        counts &= np.roll(mask.flat, -1) != 0
+    ahead = np.where(counts, np.roll(labels.flat, -1), IGNORE)
+    came_shifted = np.repeat(rules.shifted_rows(ids, labels, positions), ids.lengths)
+    return labels.with_flat(np.where(came_shifted, labels.flat, ahead))
+
+
 def pad_with_labels(tokens: Tokens) -> dict[str, Any]:
-    tokens.columns.setdefault("labels", tokens.ids)
+    tokens.columns["labels"] = final_labels(tokens)
     batch, ignored = tokens.pad(), tokens.padding.ignored
-    if tokens.padding.axis.side == "left":
+    if tokens.padding.axis.side == "left" and tokens.padding.model_shifts:
         # A row's first token would be predicted from the padding before it.
         starts = batch["labels"].shape[1] - tokens.lengths
         padded = np.flatnonzero(starts)
@@ -157,3 +188,8 @@ def pad_with_labels(tokens: Tokens) -> dict[str, Any]:
     if "attention_mask" in tokens.columns:
         batch["labels"][batch["attention_mask"] == 0] = ignored
     return batch
+
+
+def gives_shifted_labels(collator: Any) -> bool:
+    held = getattr(collator, "held_processors", ())
+    return any(isinstance(each, TextInput) and not each.padding.model_shifts for each in held)

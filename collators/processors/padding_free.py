@@ -11,11 +11,15 @@ from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
-from collators.padding.arrays import on_host
+from collators.padding.arrays import Array, on_host
 from collators.padding.columns import read_ids
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
+from collators.probes.causal import harm_of_joining
+from collators.probes.subject import Subject
+from collators.processors.text_input import TextInput
 from collators.processors.tokens import Tokens
+from collators.protocols import setting
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Seams:
     return_position_ids: bool = True
     position_ids_start: int = 0
     separator_id: int = IGNORE
+    model_caches: bool = False
 
     def check(self, vocabulary_size: int) -> None:
         check_count("position_ids_start", self.position_ids_start, least=0)
@@ -36,6 +41,36 @@ class Seams:
         if not (self.return_position_ids or self.return_seq_idx or self.return_flash_attn_kwargs):
             detail = "with return_position_ids=False, nothing in the batch keeps its rows apart"
             raise refusal("packed-rows-leak", detail, fix="leave return_position_ids on")
+
+    def __call__(self, rows: Array) -> dict[str, Any]:
+        """The batch of some rows of ids, for a probe."""
+        tokens = Tokens("input_ids", Ragged.of("input_ids", list(rows)))
+        tokens.columns["labels"] = tokens.ids
+        return flatten(tokens, self)
+
+
+def verify(seams: Seams, subject: Subject, text: TextInput) -> str | None:
+    """Refuse a model that lets joined rows meet. If it cannot be asked, say why not."""
+    if not subject.is_known:
+        return None
+    # Positions that the user has moved are meant to differ from the model's own.
+    checks_positions = seams.position_ids_start == text.positions.first
+    needs_kernels = "position_ids" in text.model_inputs and _may_use_kernels(seams, subject)
+    harm, doubt = subject.judge(
+        harm_of_joining, text.vocabulary, seams, checks_positions, needs_kernels=needs_kernels
+    )
+    if harm:
+        fix = "leave padding_free off for this model"
+        raise refusal("packed-rows-leak", f"in {subject.name}, {harm}", fix=fix)
+    return doubt and f"padding_free is True, and {subject.name} could not be asked: {doubt}"
+
+
+def _may_use_kernels(seams: Seams, subject: Subject) -> bool:
+    import torch
+
+    is_flash = "flash" in str(setting(subject.config, "_attn_implementation"))
+    has_gpu_for_index = seams.return_seq_idx and torch.cuda.is_available()
+    return is_flash or seams.return_flash_attn_kwargs or has_gpu_for_index
 
 
 def read_boundaries(draft: Draft, tokens: Tokens, padding_free: bool) -> None:
@@ -80,7 +115,8 @@ def flatten(tokens: Tokens, seams: Seams) -> dict[str, Any]:
     if not seams.return_position_ids:
         del row["position_ids"]
     # The last token of one row must not learn to predict the first of the next.
-    row["labels"][starts] = seams.separator_id
+    if padding.model_shifts:
+        row["labels"][starts] = seams.separator_id
     if seams.return_seq_idx:
         row["seq_idx"] = np.repeat(np.arange(len(sequences), dtype=np.int32), sequences.lengths)
     batch: dict[str, Any] = {key: cells[None] for key, cells in row.items()}
@@ -88,4 +124,7 @@ def flatten(tokens: Tokens, seams: Seams) -> dict[str, Any]:
         for side in ("q", "k"):
             batch[f"cu_seq_lens_{side}"] = edges.astype(np.int32)
             batch[f"max_length_{side}"] = sequences.longest
+    # With a cache, transformers ignores the positions and lets every row see the others.
+    if seams.model_caches:
+        batch["use_cache"] = False
     return batch

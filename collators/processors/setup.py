@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 from collators.audio.probe import Output
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import listing
-from collators.processors.models import inputs_of, model_class
-from collators.protocols import Config, Tokenizer, setting
+from collators.processors.models import inputs_of
+from collators.protocols import Config, Tokenizer, model_class, setting
 from collators.text.encoding import Encoder
 from collators.text.vocabulary import Vocabulary
 

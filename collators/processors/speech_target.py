@@ -13,9 +13,11 @@ from collators.engine.draft import Draft
 from collators.engine.parts import Processor
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
+from collators.probes.positions import positions_of
 from collators.processors.clips import Clips
 from collators.processors.label_widths import LabelWidths, label_axis
 from collators.processors.setup import check_tokenizer
+from collators.processors.speech_prompts import ProcessorPrompts, prompts_for
 from collators.processors.text_input import required_tokenizer
 from collators.processors.text_target import read_decoder_inputs, starts_twice
 from collators.processors.tokens import Padding, Tokens
@@ -27,7 +29,7 @@ from collators.processors.transcripts import (
     normalise_setting,
 )
 from collators.processors.whisper_prompts import Prompt, check_prompts, concerns_for, own_setting
-from collators.protocols import Config, config_of, setting
+from collators.protocols import Config, config_of, setting, text_config_of
 from collators.text import rules
 from collators.text.abridging import abridge_column
 from collators.text.decoding import Decoder
@@ -37,9 +39,9 @@ from collators.text.readback import ControlTokens, check_known_targets, check_sp
 from collators.text.shifting import Shift
 from collators.text.vocabulary import Vocabulary
 from collators.text.whisper import (
-    START,
     WhisperPrefix,
     between_timestamps,
+    is_whisper,
     pieces,
     without_timestamps,
 )
@@ -71,19 +73,27 @@ class SpeechTarget(Processor):
         self.normalise = checked_normalise(normalise)
         self._columns = (text_column, label_column)
         self._encoder = Encoder(tokenizer)
-        decoder = setting(config, "decoder", config)
+        decoder = text_config_of(config, target=True)
         self.vocabulary = vocabulary = Vocabulary.of(self._encoder, decoder, target=True)
-        self._prefix = WhisperPrefix(tokenizer) if START in tokenizer.get_added_vocab() else None
+        self._prefix = WhisperPrefix(tokenizer) if is_whisper(tokenizer) else None
+        self._other_prompts = None if self._prefix else prompts_for(processor, vocabulary)
         self._control_tokens = ControlTokens(tokenizer)
         self._decoder_config = decoder
         self._given = Prompt(language, task, bool(timestamps))
-        self._start, positions = setting(config, "decoder_start_token_id"), vocabulary.positions
+        self._start = setting(config, "decoder_start_token_id")
+        if self._start is None and vocabulary.opens_with_end:
+            self._start = vocabulary.end
+        positions = positions_of(config, vocabulary.usual_length, target=True).limit
         if self._prefix:
             self._prefix.tokens(*self._prompt)  # Refuse bad ones now.
             self._prefix.check_fits(setting(config, "vocab_size"), len(tokenizer))
             self._start, positions = self._prefix.start, positions or _WHISPER_POSITIONS
-        elif language or task or timestamps:
-            raise refusal("bad-option", "language, task and timestamps are for Whisper's tokenizer")
+        elif timestamps:
+            raise refusal("bad-option", "timestamps are for Whisper's tokenizer")
+        elif self._other_prompts:
+            self._other_prompts.check(self._given)
+        elif language or task:
+            raise refusal("bad-option", "this tokenizer has no tokens for a language or a task")
         self.axis = label_axis(widths, positions)
         shift = None if self._start is None else Shift(self._start, vocabulary.pad)
         self._padding = Padding(self.axis, positions, shift=shift)
@@ -179,18 +189,26 @@ class SpeechTarget(Processor):
             seconds = audio.lengths / audio.frontend.rate if audio and is_timed else None
             rows = self._encode_for_whisper(self._prefix, name, texts, draft, seconds)
         else:
-            self._control_tokens.check(name, texts, findings)
-            rows = self._encoder.rows(name, findings, texts)["input_ids"]
-            if draft.call.is_thorough:
-                check_spelt(name, texts, rows, self._encoder, findings)
-            for ids in rows:
-                if ids[:1] == [self._start]:
-                    del ids[0]
+            rows = self._encode_for_others(name, texts, draft)
         end = self.vocabulary.end
         for ids in rows:
             if end is not None and ids[-1:] != [end]:
                 ids.append(end)
         return read_ids(name, rows, findings)
+
+    def _encode_for_others(self, name: str, texts: list[str], draft: Draft) -> list[list[int]]:
+        findings, prompts = draft.findings, self._other_prompts
+        self._control_tokens.check(name, texts, findings)
+        is_wrapped = not isinstance(prompts, ProcessorPrompts)
+        encoded = self._encoder.rows(
+            name, findings, texts, as_target=True, add_special_tokens=is_wrapped
+        )
+        rows: list[list[int]] = encoded["input_ids"]
+        if draft.call.is_thorough:
+            check_spelt(name, texts, rows, self._encoder, findings)
+        if prompts:
+            prompts.apply(name, rows, self._given, draft)
+        return [ids[1:] if ids[:1] == [self._start] else ids for ids in rows]
 
     def _encode_for_whisper(
         self, prefix: WhisperPrefix, name: str, texts: list[str], draft: Draft, seconds: Any
@@ -224,7 +242,8 @@ class SpeechTarget(Processor):
         if tokens.ids.has_at(-1, IGNORE):
             tokens.strip_padding(tokens.ids.flat != IGNORE, leading=False)
         # The model adds the start token itself, so any at the front would be seen twice.
-        while self._start not in (None, vocabulary.end) and tokens.ids.has_at(0, self._start):
+        is_told_from_end = self._start != vocabulary.end or vocabulary.opens_with_end
+        while self._start is not None and is_told_from_end and tokens.ids.has_at(0, self._start):
             tokens.compress((tokens.ids.flat != self._start) | (tokens.ids.positions() > 0))
         labels = tokens.ids
         rules.check_unpadded(labels, vocabulary, findings, labels=True)

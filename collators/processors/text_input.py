@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from collators.diagnostics.errors import refusal
+from collators.conventions import TASK_TABLES
+from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, listing
 from collators.engine.draft import Draft
@@ -18,12 +19,22 @@ from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, too_long
+from collators.probes.positions import Positions, positions_of
+from collators.probes.subject import Subject
+from collators.processors import left_padding
 from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.models import inputs_of
 from collators.processors.setup import check_tokenizer
 from collators.processors.text_concerns import BESIDE_FOUND_TEXT, BESIDE_IDS, beside_named
 from collators.processors.tokens import Padding, Tokens, interleave, special_run
-from collators.protocols import Config, Tokenizer, model_and_config, setting, tokenizer_of
+from collators.protocols import (
+    Config,
+    Tokenizer,
+    base_model,
+    model_and_config,
+    setting,
+    tokenizer_of,
+)
 from collators.text import rules
 from collators.text.abridging import abridge_column
 from collators.text.encoding import Encoder, read_texts
@@ -58,6 +69,7 @@ class TextInput(Processor):
         tokenizer: The model's tokenizer, or a processor that has one.
         config: The model's config. Without it, nothing that depends on the model is checked.
         model: The model, in place of its config. No reference to it is kept.
+        task: The task's name, as for `AutoCollator`. With only a config, it tells the model's head.
         text_column: The column of raw text, or the two of a pair, if they have no usual names.
         tokenizer_settings: Attributes to set on a private copy of the tokenizer.
         widths: `padding`, `max_length`, `truncation`, `pad_to_multiple_of`, `buckets` and
@@ -70,20 +82,24 @@ class TextInput(Processor):
         config: Config | None = None,
         *,
         model: Any = None,
+        task: str | None = None,
         text_column: TextColumns = None,
         tokenizer_settings: Mapping[str, Any] | None = None,
         **widths: Unpack[WidthOptions],
     ) -> None:
         check_known(self, widths, WidthOptions)
+        check_choice("task", task, (None, *TASK_TABLES))
         self.tokenizer = tokenizer = required_tokenizer(tokenizer)
         model, config = model_and_config(model, config)
         side = "left" if widths.get("truncation") == "left" else None
         self.encoder = Encoder(tokenizer, truncation_side=side, **tokenizer_settings or {})
         self.vocabulary = vocabulary = Vocabulary.of(self.encoder, config)
-        self.axis = _axis_for(tokenizer, vocabulary, widths)
+        self.positions = positions = positions_of(config, vocabulary.usual_length)
+        self.axis = _axis_for(tokenizer, vocabulary, positions, widths)
         self.columns = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
         self._config = config
-        self._stops = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
+        generation = getattr(base_model(model), "generation_config", None)
+        self._stops = setting(generation, "eos_token_id")
         self.control_tokens = ControlTokens(tokenizer)
         takes = inputs_of(model, config) or (*tokenizer.model_input_names, "position_ids")
         #: What else the model takes, and prepared rows may bring.
@@ -91,17 +107,24 @@ class TextInput(Processor):
         self.has_types = "token_type_ids" in set(takes) & set(tokenizer.model_input_names)
         self._table_sizes = {
             "token_type_ids": setting(config, "type_vocab_size"),
-            "position_ids": setting(config, "max_position_embeddings"),
+            "position_ids": positions.limit and positions.first + positions.limit,
         }
-        pools_first_token = vocabulary.opening[:1] == (tokenizer.cls_token_id,)
-        has_fixed_positions = setting(config, "is_encoder_decoder") and vocabulary.positions
-        self._needs_position_zero = bool(pools_first_token or has_fixed_positions)
+        self._first_position = positions.first if "position_ids" in takes else None
+        self._left = left_padding.LeftPadding()
+        if self.axis.side == "left":
+            self._left = left_padding.for_training(
+                Subject.of(model, config, task),
+                vocabulary,
+                self._first_position,
+                has_cls=vocabulary.opening[:1] == (tokenizer.cls_token_id,),
+                as_choices=task == "multiple-choice",
+            )
         self.padding = Padding(
             self.axis,
-            vocabulary.positions,
+            positions.limit,
             {"input_ids": vocabulary.pad, "token_type_ids": tokenizer.pad_token_type_id},
             mask_key="attention_mask",
-            counts_positions="position_ids" in takes and not self._needs_position_zero,
+            first_position=self._left.first_position,
         )
 
     def check_setup(self, findings: Findings) -> None:
@@ -117,8 +140,9 @@ class TextInput(Processor):
         other.axis = replace(
             self.axis, side="left", truncate="left" if self.axis.truncate else False
         )
-        # `generate` works out the positions from the mask.
-        other.padding = replace(self.padding, axis=other.axis, counts_positions=False)
+        other.padding = replace(self.padding, axis=other.axis, first_position=None)
+        subject = Subject.of(None, self._config, "causal-lm")
+        other._left = left_padding.for_generating(subject, self.vocabulary, self._first_position)
         return other
 
     # The steps of `read`, for a task that has something to do between them.
@@ -270,8 +294,7 @@ class TextInput(Processor):
         rules.check_not_doubled(tokens.ids, vocabulary, findings)
         rules.check_known(tokens.ids, vocabulary, findings)
         self.fit(draft, tokens, keeps_end)
-        if self.axis.side == "left" and self._needs_position_zero:
-            findings.add("left-padding-encoder", tokens.name, None, 'padding_side is "left"')
+        self._left.check(tokens.name, findings)
         return tokens
 
     def fit(self, draft: Draft, tokens: Tokens, keeps_end: bool = True) -> None:
@@ -281,7 +304,7 @@ class TextInput(Processor):
         if limit is not None and longest > limit:
             spares = keeps_end or self.axis.truncate == "left"
             kept = self._special_at_cut(tokens) if spares else 0
-            fix = _PAST_POSITIONS if limit == self.vocabulary.positions else ""
+            fix = _PAST_POSITIONS if limit == self.positions.limit else ""
             tokens.fit(kept, draft.findings, fix)
         elif limit is None and self._config is None and usual and longest > usual:
             lengths = tokens.lengths
@@ -350,15 +373,17 @@ def texts_in(draft: Draft, name: str) -> list[str]:
     return texts
 
 
-def _axis_for(tokenizer: Tokenizer, vocabulary: Vocabulary, widths: WidthOptions) -> Axis:
+def _axis_for(
+    tokenizer: Tokenizer, vocabulary: Vocabulary, model: Positions, widths: WidthOptions
+) -> Axis:
     """The user's widths, completed from the tokenizer and kept within the model's positions."""
-    positions = vocabulary.positions
+    positions = model.limit
     widths.setdefault("padding_side", tokenizer.padding_side)
     if widths.get("truncation") is True and tokenizer.truncation_side == "left":
         widths["truncation"] = "left"
     needs_limit = widths.get("truncation") or widths.get("padding") == "max_length"
     if needs_limit and widths.get("max_length") is None:
-        widths["max_length"] = positions or vocabulary.usual_length
+        widths["max_length"] = positions or model.stated or vocabulary.usual_length
     axis = axis_from(widths)
     if positions is None:
         return axis

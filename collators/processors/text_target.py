@@ -16,6 +16,7 @@ from collators.engine.options import check_known
 from collators.engine.parts import Processor
 from collators.padding.arrays import Array
 from collators.padding.columns import majority, read_ids
+from collators.probes.positions import positions_of
 from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.label_widths import LabelWidths, label_axis
 from collators.processors.models import shift_of
@@ -70,10 +71,11 @@ class TextTarget(Processor):
         self._encoder = Encoder(required_tokenizer(tokenizer), **tokenizer_settings or {})
         self._control_tokens = ControlTokens(self._encoder.tokenizer)
         self.vocabulary = vocabulary = Vocabulary.of(self._encoder, config, target=True)
-        self.axis = replace(label_axis(widths, vocabulary.positions), buckets=buckets)
+        positions = positions_of(config, vocabulary.usual_length, target=True).limit
+        self.axis = replace(label_axis(widths, positions), buckets=buckets)
         self.padding = Padding(
             self.axis,
-            vocabulary.positions,
+            positions,
             {_INPUTS: vocabulary.pad},
             shift=shift_of(model, config),
             ignored=label_pad_token_id,
@@ -124,6 +126,8 @@ class TextTarget(Processor):
         rows = list(self._encoder.rows(name, findings, texts, as_target=True)["input_ids"])
         if draft.call.is_thorough:
             check_spelt(name, texts, rows, self._encoder, findings)
+        if self.vocabulary.opens_with_end:
+            rows = [ids[1:] for ids in rows]
         if end is not None and not self.vocabulary.closing:  # Else the decoder would never stop.
             rows = [ids if ids[-1:] == [end] else [*ids, end] for ids in rows]
         return rows

@@ -27,8 +27,9 @@ class Padding:
         ceiling: The model's last position, which rounding a width up must not pass.
         values: What pads each column that does not take the usual value.
         mask_key: The key of a mask to add, unless the rows brought theirs.
-        counts_positions: Whether padding on the left needs `position_ids`.
+        first_position: Where `position_ids` count from, if padding on the left needs them.
         shift: Makes `decoder_input_ids`, unless the rows brought theirs.
+        model_shifts: Whether a causal model moves its labels one position to the left itself.
         ignored: What stands in the labels wherever the loss should not count.
     """
 
@@ -36,8 +37,9 @@ class Padding:
     ceiling: int | None = None
     values: Mapping[str, int] = field(default_factory=dict)
     mask_key: str | None = None
-    counts_positions: bool = False
+    first_position: int | None = None
     shift: Shift | None = None
+    model_shifts: bool = True
     ignored: int = IGNORE
 
     def value_for(self, key: str) -> int:
@@ -145,8 +147,9 @@ class Tokens(Part):
         }
         if padding.mask_key and padding.mask_key not in batch:
             batch[padding.mask_key] = layout.mask(np.int64)
-        if layout.left and padding.counts_positions and "position_ids" not in batch:
-            batch["position_ids"] = layout.pad(self.ids.with_flat(self.ids.positions()))
+        if layout.left and padding.first_position is not None and "position_ids" not in batch:
+            positions = self.ids.positions() + padding.first_position
+            batch["position_ids"] = layout.pad(self.ids.with_flat(positions))
         if padding.shift and "decoder_input_ids" not in batch:
             # Label smoothing takes the labels away before the model could shift them.
             batch["decoder_input_ids"] = padding.shift(batch["labels"])

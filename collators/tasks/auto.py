@@ -9,6 +9,7 @@ from collators.detection import AUDIO_TASKS, stated_task
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
+from collators.processors.models import check_takes_no_prompt
 from collators.protocols import base_model, extractor_of, model_and_config
 from collators.tasks.audio_classification import AudioClassificationCollator
 from collators.tasks.causal_lm import CausalLMCollator
@@ -55,6 +56,7 @@ class AutoCollator:
         hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
         config = _load("AutoConfig", name, hub)
         trained_for = stated_task(config=config)
+        _check_served(task or trained_for, config)
         task = _settled(task, trained_for, str(name), options)
         if task != trained_for:
             # The head will be a new one, so the old one's classes say nothing.
@@ -70,10 +72,17 @@ class AutoCollator:
         """
         inner = base_model(model)
         trained_for = stated_task(*model_and_config(inner, None))
+        _check_served(task or trained_for, getattr(inner, "config", None))
         task = _settled(task, trained_for, type(inner).__name__, options)
         if task in AUDIO_TASKS:
             return _build(task, processor, inner, options)
-        return _build(task, processor, None, options | {"model": inner})
+        return _build(task, processor, None, options | {"model": model})
+
+
+def _check_served(task: str | None, config: Any) -> None:
+    """transformers lists models that hear a prompt under either task, or under none."""
+    if task in (None, "seq2seq", "speech-seq2seq"):
+        check_takes_no_prompt(config)
 
 
 def _settled(task: str | None, trained_for: str | None, name: str, options: dict[str, Any]) -> str:

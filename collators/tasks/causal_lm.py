@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collators.conventions import IGNORE, UNLIMITED
@@ -10,11 +11,11 @@ from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.padding.columns import majority
+from collators.probes.subject import Subject
 from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
 from collators.processors.chats import OTHER_CHATS
-from collators.processors.models import separates_packed_rows
-from collators.processors.padding_free import Seams, flatten, read_boundaries
+from collators.processors.padding_free import Seams, flatten, read_boundaries, verify
 from collators.processors.prompts import read_prompts
 from collators.processors.text_concerns import (
     ANSWER_BESIDE_TEXT,
@@ -23,7 +24,7 @@ from collators.processors.text_concerns import (
 )
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer, setting
+from collators.protocols import Config, Tokenizer, model_and_config, setting
 from collators.tasks.generating import Generative
 from collators.tasks.heads import Head
 from collators.text.messages import holds_messages
@@ -48,6 +49,7 @@ class CausalLMCollator(Generative[CausalLMParts]):
 
     Labels are the ids unless the rows bring their own. The loss falls only on completions and on
     the assistant's turns. No pad token is needed, and a real end token is always a target.
+    For a model that does not shift its labels, such as `BartForCausalLM`, they come shifted.
 
     Args:
         tokenizer: The model's tokenizer.
@@ -57,7 +59,7 @@ class CausalLMCollator(Generative[CausalLMParts]):
         return_flash_attn_kwargs: With `padding_free`, add FlashAttention's sequence boundaries.
         return_seq_idx: With `padding_free`, add the number of the row that each token came from.
         return_position_ids, position_ids_start: With `padding_free`, whether the batch has
-            positions, and the first of each row.
+            positions, and the first of each row. By default, that is the model's own first.
         separator_id: With `padding_free`, the label of each row's first token.
         mlm: Only False, as `DataCollatorForLanguageModeling` is given for this task.
         options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
@@ -82,9 +84,10 @@ class CausalLMCollator(Generative[CausalLMParts]):
             raise refusal("bad-option", "mlm is True", fix="use MaskedLMCollator")
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model_in(config, options), **for_engine)
-        self._text = TextInput(tokenizer, config, **for_text)
+        self._text = TextInput(tokenizer, config, task="causal-lm", **for_text)
         self._head = Head(model_in(config, options), "causal-lm")
-        config, axis = self.model_config, self._text.axis
+        model, config = model_and_config(options.get("model"), config)
+        axis = self._text.axis
         self._seams = Seams(
             return_flash_attn_kwargs,
             return_seq_idx,
@@ -97,12 +100,14 @@ class CausalLMCollator(Generative[CausalLMParts]):
         self._seams.check(self._text.vocabulary.size)
         if padding_free and (axis.length or axis.buckets):
             raise refusal("bad-option", "padding_free has no fixed widths; use pad_to_multiple_of")
-        if padding_free and not return_seq_idx and not separates_packed_rows(config):
-            detail = f"{type(config).__name__}'s model does not separate rows by position_ids"
-            raise refusal("packed-rows-leak", detail, fix="leave padding_free off for this model")
         self._add_eos = bool(add_eos)
         self._padding_free = padding_free
-        self._caches = setting(config, "use_cache", True)
+        subject = Subject.of(model, config, "causal-lm")
+        next_tokens.ask_about_shift(self._text, subject)
+        self._seams = replace(self._seams, model_caches=bool(setting(config, "use_cache", True)))
+        if not position_ids_start and "position_ids_start" not in self._typed:
+            self._seams = replace(self._seams, position_ids_start=self._text.positions.first)
+        self._doubt = verify(self._seams, subject, self._text) if padding_free else None
 
     def for_generation(self) -> Self:
         other = super().for_generation()
@@ -129,6 +134,8 @@ class CausalLMCollator(Generative[CausalLMParts]):
         self._text.settle(draft, text, wrapped=False, keeps_end=False)
         next_tokens.check_targets(draft, text, vocabulary)
         self._head.check(draft, text.name)
+        if self._doubt:
+            draft.findings.add("unverified", None, None, self._doubt)
         if self._padding_free and (mask := text.columns.get("attention_mask")):
             detail = "it hides inner tokens; padding_free has no mask"
             mask.flag(draft.findings, "bad-mask", mask.count(mask.flat == 0), detail)
@@ -140,12 +147,8 @@ class CausalLMCollator(Generative[CausalLMParts]):
             return text.pad()
         if not self._padding_free:
             return next_tokens.pad_with_labels(text)
-        text.columns.setdefault("labels", text.ids)
-        batch = flatten(text, self._seams)
-        # With a cache, transformers ignores the positions and lets every row see the others.
-        if self._caches:
-            batch["use_cache"] = False
-        return batch
+        text.columns["labels"] = next_tokens.final_labels(text)
+        return flatten(text, self._seams)
 
     def _read(self, draft: Draft) -> CausalLMParts:
         draft.rows = as_named_rows(draft.rows)

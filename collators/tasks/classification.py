@@ -9,10 +9,12 @@ from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
 from collators.engine.task import Task
+from collators.probes.subject import Subject
 from collators.processors.classes import Classes
+from collators.processors.pooling import Pooling
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer, setting
+from collators.protocols import Config, Tokenizer, model_and_config
 from collators.tasks.heads import Head
 
 if TYPE_CHECKING:
@@ -65,7 +67,7 @@ class ClassificationCollator(Task[ClassificationParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model_in(config, options), **for_engine)
-        self._text = TextInput(tokenizer, config, **for_text)
+        self._text = TextInput(tokenizer, config, task="classification", **for_text)
         self._classes = Classes(
             config,
             model=options.get("model"),
@@ -76,16 +78,12 @@ class ClassificationCollator(Task[ClassificationParts]):
             sparse_labels=sparse_labels,
         )
         self._head = Head(model_in(config, options), "classification")
-        # A decoder finds the token to classify by looking for the config's pad id.
-        config, vocabulary = self.model_config, self._text.vocabulary
-        is_decoder = config is not None and not vocabulary.closing
-        self._pad_unset = is_decoder and setting(config, "pad_token_id") != vocabulary.pad
+        subject = Subject.of(*model_and_config(options.get("model"), config), "classification")
+        self._pooling = Pooling(self._text, subject)
 
     def read(self, draft: Draft) -> ClassificationParts:
         text = self._text.read(draft, _TEXTS)
-        if self._pad_unset:
-            detail = f"the batch is padded with {self._text.vocabulary.pad}"
-            draft.findings.add("pad-token-unset", text.name, None, detail)
+        self._pooling.check(text.name, draft.findings)
         if labels := self._classes.read(draft):
             self._head.check(draft, labels.name)
         return ClassificationParts(text, labels)

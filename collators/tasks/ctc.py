@@ -59,7 +59,7 @@ class CTCCollator(Task[CTCParts]):
     ) -> None:
         for_audio, for_engine = split(options)
         super().__init__(processor, config, **for_engine)
-        self._audio = AudioInput(processor, config, **for_audio)
+        self._audio = AudioInput(processor, config, task="ctc", **for_audio)
         widths = label_widths(options, max_length_labels, pad_to_multiple_of_labels)
         self._target = CTCTarget(
             processor,

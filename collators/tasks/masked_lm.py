@@ -62,7 +62,7 @@ class MaskedLMCollator(Task[MaskedLMParts]):
             raise refusal("bad-option", "mlm is False", fix="use CausalLMCollator")
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model_in(config, options), **for_engine)
-        self._text = TextInput(tokenizer, config, **for_text)
+        self._text = TextInput(tokenizer, config, task="masked-lm", **for_text)
         tokenizer, vocabulary = self._text.tokenizer, self._text.vocabulary
         if tokenizer.mask_token_id is None:
             fix = "use SpanCorruptionCollator for T5, and CausalLMCollator for a decoder"

@@ -59,7 +59,7 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model_in(config, options), **for_engine)
-        self._text = TextInput(tokenizer, config, **for_text)
+        self._text = TextInput(tokenizer, config, task="multiple-choice", **for_text)
         if len(self._text.columns) not in (0, 2):
             raise refusal("bad-option", "text_column takes two names: the question and the choices")
         self._classes = Classes(

@@ -71,7 +71,9 @@ class PreferenceCollator(Task[PreferenceParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model if config is None else config, **for_engine)
-        self._text = TextInput(tokenizer, config, model=model, text_column=text_column, **for_text)
+        self._text = TextInput(
+            tokenizer, config, task="causal-lm", model=model, text_column=text_column, **for_text
+        )
 
     def read(self, draft: Draft) -> PreferenceParts:
         findings, vocabulary = draft.findings, self._text.vocabulary

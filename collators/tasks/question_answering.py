@@ -69,7 +69,7 @@ class QuestionAnsweringCollator(Task[QuestionAnsweringParts]):
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model_in(config, options), **for_engine)
         check_count("stride", stride, least=0)
-        self._text = TextInput(tokenizer, config, **for_text)
+        self._text = TextInput(tokenizer, config, task="question-answering", **for_text)
         padding = self._text.padding
         self._text.padding = replace(padding, values={**padding.values, "offset_mapping": -1})
         self._stride = stride

@@ -16,14 +16,16 @@ from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.padding.arrays import Array
 from collators.padding.columns import majority, read_ids
+from collators.probes.subject import Subject
 from collators.processors import next_tokens
 from collators.processors.label_widths import label_widths
 from collators.processors.models import is_decoder_only
 from collators.processors.text_input import TextInput, TextOptions, model_in, texts_in
 from collators.processors.text_target import DECODER_KEYS, USUAL, TextTarget
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer, tokenizer_of
+from collators.protocols import Config, Tokenizer, model_and_config, tokenizer_of
 from collators.tasks.generating import Generative
+from collators.text.languages import LanguageCodes, matching
 from collators.text.readback import letters_of
 
 if TYPE_CHECKING:
@@ -74,9 +76,15 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         self._prefix = prefix or ""
         self._languages = {"src_lang": src_lang, "tgt_lang": tgt_lang}
         languages = _language_settings(tokenizer_of(tokenizer), self._languages)
-        self._text = TextInput(tokenizer, config, tokenizer_settings=languages, **for_text)
+        self._text = TextInput(
+            tokenizer, config, task="seq2seq", tokenizer_settings=languages, **for_text
+        )
         self._languages_only_select = bool(src_lang or tgt_lang) and not languages
+        self._codes = languages
         self._has_no_encoder = is_decoder_only(self.model_config)
+        if self._has_no_encoder:
+            subject = Subject.of(*model_and_config(options.get("model"), config), "causal-lm")
+            next_tokens.ask_about_shift(self._text, subject)
         axis = self._text.axis
         has_own_widths = max_length_labels is not None or pad_to_multiple_of_labels is not None
         self._target = TextTarget(
@@ -122,6 +130,8 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
                 [*targets, "labels", "label", self._typed.get("label_column", "labels")]
             )
         labels = None if self.with_answers else self._target.read(draft, targets)
+        if labels and text.name != "input_ids":
+            self._check_target_code(draft, labels)
         return Seq2SeqParts(self._text.settle(draft, text), labels)
 
     def finish(self, parts: Seq2SeqParts, draft: Draft) -> dict[str, Any]:
@@ -142,6 +152,12 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         return {"prefix": self._prefix or self._typed.get("prefix")} | {
             name: code or getattr(tokenizer, name, None) for name, code in self._languages.items()
         }
+
+    def _check_target_code(self, draft: Draft, labels: Tokens) -> None:
+        if self._codes and not (self._codes["tgt_lang"] or self._text.tokenizer.tgt_lang):
+            detail = "no tgt_lang is given, so they have the source's language code"
+            fix = "pass tgt_lang=, even if it is the source's language"
+            draft.findings.add("setup-mismatch", labels.name, None, detail, fix)
 
     def _are_for_one_decoder(self, draft: Draft, text: Tokens) -> bool:
         """Many recipes batch a causal model's rows with the stock seq2seq collator."""
@@ -193,9 +209,11 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
     def _unfold_translations(self, draft: Draft) -> Sequence[str]:
         pairs = [pair if isinstance(pair, Mapping) else {} for pair in draft.values("translation")]
         present = dict.fromkeys(language for pair in pairs for language in pair)
-        # mBART's "en_XX" is "en" in a dataset.
-        codes = [c if c in present else str(c).split("_")[0] for c in self._languages.values()]
-        if not all(code in present for code in codes):
+        # mBART's "en_XX" and NLLB's "eng_Latn" are "en" in a dataset.
+        found = [matching(language, present) for language in self._languages.values()]
+        codes = [each[0] for each in found if len(each) == 1]
+        is_one_key_for_two = len(set(codes)) < len(set(self._languages.values()))
+        if len(codes) < 2 or is_one_key_for_two:
             detail = f"it has {listing(present)}"
             fix = "name two of them, as src_lang= and tgt_lang="
             raise refusal("ambiguous-column", detail, field="translation", fix=fix)
@@ -213,12 +231,14 @@ def _follow_ids(labels: Array, ids: Array) -> bool:
 
 
 def _language_settings(tokenizer: Any, languages: Mapping[str, str | None]) -> Mapping[str, Any]:
-    """The language codes, if this tokenizer has use for them."""
-    if not hasattr(tokenizer, "src_lang"):
+    """The tokenizer's codes for the languages, if it has use for them."""
+    if not hasattr(tokenizer, "src_lang") or not (codes := LanguageCodes(tokenizer)).ids:
         return {}
-    known = getattr(tokenizer, "lang_code_to_id", None) or tokenizer.get_vocab()
-    for option, code in languages.items():
-        if code is not None and code not in known:
-            detail = f"{option} is {brief(code)}, which the tokenizer does not have"
-            raise refusal("unknown-language", detail, fix='use one of its codes, such as "en_XX"')
-    return languages
+    settings: dict[str, str | None] = dict.fromkeys(languages)
+    for option, language in languages.items():
+        own = getattr(tokenizer, option, None)
+        if language is not None:
+            settings[option] = codes.code_for(language, option)
+        elif own is not None and (code := codes.code_for(own, f"tokenizer.{option}")) != own:
+            settings[option] = code
+    return settings

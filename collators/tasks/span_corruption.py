@@ -59,7 +59,7 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
     ) -> None:
         for_text, for_engine = split(options)
         super().__init__(tokenizer, model_in(config, options), **for_engine)
-        self._text = TextInput(tokenizer, config, **for_text)
+        self._text = TextInput(tokenizer, config, task="seq2seq", **for_text)
         axis, end = self._text.axis, self._text.vocabulary.end
         known = self._text.tokenizer.get_vocab()
         self._sentinels: list[int] = []

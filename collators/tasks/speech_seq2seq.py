@@ -10,6 +10,7 @@ from collators.engine.options import split
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clips import Clips
 from collators.processors.label_widths import label_widths
+from collators.processors.models import check_takes_no_prompt
 from collators.processors.speech_target import SpeechTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, setting
@@ -36,7 +37,7 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
         processor: The model's processor.
         config: The model's config.
         language: Such as `"en"` or `"english"`. A row's own `language` comes first, and the
-            tokenizer's setting last.
+            tokenizer's setting last. For SeamlessM4T it is the language of the text.
         task: `"transcribe"` or `"translate"`, with the same order.
         timestamps: Train with timestamps: those written in the text, as in `<|1.20|>`, or else
             one pair around the whole clip.
@@ -62,7 +63,8 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
     ) -> None:
         for_audio, for_engine = split(options)
         super().__init__(processor, config, **for_engine)
-        self._audio = AudioInput(processor, config, **for_audio)
+        check_takes_no_prompt(self.model_config, processor)
+        self._audio = AudioInput(processor, config, task="speech-seq2seq", **for_audio)
         frontend = self._audio.frontend
         if isinstance(frontend, LogMelFrontend) and setting(
             self.model_config, "apply_spec_augment"

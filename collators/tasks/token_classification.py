@@ -72,7 +72,9 @@ class TokenClassificationCollator(Task[TokenClassificationParts]):
         # transformers 4 refuses split words unless this is set.
         lacks_space = getattr(tokenizer_of(tokenizer), "add_prefix_space", None) is False
         settings = {"add_prefix_space": True} if lacks_space else {}
-        self._text = TextInput(tokenizer, config, tokenizer_settings=settings, **for_text)
+        self._text = TextInput(
+            tokenizer, config, task="token-classification", tokenizer_settings=settings, **for_text
+        )
         self._classes = Classes(
             config,
             model=options.get("model"),

@@ -9,7 +9,7 @@ import torch
 
 from collators.audio.frames import Geometry, input_lengths
 from collators.conventions import IGNORE
-from collators.protocols import Config, setting
+from collators.protocols import Config, blank_of
 
 
 def blank_padded_frames(logits: torch.Tensor, frames: Any, config: Config) -> torch.Tensor:
@@ -17,7 +17,7 @@ def blank_padded_frames(logits: torch.Tensor, frames: Any, config: Config) -> to
     positions = torch.arange(logits.shape[1], device=logits.device)
     is_real = positions < torch.as_tensor(frames, device=logits.device)[:, None]
     blank = logits.new_full(logits.shape[2:], IGNORE)
-    blank[setting(config, "pad_token_id", 0)] = 0
+    blank[blank_of(config, 0)] = 0
     return torch.where(is_real[..., None], logits, blank)
 
 

@@ -16,7 +16,7 @@ from collators.processors.prompts import answer_start
 
 
 def prompts_and_answers(
-    batch: Mapping[str, Any], pad_id: int, needs_answers: bool
+    batch: Mapping[str, Any], pad_id: int, needs_answers: bool, is_shifted: bool = False
 ) -> tuple[dict[str, Any], Any]:
     """The prompts, padded on the left, and the answers' ids, or None if there are no labels."""
     ids = on_host(batch["input_ids"])
@@ -25,11 +25,14 @@ def prompts_and_answers(
         raise refusal("bad-option", detail, fix="evaluate without padding_free")
     real = on_host(batch.get("attention_mask", np.ones_like(ids))) != 0
     labels = on_host(batch.get("labels", ids))
+    if is_shifted:
+        labels = np.roll(labels, 1, axis=1)
+        labels[:, 0] = IGNORE
     prompts, answers = [], []
     for row, targets, cells in zip(ids, labels, real, strict=True):
         start = answer_start(targets[cells])
-        # One ignored token is what padding on the left leaves of a plain text.
-        if start is None or (start == 1 and not cells[0]):
+        # One ignored token is what a shift, or padding on the left, leaves of a plain text.
+        if start is None or (start == 1 and (is_shifted or not cells[0])):
             if needs_answers and "labels" in batch:
                 detail = "predict_with_generate needs an answer to keep back, and a row has none"
                 fix = "evaluate on prompts with completions, or on messages"
@@ -51,4 +54,5 @@ def prompts_and_answers(
 def _is_packed(batch: Mapping[str, Any]) -> bool:
     if "attention_mask" in batch or "position_ids" not in batch:
         return False
-    return bool((on_host(batch["position_ids"]) == 0).sum() > 1)
+    positions = on_host(batch["position_ids"])
+    return bool((positions == positions.min()).sum() > 1)

@@ -41,4 +41,6 @@ def replace_ctc_head(model: Model, tokenizer: Any) -> Model:
     config.vocab_size = size
     for key in ("pad_token_id", "bos_token_id", "eos_token_id"):
         setattr(config, key, getattr(tokenizer, key))
+    if hasattr(config, "blank_token_id"):
+        config.blank_token_id = tokenizer.pad_token_id
     return model

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,6 +12,7 @@ import transformers
 
 from collators.detection import likely_task
 from collators.diagnostics.errors import problem, require, warn
+from collators.processors.next_tokens import gives_shifted_labels
 from collators.protocols import base_model, setting
 from collators.training.budgets import Budget
 from collators.training.evaluating import EvaluationLoader, Ledger
@@ -39,6 +41,8 @@ class BatchingMixin(Loading):
         arguments, options: Those of the trainer that follows in the list of bases.
     """
 
+    label_smoother: Any
+
     def __init__(
         self,
         *arguments: Any,
@@ -58,6 +62,9 @@ class BatchingMixin(Loading):
             self._budget.check(ours_in(self.data_collator), self.args)
         given = options.get("train_dataset", arguments[3] if arguments[3:] else None)
         _check_sft(self.args, self.data_collator, given)
+        if self._is_shifted and self.label_smoother is not None:
+            # Trainer shifts by the name of the model's class, and would do it a second time.
+            self.label_smoother = partial(_without_shift, self.label_smoother)
         self._epochs = EpochSetter()
         self.add_callback(self._epochs)
 
@@ -121,7 +128,8 @@ class BatchingMixin(Loading):
         if task == "causal-lm" and self._generates and _has_only_tokens(inputs):
             loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
             pad_id = setting(inner.config, "pad_token_id", 0)
-            prompts, answers = prompts_and_answers(inputs, pad_id, self.compute_metrics is not None)
+            has_metrics = self.compute_metrics is not None
+            prompts, answers = prompts_and_answers(inputs, pad_id, has_metrics, self._is_shifted)
             generated = step(model, prompts, False, *more, **options)[1]
             if generated is None:  # The arguments ask for the loss alone.
                 return loss, None, None
@@ -143,6 +151,11 @@ class BatchingMixin(Loading):
         return base_model(self.accelerator.unwrap_model(self.model))
 
     @property
+    def _is_shifted(self) -> bool:
+        """Whether the collator shifts the labels, for a model that does not."""
+        return gives_shifted_labels(ours_in(self.data_collator))
+
+    @property
     def _generates(self) -> bool:
         return isinstance(self, transformers.Seq2SeqTrainer) and self.args.predict_with_generate
 
@@ -157,7 +170,7 @@ class BatchingMixin(Loading):
         notes = [batch.pop(NOTE, None) if isinstance(batch, dict) else None for batch in drawn]
         real = [batch for batch, note in zip(drawn, notes, strict=True) if note is None]
         noted = [note for note in notes if note is not None]
-        own = sum(targets_in(batch, model) for batch in real)
+        own = sum(targets_in(batch, model, self._is_shifted) for batch in real)
         counts = torch.tensor([own, len(noted)], device=device)
         targets, all_noted = self.accelerator.reduce(counts, "sum").tolist()
         if all_noted:
@@ -194,7 +207,7 @@ class _Weighted:
         """The batch's weight and its own mean loss, whether or not the code divides by a count."""
         trainer = self._trainer
         inner, args = trainer._inner_model, trainer.args
-        targets = targets_in(inputs, inner)
+        targets = targets_in(inputs, inner, trainer._is_shifted)
         has_labels = isinstance(inputs, Mapping) and "labels" in inputs
         takes_count = has_labels and trainer.model_accepts_loss_kwargs and args.n_gpu <= 1
         if takes_count and "num_items_in_batch" in options:
@@ -218,6 +231,10 @@ def _check_sft(args: Any, collator: Any, dataset: Any) -> None:
         detail = "with packing, SFTTrainer makes the labels, and those of a chat cover every turn"
         fix = "set assistant_only_loss=True, or pack with collators.sampling.PackedRows"
         warn([problem("setting-not-honoured", detail, fix=fix)], "Trainer's set-up")
+
+
+def _without_shift(smooth: Callable[..., Any], outputs: Any, labels: Any, **options: Any) -> Any:
+    return smooth(outputs, labels, **options | {"shift_labels": False})
 
 
 def _has_only_tokens(inputs: Any) -> bool:

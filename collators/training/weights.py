@@ -42,14 +42,14 @@ def is_summed(model: Any) -> bool:
     )
 
 
-def targets_in(batch: Any, model: Any) -> int:
+def targets_in(batch: Any, model: Any, is_shifted: bool = False) -> int:
     """What the model's loss is a mean over: labels that count, or else rows."""
     if not hasattr(batch, "keys"):
         return 1
     labels, task = batch.get("labels"), likely_task(model=model)
     if not is_tensor(labels) or labels.is_floating_point() or task == "ctc":
         return next((len(value) for value in batch.values() if has_axes(value)), 1)
-    if task == "causal-lm" and labels.ndim > 1:
+    if task == "causal-lm" and labels.ndim > 1 and not is_shifted:
         labels = batch.get("shift_labels", labels[..., 1:])
     return int((labels != IGNORE).sum())
 

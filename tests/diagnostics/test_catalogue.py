@@ -31,6 +31,7 @@ from collators.data import FeatureStore, read
 from collators.diagnostics.catalogue import CATALOGUE, likely_causes
 from collators.sampling import BudgetBatchSampler, lengths_of
 from collators.training import Trainer, bleu
+from tests import toys
 from tests.chats import assistant, shipped, user
 from tests.support import (
     BERT,
@@ -184,6 +185,26 @@ def loss_mismatch(fixed):
     collate([{"text": "a", "label": 0}])
 
 
+def unsupported_model(fixed):
+    settings = config(WHISPER) if fixed else transformers.Qwen2AudioConfig()
+    collators.SpeechSeq2SeqCollator(processor(WHISPER), settings, language="en")
+
+
+def labels_not_shifted(fixed):
+    batch = {"input_ids": [[5, 6, 7]], "labels": [[6, 7, -100] if fixed else [5, 6, 7]]}
+    return check_batch(batch, toys.tokenizer(), toys.model("bart"))
+
+
+def classifier_reads_padding(fixed):
+    model, side = toys.model("xlnet", "SEQUENCE_CLASSIFICATION"), "left" if fixed else "right"
+    collators.ClassificationCollator(toys.tokenizer(), model, padding_side=side)([{"text": "5 6"}])
+
+
+def unverified(fixed):
+    model = toys.unknown(toys.model("llama", **toys.SHALLOW)).to("meta")
+    collators.CausalLMCollator(toys.tokenizer(), model, padding_free=not fixed)(["5 6", "7"])
+
+
 CASES = {
     "bad-option": lambda f: Collator(padding_side="left" if f else "top"),
     "missing-extra": missing_extra,
@@ -253,6 +274,7 @@ CASES = {
     "not-a-waveform": lambda f: ctc(
         {"audio" if f else "input_values": np.stack([noise(8000)] * 2), "sampling_rate": 16000}
     ),
+    "unsupported-model": unsupported_model,
     "unsupported-extractor": unsupported_extractor,
     "loud-audio": lambda f: load((noise(99) * (1 if f else 30), 16000)),
     "channels-cancel": lambda f: load(
@@ -303,6 +325,7 @@ CASES = {
     ),
     "padded-in-advance": lambda f: classify(ids(101, 5, 102, *[0] * (not f))),
     "labels-already-shifted": lambda f: causal(ids(5, 6, 7, **when(not f, labels=[6, 7, -100]))),
+    "labels-not-shifted": labels_not_shifted,
     "doubled-special-token": lambda f: classify(
         processor(BERT)("[CLS] a [SEP]", add_special_tokens=not f)
     ),
@@ -325,6 +348,8 @@ CASES = {
     "left-padding-encoder": lambda f: classify(
         {"text": "a"}, padding_side="right" if f else "left"
     ),
+    "classifier-reads-padding": classifier_reads_padding,
+    "unverified": unverified,
     "pad-token-unset": lambda f: task("Classification", GPT2)(
         {"text": "a"}, changes=when(f, pad_token_id=50256)
     ),

@@ -65,6 +65,12 @@ ENTRIES = (
         "Expected 2D (unbatched) or 3D (batched) input to conv1d",
     ),
     error(
+        "unsupported-model",
+        "the model takes its audio inside a prompt",
+        "it has no encoder input of its own: placeholders in input_ids stand for the audio",
+        "batch its rows with its own processor; no collator here makes such prompts",
+    ),
+    error(
         "unsupported-extractor",
         "the feature extractor cannot be used",
         "run on a test clip, it failed or gave nothing that can be padded",
@@ -149,7 +155,7 @@ ENTRIES = (
     warning(
         "prefix-missing",
         "{field} has no language and task tokens",
-        "a multilingual model was trained with them; without, its loss starts five times higher",
+        "a multilingual model was trained with them; without, Whisper's loss is five times higher",
         'pass language= or a "language" column with raw text, or tokenise with the language set',
     ),
     warning(

@@ -69,7 +69,7 @@ ENTRIES = (
     error(
         "packed-rows-leak",
         "packed rows can attend to each other",
-        "position_ids separate them only without an attention mask and with use_cache=False",
+        "only some models stop at position_ids that restart, and not with a mask or a cache",
         "batch packed rows with CausalLMCollator(padding_free=True)",
     ),
     error(
@@ -101,6 +101,12 @@ ENTRIES = (
         "{field} is already shifted by one position",
         "the model shifts labels itself, so it would learn to predict two tokens ahead",
         "make the labels equal to input_ids, or leave them out",
+    ),
+    warning(
+        "labels-not-shifted",
+        "{field} is not shifted, and this model does not shift it",
+        "each token is its own target: the loss falls, and the model learns to copy",
+        "move the labels one position to the left, as CausalLMCollator does when given the model",
     ),
     warning(
         "doubled-special-token",
@@ -168,9 +174,21 @@ ENTRIES = (
     ),
     warning(
         "left-padding-encoder",
-        "{field} is padded on the left for a model that expects its first token at position 0",
-        "a pooling head would read a pad token, and every position would be shifted",
+        "{field} is padded on the left for a model whose output changes with that",
+        "its head reads position 0, its positions cannot be moved, or a layer ignores the mask",
         'use padding_side="right"',
+    ),
+    warning(
+        "classifier-reads-padding",
+        "{field} is padded on the right for a classifier that reads the last position",
+        "every row but the longest would be classified by a pad token",
+        'use padding_side="left"',
+    ),
+    warning(
+        "unverified",
+        "an option that is wrong for some models could not be verified for this one",
+        "neither the model nor a miniature of it gave an answer on a few tokens",
+        "leave the option out, or compare a batch's output with that of its rows alone",
     ),
     warning(
         "pad-token-unset",

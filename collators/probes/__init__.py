@@ -1,0 +1,1 @@
+"""Measures what a model needs, by running it on a few tokens."""
