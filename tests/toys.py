@@ -1,17 +1,30 @@
 """A small model of any type in transformers, and a tokenizer that suits them all."""
 
 import copy
+import warnings
 from types import SimpleNamespace
 
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from collators import (
+    CausalLMCollator,
+    ClassificationCollator,
+    CollationError,
+    CollationWarning,
+    Seq2SeqCollator,
+)
 from collators.probes import miniature
 
 START, PAD, END = 0, 1, 2
 WORDS = ["<s>", "<pad>", "</s>", "<unk>", *map(str, range(4, 200))]
 _IDS = {"bos_token_id": START, "pad_token_id": PAD, "eos_token_id": END, "pad_index": PAD}
+_TASKS = {
+    "causal-lm": (CausalLMCollator, lambda text: {"text": text}),
+    "classification": (ClassificationCollator, lambda text: {"text": text, "label": 1}),
+    "seq2seq": (Seq2SeqCollator, lambda text: {"source": text, "target": "9"}),
+}
 SHALLOW = {"num_hidden_layers": 2}
 HYBRID = {**SHALLOW, "layer_types": ["conv", "full_attention"]}  # For LFM2.
 
@@ -63,6 +76,19 @@ def unknown(known):
 
     known.__class__ = HomeMadeForCausalLM
     return known
+
+
+def codes(task, model, own_tokenizer=None, **options):
+    """All that is reported while a collator is built for the model and makes a batch."""
+    kind, row = _TASKS[task]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            kind(own_tokenizer or tokenizer(), model, **options)([row("5 6 7"), row("8")])
+        except CollationError as error:
+            return [each.code for each in error.diagnostics]
+    ours = [each.message for each in caught if each.category is CollationWarning]
+    return [found.code for warning in ours for found in warning.diagnostics]
 
 
 def is_close(found, expected):

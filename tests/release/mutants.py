@@ -69,9 +69,9 @@ MUTANTS = [
         "tasks/test_seq2seq.py",
     ),
     (
-        "tasks/causal_lm.py",
-        "[padded, starts[padded]] = IGNORE",
-        "[padded, 0] = IGNORE",
+        "processors/next_tokens.py",
+        "[padded, starts[padded]] = ignored",
+        "[padded, 0] = ignored",
         CAUSAL,
     ),
     ("processors/padding_free.py", "sequences.positions()", "np.arange(edges[-1])", CAUSAL),
