@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from collators.padding.arrays import Array, on_host
-from collators.protocols import Config, setting
+from collators.protocols import Config, audio_config_of, setting
 
 
 class Convolution(NamedTuple):
@@ -59,6 +60,11 @@ class Geometry:
         return bisect_left(range(2**31), frames, key=lambda n: int(self.encoder_frames(n)))
 
 
+def mask_in(batch: Mapping[str, Any], key: str = "attention_mask") -> Any:
+    """The mask over a batch's audio, or None. OmniASR's has another name."""
+    return batch.get(key, batch.get("padding_mask"))
+
+
 def input_lengths(inputs: Any, mask: Any, pad_value: float = 0) -> Array:
     """Each row's length in a batch that is padded on the right, with time as its second axis."""
     if mask is not None:
@@ -77,7 +83,7 @@ def _through(layers: tuple[Convolution, ...], lengths: Array | int) -> Array:
 
 
 def _encoder_layers(config: Config | None) -> tuple[Convolution, ...]:
-    config = setting(config, "encoder_config", setting(config, "audio_config", config))
+    config = audio_config_of(config)
     if kernels := setting(config, "conv_kernel"):
         return tuple(map(Convolution, kernels, setting(config, "conv_stride")))
     if kernel := setting(config, "subsampling_conv_kernel_size"):

@@ -54,6 +54,12 @@ def setting(config: Config | None, name: str, default: Any = None) -> Any:
     return default if value is None else value
 
 
+def audio_config_of(config: Config | None) -> Any:
+    """The part of a nested config that is about its audio encoder, or else the config."""
+    parts = (setting(config, name) for name in ("encoder", "encoder_config", "audio_config"))
+    return next((part for part in parts if part is not None), config)
+
+
 def text_config_of(config: Config | None, target: bool = False) -> Any:
     """Within a nested config, that of the part that reads the text, or writes the `target`."""
     sides = ("decoder", "decoder_config") if target else ("encoder",)

@@ -26,14 +26,42 @@ OPENING = f"""\
 
 Each model type in transformers {transformers.__version__} was built narrow from its default config,
 with random weights, and run on a CPU. A batch had to give each row the output that it has alone.
-"yes" is safe. For "no", the collator refuses or warns. A type is not tried if it cannot be built
-or run that way.
+A type is not tried if it cannot be built or run that way.
+
+- **yes**: safe.
+- **no**: the collator refuses or warns.
+- **heard**: the model's output changes with padding on either side, whatever the mask says. The
+  collator pads on the right without a word, since no side is better.
 
 A checkpoint's config can differ from the default, so a collator never consults this page: it
 [asks your model](models.md)."""
 TEXTS = ["21 22 23 24 25 26", "31 32", "41 42 43 44 45 46 47 48 49 50"]
 # These defaults have only attention, unlike any checkpoint, or lack a setting that is needed.
-AS_PUBLISHED = {"lfm2": toys.HYBRID, "lfm2_moe": toys.HYBRID, "xmod": {"default_language": "en_XX"}}
+AS_PUBLISHED = {
+    "bamba": {"attn_layer_indices": [1]},
+    "canary": {"encoder_config": {"num_mel_bins": 80}},
+    "deepseek_v2": {"num_experts_per_tok": 2},
+    # At its full depth, random weights amplify rounding errors.
+    "dory": {"num_hidden_layers": 3, "n_input_layers": 1, "n_output_layers": 1},
+    "esm": {"vocab_size": 200},
+    "granite_speech5_ctc": {"encoder_config": {"vocab_size": 200}},
+    "granitemoehybrid": {**toys.SHALLOW, "layer_types": ["linear_attention", "full_attention"]},
+    "hunyuan_v1_dense": {"head_dim": 128},
+    "hunyuan_v1_moe": {"head_dim": 128},
+    "lfm2": toys.HYBRID,
+    "lfm2_moe": toys.HYBRID,
+    "ministral": {"head_dim": 128},
+    "moonshine_streaming": {"num_key_value_heads": 8},
+    "nemotron": {"num_key_value_heads": 8},
+    "xmod": {"default_language": "en_XX"},
+}
+# Their output changes with padding on either side, whatever the mask says.
+HEAR_PADDING = ("convbert", "cpmant", "fnet", "nystromformer", "prophetnet", "yoso")
+# transformers lists these for a task whose rows they do not take.
+MISLISTED = {
+    "Causal LM": ("moss_transcribe_diarize",),
+    "Speech seq2seq": ("dia", "pop2piano"),
+}
 
 
 class NotBuilt(Exception):
@@ -65,7 +93,10 @@ def padded(model, tokenizer, task, rows, is_right):
     def on(side):
         return lambda: AutoCollator.from_model(model, tokenizer, task, padding_side=side)(rows)
 
-    return {f"{side} padding": verdict(on(side), is_right) for side in ("right", "left")}
+    modes = {f"{side} padding": verdict(on(side), is_right) for side in ("right", "left")}
+    if model.config.model_type in HEAR_PADDING and modes["right padding"] == "WRONG":
+        modes["right padding"] = "heard"
+    return modes
 
 
 def causal(kind):
@@ -128,16 +159,17 @@ def seq2seq(kind):
 
 
 def _speech_processor(model):
-    try:
-        extractor = transformers.FEATURE_EXTRACTOR_MAPPING[type(model.config)]
-    except KeyError:
-        extractor = transformers.Wav2Vec2FeatureExtractor
+    if model.config.model_type == "wav2vec2-bert":
+        return toys.speech_processor(transformers.SeamlessM4TFeatureExtractor())
+    usual = transformers.Wav2Vec2FeatureExtractor
+    extractor = transformers.FEATURE_EXTRACTOR_MAPPING.get(type(model.config), usual)
     return toys.speech_processor(extractor())
 
 
 def ctc(kind):
     with without_us():
-        model = toys.model(kind, "CTC", ctc_zero_infinity=False)
+        changes = {"ctc_zero_infinity": False, "vocab_size": 200, **AS_PUBLISHED.get(kind, {})}
+        model = toys.model(kind, "CTC", **changes)
         processor = _speech_processor(model)
     collate = AutoCollator.from_model(model, processor, ignore=["setup-mismatch"])
 
@@ -164,7 +196,7 @@ def speech_seq2seq(kind):
         said = verdict(lambda: AutoCollator.from_model(model, None), lambda batch: False)
         return {"served": said}
     with without_us():
-        model = toys.model(kind, "SPEECH_SEQ_2_SEQ")
+        model = toys.model(kind, "SPEECH_SEQ_2_SEQ", **AS_PUBLISHED.get(kind, {}))
         processor = _speech_processor(model)
     rows = [{"audio": clip(0.7 + len(text) / 101), "text": text} for text in TEXTS]
 
@@ -182,8 +214,6 @@ FAMILIES = {
     "CTC": ("CTC", ctc),
     "Speech seq2seq": ("SPEECH_SEQ_2_SEQ", speech_seq2seq),
 }
-# These take no speech.
-NOT_FOR_SPEECH = ("dia", "pop2piano")
 
 
 def modes_of(family, kind):
@@ -216,7 +246,7 @@ def main():
     for family, (table, _) in FAMILIES.items():
         kinds = sorted(getattr(modeling_auto, f"MODEL_FOR_{table}_MAPPING_NAMES"))
         found = {}
-        for kind in (kind for kind in kinds if kind not in NOT_FOR_SPEECH):
+        for kind in (kind for kind in kinds if kind not in MISLISTED.get(family, ())):
             found[kind] = modes = modes_of(family, kind)
             faults += any(each.isupper() for each in (modes or {}).values())
             print(family, kind, modes, flush=True)

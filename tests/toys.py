@@ -51,7 +51,8 @@ def settings(kind, **changes):
         own = vars(each)
         own.update({key: id_ for key, id_ in _IDS.items() if key in own and key not in changes})
         own.update(pad_token_id=changes.get("pad_token_id", PAD))
-        if each.is_encoder_decoder and own.get("decoder_start_token_id") is None:
+        has_start = own.get("decoder_start_token_id") in range(len(WORDS))
+        if each.is_encoder_decoder and not has_start and "decoder_start_token_id" not in changes:
             own["decoder_start_token_id"] = START
     return small
 
@@ -92,4 +93,4 @@ def codes(task, model, own_tokenizer=None, **options):
 
 
 def is_close(found, expected):
-    return bool((found - expected).norm() < 1e-3 * expected.norm())
+    return bool((found - expected).norm() < 2e-4 * expected.norm())

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 VOCABULARY = 1024
+_GAIN = 0.5  # With more, a deep encoder forgets its input.
 _LEAST_WIDTH = 32
 _MOST_PARAMETERS = 60_000_000
 
@@ -77,8 +78,9 @@ def build(kind: Any, config: Any) -> Any:
     with torch.device("cpu"):
         model = kind(config).float().eval()
     with torch.no_grad():
-        for weights in model.parameters():
-            spread = max(weights.shape[-2:]) ** -0.5 if weights.ndim > 1 else 0.1
+        # Frozen weights are tables, such as of sines, that must stay as they are.
+        for weights in (each for each in model.parameters() if each.requires_grad):
+            spread = _GAIN / math.sqrt(max(weights.shape[-2:])) if weights.ndim > 1 else 0.1
             weights += spread * torch.randn_like(weights)
     return model
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from collators.padding.arrays import Array
 from collators.probes.samples import distance, main_output, sample_rows, steady_output
-from collators.probes.witness import Witness
+from collators.probes.witness import NoAnswer, Witness
 from collators.protocols import text_config_of
 from collators.text.vocabulary import Vocabulary
 
 TokenRead = Literal["by pad id", "last", "regardless"]
 _CELLS = 3
+_LEAST_CONTRAST = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ class Trial:
         if found.shape != expected.shape:  # It has an output for each token.
             own = slice(-ids.shape[1], None) if self.side == "left" else slice(ids.shape[1])
             found, expected = found[:, own], expected[:, own]
-        return distance(found, expected) > witness.rounding
+        if distance(found, expected) > witness.rounding:
+            return True
+        swapped = np.flip(expected, axis=int(self.as_choices))
+        if distance(swapped, expected) < max(witness.rounding, _LEAST_CONTRAST):
+            raise NoAnswer("it gives different rows the same output")
+        return False
 
     def _padded(self, rows: Array, value: int) -> Array:
         cells = (_CELLS, 0) if self.side == "left" else (0, _CELLS)

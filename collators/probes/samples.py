@@ -49,4 +49,8 @@ def steady_output(witness: Witness, batch: Mapping[str, Any]) -> Array:
     output = main_output(witness(batch))
     if distance(main_output(witness(batch)), output) > witness.rounding / 10:
         raise NoAnswer("its output is random")
+    if witness.is_miniature:
+        with witness.nudged():
+            if distance(main_output(witness(batch)), output) > witness.rounding:
+                raise NoAnswer("its random weights amplify rounding errors")
     return output

@@ -48,6 +48,20 @@ class Witness:
         with torch.no_grad(), _weights_guard(self._weights):
             return self.model(**inputs)
 
+    @contextmanager
+    def nudged(self) -> Iterator[None]:
+        """Meanwhile, each embedding is off by the least rounding error."""
+        import torch
+
+        def nudge(module: Any, inputs: Any, output: Any) -> Any:
+            return torch.nextafter(output, torch.zeros_like(output))
+
+        with ExitStack() as hooks:
+            for module in self.model.modules():
+                if type(module).forward is torch.nn.Embedding.forward:
+                    hooks.enter_context(module.register_forward_hook(nudge))
+            yield
+
     @property
     def may_lack_kernels(self) -> bool:
         """Trainer moves a model to the GPU only after its collator is built."""
@@ -145,7 +159,8 @@ def _weights_guard(weights: set[int]) -> Any:
         ) -> Any:
             name = getattr(function, "__name__", "")
             is_in_place = name.endswith("_") and not name.endswith("__")
-            if (is_in_place or name in ("__set__", "__setitem__")) and id(args[0]) in weights:
+            is_set = name == "__setitem__" or (name == "__set__" and args[0] is not args[1])
+            if (is_in_place or is_set) and id(args[0]) in weights:
                 raise NoAnswer("it changes its weights when it is run")
             result = function(*args, **kwargs or {})
             if name == "__get__" and id(args[0]) in weights and torch.is_tensor(result):

@@ -13,7 +13,7 @@ import numpy as np
 
 from collators.audio.augment import SpecAugment
 from collators.audio.batches import Recording, load_column, open_column
-from collators.audio.frames import input_lengths
+from collators.audio.frames import input_lengths, mask_in
 from collators.audio.frontends import frontend_for
 from collators.audio.loading import MAX_SECONDS, Loader
 from collators.audio.rows import RATE_COLUMNS
@@ -183,7 +183,7 @@ class AudioInput(Processor):
         if not hasattr(batch, "keys") or self.key not in batch:
             fix = "pass the dict that the collator gave"
             raise refusal("not-a-batch", f"found {brief(batch)}", fix=fix)
-        inputs, mask = batch[self.key], batch.get(self.mask_key)
+        inputs, mask = batch[self.key], mask_in(batch, self.mask_key)
         lengths = input_lengths(inputs, mask, self.frontend.main.pad_value)
         return like(self._geometry.frames(lengths), inputs)
 

@@ -61,6 +61,14 @@ def for_training(
     return by_tokenizer or LeftPadding(first, doubt=doubt)
 
 
+def is_needed(subject: Subject, vocabulary: Vocabulary, first: int | None) -> bool:
+    """Whether only padding on the left is harmless, as in a decoder written for generating."""
+    if not subject.ask(harm_of_padding, Trial(vocabulary, "right")):
+        return False
+    left = for_training(subject, vocabulary, first, has_cls=False, as_choices=False)
+    return not (left.harm or left.doubt)
+
+
 def for_generating(subject: Subject, vocabulary: Vocabulary, first: int | None) -> LeftPadding:
     """`generate` works out the positions from the mask. There is no other side to advise."""
     harm = subject.judge(harm_of_padding, Trial(vocabulary, "left", first)).harm

@@ -39,7 +39,7 @@ class Pooling:
 
     def check(self, field: str | None, findings: Findings) -> None:
         if self._reads == "last" and self._side == "right":
-            findings.add("classifier-reads-padding", field, None, 'padding_side is "right"')
+            findings.add("left-padding-needed", field, None, 'padding_side is "right"')
         elif self._reads == "by pad id" and self._is_another_pad:
             detail = f"the batch is padded with {self._pad}, and the config has {self._named_pad}"
             is_nested = text_config_of(self._config) is not self._config

@@ -11,7 +11,7 @@ from collators.audio.probe import Output
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import listing
 from collators.processors.models import inputs_of
-from collators.protocols import Config, Tokenizer, model_class, setting
+from collators.protocols import Config, Tokenizer, audio_config_of, model_class, setting
 from collators.text.encoding import Encoder
 from collators.text.vocabulary import Vocabulary
 
@@ -49,7 +49,9 @@ def extractor_misfit(features: Output, rate: int, config: Config | None) -> str 
     if features.time is None and frames and frames not in features.shape:
         return f"the model takes {frames:,} frames, and the extractor gives shape {features.shape}"
     for name in _FEATURE_SIZES if len(features.shape) == 2 else ():
-        if (size := setting(config, name)) and size not in features.shape:
+        if (
+            size := setting(audio_config_of(config), name, setting(config, name))
+        ) and size not in features.shape:
             return f"config.{name} is {size}, and the extractor gives shape {features.shape}"
     if setting(config, "sampling_rate", rate) != rate:
         return f"the model takes {setting(config, 'sampling_rate'):,} Hz; the extractor, {rate:,}"

@@ -95,6 +95,7 @@ class TextInput(Processor):
         self.encoder = Encoder(tokenizer, truncation_side=side, **tokenizer_settings or {})
         self.vocabulary = vocabulary = Vocabulary.of(self.encoder, config)
         self.positions = positions = positions_of(config, vocabulary.usual_length)
+        is_side_given = "padding_side" in widths
         self.axis = _axis_for(tokenizer, vocabulary, positions, widths)
         self.columns = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
         self._config = config
@@ -110,10 +111,18 @@ class TextInput(Processor):
             "position_ids": positions.limit and positions.first + positions.limit,
         }
         self._first_position = positions.first if "position_ids" in takes else None
+        subject = Subject.of(model, config, task)
+        self._needs_left = (
+            task == "causal-lm"
+            and self.axis.side == "right"
+            and left_padding.is_needed(subject, vocabulary, self._first_position)
+        )
+        if self._needs_left and not is_side_given:
+            self.axis = replace(self.axis, side="left")
         self._left = left_padding.LeftPadding()
         if self.axis.side == "left":
             self._left = left_padding.for_training(
-                Subject.of(model, config, task),
+                subject,
                 vocabulary,
                 self._first_position,
                 has_cls=vocabulary.opening[:1] == (tokenizer.cls_token_id,),
@@ -295,6 +304,8 @@ class TextInput(Processor):
         rules.check_known(tokens.ids, vocabulary, findings)
         self.fit(draft, tokens, keeps_end)
         self._left.check(tokens.name, findings)
+        if self._needs_left and self.axis.side == "right":
+            findings.add("left-padding-needed", tokens.name, None, 'padding_side is "right"')
         return tokens
 
     def fit(self, draft: Draft, tokens: Tokens, keeps_end: bool = True) -> None:

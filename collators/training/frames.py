@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from collators.audio.frames import Geometry, input_lengths
+from collators.audio.frames import Geometry, input_lengths, mask_in
 from collators.conventions import IGNORE
 from collators.protocols import Config, blank_of
 
@@ -28,8 +28,9 @@ def without_padded_frames(outputs: Any, batch: Mapping[str, Any], config: Config
     inputs = batch.get("input_values", batch.get("input_features"))
     if inputs is None or not torch.is_tensor(outputs) or outputs.ndim != 3:
         return outputs
-    geometry = Geometry.of(config)
-    if geometry.frames(inputs.shape[1]) != outputs.shape[1]:  # The config does not tell its frames.
+    geometry, mask = Geometry.of(config), mask_in(batch)
+    width = (inputs if mask is None else mask).shape[1]
+    if geometry.frames(width) != outputs.shape[1]:  # The config does not tell its frames.
         return outputs
-    lengths = input_lengths(inputs, batch.get("attention_mask"))
+    lengths = input_lengths(inputs, mask)
     return blank_padded_frames(outputs, geometry.frames(lengths), config)

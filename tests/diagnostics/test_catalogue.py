@@ -195,7 +195,7 @@ def labels_not_shifted(fixed):
     return check_batch(batch, toys.tokenizer(), toys.model("bart"))
 
 
-def classifier_reads_padding(fixed):
+def left_padding_needed(fixed):
     model, side = toys.model("xlnet", "SEQUENCE_CLASSIFICATION"), "left" if fixed else "right"
     collators.ClassificationCollator(toys.tokenizer(), model, padding_side=side)([{"text": "5 6"}])
 
@@ -348,7 +348,7 @@ CASES = {
     "left-padding-encoder": lambda f: classify(
         {"text": "a"}, padding_side="right" if f else "left"
     ),
-    "classifier-reads-padding": classifier_reads_padding,
+    "left-padding-needed": left_padding_needed,
     "unverified": unverified,
     "pad-token-unset": lambda f: task("Classification", GPT2)(
         {"text": "a"}, changes=when(f, pad_token_id=50256)

@@ -1,7 +1,7 @@
 import pytest
 import transformers
 
-from collators import CollationError, CTCCollator, SpeechSeq2SeqCollator
+from collators import CollationError, CollationWarning, CTCCollator, SpeechSeq2SeqCollator
 from tests import toys
 from tests.support import noise
 
@@ -39,3 +39,17 @@ def test_a_clip_is_refused_or_runs_whatever_its_length(kind):
     if kind == "moonshine":
         with pytest.raises(CollationError, match="audio-too-short"):
             collate(of_samples(800, text="5 6"))
+
+
+def test_frames_are_counted_under_a_mask_of_another_name():
+    model = toys.model("omniasr_ctc", "CTC", vocab_size=200)
+    collate = CTCCollator(transformers.OmniASRFeatureExtractor(), model)
+    batch = collate(of_samples(16000) + of_samples(8000))
+    assert collate.frame_lengths(batch).tolist() == [model(**batch).logits.shape[1], 24]
+
+
+def test_an_extractor_is_held_against_a_nested_config():
+    config = toys.settings("canary", encoder_config={"num_mel_bins": 128})
+    whole = toys.speech_processor(transformers.ParakeetFeatureExtractor(feature_size=80))
+    with pytest.warns(CollationWarning, match="num_mel_bins is 128"):
+        SpeechSeq2SeqCollator(whole, config)(of_samples(8000, text="5"))

@@ -56,5 +56,25 @@ def test_the_fix_for_a_nested_config_works():
 
 def test_a_head_that_reads_the_last_position_needs_left_padding():
     config = transformers.XLNetConfig(vocab_size=200, pad_token_id=toys.PAD)
-    assert toys.codes("classification", config) == ["classifier-reads-padding"]
+    assert toys.codes("classification", config) == ["left-padding-needed"]
     assert toys.codes("classification", config, padding_side="left") == []
+
+
+def test_a_decoder_that_takes_its_padding_to_be_on_the_left_gets_it_there():
+    model = toys.model("kolibri1_1", num_hidden_layers=5)
+    alone = model(input_ids=torch.tensor([[10, 11, toys.END]])).logits[0]
+    batch = CausalLMCollator(toys.tokenizer(), model)(TEXTS)
+    assert toys.is_close(model(**batch).logits[1, batch["attention_mask"][1] == 1], alone)
+    assert toys.codes("causal-lm", model, padding_side="right") == ["left-padding-needed"]
+
+
+def test_a_miniature_that_is_deaf_to_its_input_clears_nothing():
+    assert (
+        toys.codes("classification", transformers.AlbertConfig(vocab_size=200), padding_side="left")
+        != []
+    )
+
+
+def test_a_router_that_casts_itself_to_its_own_type_can_be_asked():
+    model = toys.model("switch_transformers", "SEQ_TO_SEQ_CAUSAL_LM")
+    assert toys.codes("seq2seq", model, padding_side="left") == []

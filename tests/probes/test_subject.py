@@ -95,3 +95,8 @@ dist.destroy_process_group()
 """)
     done = python(script, ranks=2)
     assert done.stdout.strip() == "[['packed-rows-leak'], []]", done.stderr
+
+
+def test_a_miniature_that_amplifies_rounding_is_not_believed():
+    config = toys.settings("dory")
+    assert toys.codes("causal-lm", transformers.DoryForCausalLM(config), padding_free=True) == []

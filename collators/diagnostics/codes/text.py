@@ -179,9 +179,9 @@ ENTRIES = (
         'use padding_side="right"',
     ),
     warning(
-        "classifier-reads-padding",
-        "{field} is padded on the right for a classifier that reads the last position",
-        "every row but the longest would be classified by a pad token",
+        "left-padding-needed",
+        "{field} is padded on the right for a model that expects padding on the left",
+        "it takes the last position for a row's end, so only the longest row comes out right",
         'use padding_side="left"',
     ),
     warning(
