@@ -41,8 +41,6 @@ AS_PUBLISHED = {
     "bamba": {"attn_layer_indices": [1]},
     "canary": {"encoder_config": {"num_mel_bins": 80}},
     "deepseek_v2": {"num_experts_per_tok": 2},
-    # At its full depth, random weights amplify rounding errors.
-    "dory": {"num_hidden_layers": 3, "n_input_layers": 1, "n_output_layers": 1},
     "esm": {"vocab_size": 200},
     "granite_speech5_ctc": {"encoder_config": {"vocab_size": 200}},
     "granitemoehybrid": {**toys.SHALLOW, "layer_types": ["linear_attention", "full_attention"]},
@@ -54,9 +52,12 @@ AS_PUBLISHED = {
     "moonshine_streaming": {"num_key_value_heads": 8},
     "nemotron": {"num_key_value_heads": 8},
     "xmod": {"default_language": "en_XX"},
+    # At their full depth, random weights drown the input, or amplify rounding errors.
+    "albert": toys.SHALLOW,
+    "dory": {"num_hidden_layers": 3, "n_input_layers": 1, "n_output_layers": 1},
 }
 # Their output changes with padding on either side, whatever the mask says.
-HEAR_PADDING = ("convbert", "cpmant", "fnet", "nystromformer", "prophetnet", "yoso")
+HEAR_PADDING = ("convbert", "cpmant", "fnet", "mobilebert", "nystromformer", "prophetnet", "yoso")
 # transformers lists these for a task whose rows they do not take.
 MISLISTED = {
     "Causal LM": ("moss_transcribe_diarize",),

@@ -10,7 +10,7 @@ import numpy as np
 from collators.conventions import IGNORE
 from collators.diagnostics.wording import describe_error
 from collators.padding.arrays import Array
-from collators.probes.samples import distance, main_output, sample_rows, steady_output
+from collators.probes.samples import check_steady, distance, main_output, sample_rows
 from collators.probes.witness import NoAnswer, Witness
 from collators.text.vocabulary import Vocabulary
 
@@ -42,7 +42,7 @@ def harm_of_joining(
 ) -> str | None:
     """`join` makes the collator's own batch of some rows."""
     one, another, last = sample_rows(vocabulary, 5, count=3)
-    alone = steady_output(witness, {"input_ids": last[None]})[0, -len(last) :]
+    alone = main_output(witness({"input_ids": last[None]}))
 
     def output_after(first: Array) -> Array:
         batch = join(np.stack([first, last]))
@@ -55,7 +55,10 @@ def harm_of_joining(
         return f"it fails on such a batch ({describe_error(error)})"
     # The two batches have one shape, so they are rounded alike.
     if distance(found, expected) > witness.rounding / 4:
-        return "a row's output changes with the row before it"
-    if checks_positions and distance(expected, alone) > witness.rounding:
-        return "a row's output is not the one that it has alone"
-    return None
+        harm = "a row's output changes with the row before it"
+    elif checks_positions and distance(expected, alone[0, -len(last) :]) > witness.rounding:
+        harm = "a row's output is not the one that it has alone"
+    else:
+        return None
+    check_steady(witness, {"input_ids": last[None]}, alone)
+    return harm

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from collators.padding.arrays import Array
-from collators.probes.samples import distance, main_output, sample_rows, steady_output
+from collators.probes.samples import check_steady, distance, main_output, sample_rows
 from collators.probes.witness import NoAnswer, Witness
 from collators.protocols import text_config_of
 from collators.text.vocabulary import Vocabulary
@@ -42,12 +42,14 @@ class Trial:
         if self.first_position is not None:
             positions = np.indices(ids.shape)[1] + self.first_position
             padded["position_ids"] = self._padded(positions, 0)
-        expected = steady_output(witness, self._completed(plain, witness))
+        plain = self._completed(plain, witness)
+        expected = whole = main_output(witness(plain))
         found = main_output(witness(self._completed(padded, witness)))
         if found.shape != expected.shape:  # It has an output for each token.
             own = slice(-ids.shape[1], None) if self.side == "left" else slice(ids.shape[1])
             found, expected = found[:, own], expected[:, own]
         if distance(found, expected) > witness.rounding:
+            check_steady(witness, plain, whole)
             return True
         swapped = np.flip(expected, axis=int(self.as_choices))
         if distance(swapped, expected) < max(witness.rounding, _LEAST_CONTRAST):

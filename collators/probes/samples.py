@@ -44,13 +44,11 @@ def distance(found: Array, expected: Array) -> float:
     return float(np.nan_to_num(np.linalg.norm((found - expected)[counts]) / size, nan=np.inf))
 
 
-def steady_output(witness: Witness, batch: Mapping[str, Any]) -> Array:
-    """An output to compare others with. Where dropout stays on, there is none."""
-    output = main_output(witness(batch))
+def check_steady(witness: Witness, batch: Mapping[str, Any], output: Array) -> None:
+    """A difference from this `output` means nothing if the same batch can give another."""
     if distance(main_output(witness(batch)), output) > witness.rounding / 10:
         raise NoAnswer("its output is random")
     if witness.is_miniature:
         with witness.nudged():
             if distance(main_output(witness(batch)), output) > witness.rounding:
                 raise NoAnswer("its random weights amplify rounding errors")
-    return output

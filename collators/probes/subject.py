@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from collators.conventions import TASK_TABLES
 from collators.diagnostics.wording import describe_error
 from collators.probes import miniature
-from collators.probes.witness import NoAnswer, Witness, twin_of, unnoticed, why_not_run
+from collators.probes.witness import NoAnswer, Witness, is_slow, twin_of, unnoticed, why_not_run
 from collators.protocols import Config, base_model, model_class, setting
 
 T = TypeVar("T")
@@ -90,6 +90,8 @@ class Subject:
                 continue
             if seen is None:
                 is_cleared = is_cleared or not (witness.is_miniature and self._has_virtual_tokens)
+                if is_cleared and is_slow(self.model):
+                    break
             elif needs_kernels and witness.may_lack_kernels:
                 self._reasons.append(f"without GPU kernels, {seen}")
             else:
@@ -115,10 +117,11 @@ class Subject:
             return NoAnswer()
 
     def _witnesses(self) -> Iterator[Witness]:
-        if twin := self._twin():
-            yield twin
-        if small := self._miniature():
-            yield small
+        """A slow model comes last, so that it is run only if its miniature settles nothing."""
+        makers = [self._twin, self._miniature]
+        for make in reversed(makers) if is_slow(self.model) else makers:
+            if witness := make():
+                yield witness
 
     def _twin(self) -> Witness | None:
         if self.model is None:

@@ -17,6 +17,8 @@ from collators.probes.miniature import folded
 
 _ID_KEYS = ("input_ids", "decoder_input_ids", "labels")
 _MOST_ON_A_CPU = 2_000_000_000  # Parameters. Beyond, a few tokens can take a minute.
+_QUICK_ON_A_CPU = 400_000_000
+_HALF_IS_SLOWER = 10  # Most CPUs have no instructions for it.
 # How far two outputs may differ by rounding alone, relative to their size. A GPU may round
 # float32 to 10 bits.
 _ROUNDING = {"float32": 2e-4, "float32 on a GPU": 1e-2, "half": 0.2}
@@ -93,9 +95,18 @@ def why_not_run(model: Any) -> str | None:
         return "it is quantised"
     if any(each.device.type not in ("cpu", "cuda", "mps") for each in weights):
         return "its device compiles each shape"
-    if sum(each.numel() for each in weights if each.device.type == "cpu") > _MOST_ON_A_CPU:
+    if sum(each.numel() for each in _on_a_cpu(model)) > _MOST_ON_A_CPU:
         return "it is too large to run on a CPU"
     return None
+
+
+def is_slow(model: Any) -> bool:
+    """Whether a question would take seconds."""
+    work = sum(
+        each.numel() * (_HALF_IS_SLOWER if each.element_size() < 4 else 1)
+        for each in _on_a_cpu(model)
+    )
+    return bool(work > _QUICK_ON_A_CPU)
 
 
 def twin_of(model: Any) -> Any:
@@ -128,6 +139,11 @@ def unnoticed(model: Any = None) -> Iterator[None]:
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         yield
+
+
+def _on_a_cpu(model: Any) -> list[Any]:
+    weights = model.parameters() if hasattr(model, "parameters") else ()
+    return [each for each in weights if each.device.type == "cpu"]
 
 
 def _is_shard(weights: Any) -> bool:

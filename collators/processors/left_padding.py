@@ -61,12 +61,12 @@ def for_training(
     return by_tokenizer or LeftPadding(first, doubt=doubt)
 
 
-def is_needed(subject: Subject, vocabulary: Vocabulary, first: int | None) -> bool:
-    """Whether only padding on the left is harmless, as in a decoder written for generating."""
+def if_needed(subject: Subject, vocabulary: Vocabulary, first: int | None) -> LeftPadding | None:
+    """None unless only padding on the left is harmless, as in a decoder written for generating."""
     if not subject.ask(harm_of_padding, Trial(vocabulary, "right")):
-        return False
+        return None
     left = for_training(subject, vocabulary, first, has_cls=False, as_choices=False)
-    return not (left.harm or left.doubt)
+    return None if left.harm or left.doubt else left
 
 
 def for_generating(subject: Subject, vocabulary: Vocabulary, first: int | None) -> LeftPadding:

@@ -95,7 +95,7 @@ class TextInput(Processor):
         self.encoder = Encoder(tokenizer, truncation_side=side, **tokenizer_settings or {})
         self.vocabulary = vocabulary = Vocabulary.of(self.encoder, config)
         self.positions = positions = positions_of(config, vocabulary.usual_length)
-        is_side_given = "padding_side" in widths
+        self._is_side_given = "padding_side" in widths
         self.axis = _axis_for(tokenizer, vocabulary, positions, widths)
         self.columns = (text_column,) if isinstance(text_column, str) else tuple(text_column or ())
         self._config = config
@@ -111,18 +111,11 @@ class TextInput(Processor):
             "position_ids": positions.limit and positions.first + positions.limit,
         }
         self._first_position = positions.first if "position_ids" in takes else None
-        subject = Subject.of(model, config, task)
-        self._needs_left = (
-            task == "causal-lm"
-            and self.axis.side == "right"
-            and left_padding.is_needed(subject, vocabulary, self._first_position)
-        )
-        if self._needs_left and not is_side_given:
-            self.axis = replace(self.axis, side="left")
+        self._needs_left = False
         self._left = left_padding.LeftPadding()
         if self.axis.side == "left":
             self._left = left_padding.for_training(
-                subject,
+                Subject.of(model, config, task),
                 vocabulary,
                 self._first_position,
                 has_cls=vocabulary.opening[:1] == (tokenizer.cls_token_id,),
@@ -142,6 +135,17 @@ class TextInput(Processor):
     def read(self, draft: Draft, usual: Usual = (("text",),)) -> Tokens:
         """The rows' tokens. Without `text_column`, raw text is looked for under `usual` names."""
         return self.settle(draft, self.tokenise(draft, usual))
+
+    def ask_about_side(self, subject: Subject) -> None:
+        """Pad on the left for a decoder that needs it, unless the user has chosen the right."""
+        if self.axis.side == "left":
+            return
+        needed = left_padding.if_needed(subject, self.vocabulary, self._first_position)
+        self._needs_left = needed is not None
+        if needed and not self._is_side_given:
+            self.axis = replace(self.axis, side="left")
+            first = needed.first_position
+            self.padding = replace(self.padding, axis=self.axis, first_position=first)
 
     def for_prompts(self) -> TextInput:
         """A copy that pads and cuts on the left, since generation goes on from a row's end."""

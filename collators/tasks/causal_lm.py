@@ -104,6 +104,8 @@ class CausalLMCollator(Generative[CausalLMParts]):
         self._padding_free = padding_free
         subject = Subject.of(model, config, "causal-lm")
         next_tokens.ask_about_shift(self._text, subject)
+        if not padding_free:
+            self._text.ask_about_side(subject)
         self._seams = replace(self._seams, model_caches=bool(setting(config, "use_cache", True)))
         if not position_ids_start and "position_ids_start" not in self._typed:
             self._seams = replace(self._seams, position_ids_start=self._text.positions.first)

@@ -17,12 +17,13 @@ from collators.engine.task import Task
 from collators.padding.arrays import Array
 from collators.padding.columns import read_column, read_ids
 from collators.padding.ragged import Ragged
+from collators.probes.subject import Subject
 from collators.processors import chats
 from collators.processors.next_tokens import encode_dialogues
 from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextColumns, TextInput
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer
+from collators.protocols import Config, Tokenizer, model_and_config
 from collators.text import conversations, rules
 from collators.text.conversations import NO_DIALOGUE, Dialogue
 from collators.text.messages import Turn, holds_messages, read_turns
@@ -74,6 +75,7 @@ class PreferenceCollator(Task[PreferenceParts]):
         self._text = TextInput(
             tokenizer, config, task="causal-lm", model=model, text_column=text_column, **for_text
         )
+        self._text.ask_about_side(Subject.of(*model_and_config(model, config), "causal-lm"))
 
     def read(self, draft: Draft) -> PreferenceParts:
         findings, vocabulary = draft.findings, self._text.vocabulary

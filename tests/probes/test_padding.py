@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers
 
-from collators import CausalLMCollator, ClassificationCollator
+from collators import CausalLMCollator, ClassificationCollator, PreferenceCollator
 from tests import toys
 from tests.support import warned
 
@@ -66,6 +66,8 @@ def test_a_decoder_that_takes_its_padding_to_be_on_the_left_gets_it_there():
     batch = CausalLMCollator(toys.tokenizer(), model)(TEXTS)
     assert toys.is_close(model(**batch).logits[1, batch["attention_mask"][1] == 1], alone)
     assert toys.codes("causal-lm", model, padding_side="right") == ["left-padding-needed"]
+    pair = {"prompt": "5", "chosen": " 6 7", "rejected": " 8"}
+    assert PreferenceCollator(toys.tokenizer(), model)([pair])["attention_mask"][1, 0] == 0
 
 
 def test_a_miniature_that_is_deaf_to_its_input_clears_nothing():

@@ -100,3 +100,18 @@ dist.destroy_process_group()
 def test_a_miniature_that_amplifies_rounding_is_not_believed():
     config = toys.settings("dory")
     assert toys.codes("causal-lm", transformers.DoryForCausalLM(config), padding_free=True) == []
+
+
+def test_a_slow_model_is_run_only_if_its_miniature_cannot_answer(monkeypatch):
+    monkeypatch.setattr("collators.probes.witness._QUICK_ON_A_CPU", 0)
+    model, runs = toys.model("llama", **toys.SHALLOW), []
+    model.register_forward_hook(lambda *_: runs.append(1))
+    assert toys.codes("causal-lm", model, padding_free=True) == runs == []
+    assert toys.codes("causal-lm", toys.unknown(model), padding_side="left") == []
+    assert runs
+
+
+def test_dropout_that_stays_on_is_not_taken_for_a_leak():
+    model = toys.model("llama", **toys.SHALLOW)
+    model.lm_head.register_forward_hook(lambda _, __, output: torch.dropout(output, 0.5, True))
+    assert toys.codes("causal-lm", model, padding_free=True) == []
