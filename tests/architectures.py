@@ -52,8 +52,7 @@ AS_PUBLISHED = {
     "moonshine_streaming": {"num_key_value_heads": 8},
     "nemotron": {"num_key_value_heads": 8},
     "xmod": {"default_language": "en_XX"},
-    # At their full depth, random weights drown the input, or amplify rounding errors.
-    "albert": toys.SHALLOW,
+    # At its full depth, random weights amplify rounding errors.
     "dory": {"num_hidden_layers": 3, "n_input_layers": 1, "n_output_layers": 1},
 }
 # Their output changes with padding on either side, whatever the mask says.

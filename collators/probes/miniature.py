@@ -106,6 +106,8 @@ def _lowered(name: Any, value: Any, factor: int) -> Any:
     for pattern, most in _CAPS.items():
         if pattern.search(name):
             return min(value, most)
+    if name.endswith("embedding_size"):  # ALBERT's is small already, and a norm would flatten it.
+        return max(math.ceil(value / factor), min(value, _LEAST_WIDTH))
     is_divided = _WIDTH.search(name) or _HEAD_COUNT.search(name)
     return math.ceil(value / factor) if is_divided and not _WITHIN_A_HEAD.search(name) else value
 

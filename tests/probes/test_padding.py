@@ -70,11 +70,10 @@ def test_a_decoder_that_takes_its_padding_to_be_on_the_left_gets_it_there():
     assert PreferenceCollator(toys.tokenizer(), model)([pair])["attention_mask"][1, 0] == 0
 
 
-def test_a_miniature_that_is_deaf_to_its_input_clears_nothing():
-    assert (
-        toys.codes("classification", transformers.AlbertConfig(vocab_size=200), padding_side="left")
-        != []
-    )
+@pytest.mark.parametrize(("width", "code"), [(128, "left-padding-encoder"), (1, "unverified")])
+def test_a_miniature_that_is_deaf_to_its_input_clears_nothing(width, code):
+    config = transformers.AlbertConfig(vocab_size=200, embedding_size=width)
+    assert toys.codes("classification", config, padding_side="left") == [code]
 
 
 def test_a_router_that_casts_itself_to_its_own_type_can_be_asked():
