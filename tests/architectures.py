@@ -121,8 +121,8 @@ def causal(kind):
     free = verdict(lambda: CausalLMCollator(tokenizer, model, padding_free=True)(TEXTS), is_right)
     if free == "no" and _holds(is_right, CausalLMCollator(tokenizer, padding_free=True)(TEXTS)):
         free = "NEEDLESS"
-    labels = CausalLMCollator(tokenizer, model, padding_side="right")(TEXTS)["labels"]
-    shifter = "the model" if labels[0, 0] == rows[0][0, 0] else "the collator"
+    labels = CausalLMCollator(tokenizer, model)(TEXTS[:1])["labels"]
+    shifter = "the model" if labels.equal(rows[0]) else "the collator"
     return modes | {"padding_free": free, "labels shifted by": shifter}
 
 

@@ -4,6 +4,7 @@ import copy
 import warnings
 from types import SimpleNamespace
 
+import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
@@ -46,6 +47,8 @@ def speech_processor(extractor, template="$A </s>"):
 
 def settings(kind, **changes):
     """The type's default config, narrowed, with the toy tokenizer's ids."""
+    if kind not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"this release of transformers has no {kind}")
     small = miniature.narrowed(transformers.AutoConfig.for_model(kind, **changes))
     for each in miniature.configs_in(small):
         own = vars(each)
