@@ -61,6 +61,11 @@ def is_missing(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def is_missing_or_empty(value: object) -> bool:
+    """In a CSV file a gap is "", but so is an empty text."""
+    return is_missing(value) or (isinstance(value, str) and not value)
+
+
 def number_in(text: str) -> float | None:
     """A number as tables write it. A code such as "007" is none.
 

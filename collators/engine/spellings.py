@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from collators.conventions import is_missing
+from collators.conventions import is_missing, is_missing_or_empty
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
 
@@ -50,14 +50,9 @@ def respelt(rows: Rows, groups: Mapping[Layout, Sequence[int]]) -> list[Mapping[
 
 def _layouts_in(row: Mapping[str, Any], tiers: Tiers) -> list[Layout]:
     """Joining tables leaves gaps in the columns of the other corpus, and those do not count."""
-    for is_gap in (_is_missing_or_empty, is_missing):
+    for is_gap in (is_missing_or_empty, is_missing):
         for tier in tiers:
             found = [each for each in tier if not any(is_gap(row.get(name)) for name in each)]
             if found:
                 return found
     return []
-
-
-def _is_missing_or_empty(value: Any) -> bool:
-    """In a CSV file a gap is "", but so is an empty text."""
-    return is_missing(value) or (isinstance(value, str) and not value)

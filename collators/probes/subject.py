@@ -11,7 +11,7 @@ from collators.conventions import TASK_TABLES
 from collators.diagnostics.wording import describe_error
 from collators.probes import miniature
 from collators.probes.witness import NoAnswer, Witness, is_slow, twin_of, unnoticed, why_not_run
-from collators.protocols import Config, base_model, model_class, setting
+from collators.protocols import Config, base_model, model_and_config, model_class, setting
 
 T = TypeVar("T")
 Harm = Callable[..., str | None]
@@ -40,6 +40,7 @@ class Subject:
     @classmethod
     def of(cls, model: Any, config: Config | None, task: str | None) -> Subject:
         """Where there is only a config, it stands for the model with this task's head."""
+        model, config = model_and_config(model, config)
         mapping = f"MODEL_FOR_{TASK_TABLES[task]}_MAPPING" if task else "MODEL_MAPPING"
         return cls(model, config, model_class(model, config, mapping))
 

@@ -15,21 +15,25 @@ _TO_GENERATE = "generate for one prompt at a time, or for prompts of one length"
 
 @dataclass(frozen=True)
 class LeftPadding:
-    """The default is for a model that is padded on the right, and so was not asked.
+    """The default is for a model that is padded on the right, and is content with that.
 
     Attributes:
         first_position: Where the batch's `position_ids` count from. None if it needs none.
         harm: What was seen to go wrong.
         doubt: Why the model could not be asked.
+        is_missed: The model needs it, and the user has chosen the right.
     """
 
     first_position: int | None = None
     harm: str | None = None
     doubt: str | None = None
     fix: str = ""
+    is_missed: bool = False
 
     def check(self, field: str | None, findings: Findings) -> None:
-        if self.harm:
+        if self.is_missed:
+            findings.add("left-padding-needed", field, None, 'padding_side is "right"')
+        elif self.harm:
             findings.add("left-padding-encoder", field, None, self.harm, self.fix)
         elif self.doubt:
             detail = f'padding_side is "left", and {self.doubt}'

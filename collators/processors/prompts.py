@@ -14,7 +14,8 @@ from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.processors import chats, next_tokens
 from collators.processors.aligned import apply_mask
-from collators.processors.text_input import TextInput, Usual
+from collators.processors.text_columns import Usual
+from collators.processors.text_input import TextInput
 from collators.processors.tokens import Tokens
 from collators.text.encoding import check_text
 from collators.text.messages import read_turns

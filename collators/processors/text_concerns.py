@@ -11,6 +11,7 @@ from collators.padding.arrays import as_list
 from collators.text.readback import letters_of, strings_in
 
 _INSTRUCTIONS = ("system", "sys", "instruction", "instructions", "history")
+_FILLERS = ("prompt", "message", "msg", "content", "text", "chat")  # As in "system_message".
 _PARTS_OF_INPUT = (
     *("text", "sentence", "question", "query", "context", "passage", "article", "document"),
     *("premise", "hypothesis", "claim", "evidence", "input", "prompt", "completion", "response"),
@@ -56,15 +57,7 @@ def _is_part_of_input(name: Any) -> bool:
 
 def _is_instruction(name: Any) -> bool:
     words = set(words_of(name))
-    return words <= {
-        *_INSTRUCTIONS,
-        "prompt",
-        "message",
-        "msg",
-        "content",
-        "text",
-        "chat",
-    } and bool(words & {*_INSTRUCTIONS})
+    return not words.isdisjoint(_INSTRUCTIONS) and words <= {*_INSTRUCTIONS, *_FILLERS}
 
 
 def _could_be_input(name: Any) -> bool:

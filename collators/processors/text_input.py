@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from collators.conventions import TASK_TABLES
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import brief, listing
+from collators.diagnostics.wording import brief
 from collators.engine.draft import Draft
 from collators.engine.options import Options, WidthOptions, axis_from, check_known
 from collators.engine.parts import Processor
-from collators.engine.spellings import Layout
 from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
@@ -25,6 +24,7 @@ from collators.processors import left_padding
 from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.models import inputs_of
 from collators.processors.setup import check_tokenizer
+from collators.processors.text_columns import Usual, rows_by_layout
 from collators.processors.text_concerns import BESIDE_FOUND_TEXT, BESIDE_IDS, beside_named
 from collators.processors.tokens import Padding, Tokens, interleave, special_run
 from collators.protocols import (
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 TextColumns = str | Sequence[str] | None
-Usual = Iterable[Sequence[str]]  # The names that a text may have, or the two of a pair.
 
 _OUR_KEYS = ("input_ids", "attention_mask", "labels", "start_positions", "end_positions")
 _ABOUT_TEXT = ("text", "length", "token_type_ids", "special_tokens_mask", "offset_mapping")
@@ -111,7 +110,6 @@ class TextInput(Processor):
             "position_ids": positions.limit and positions.first + positions.limit,
         }
         self._first_position = positions.first if "position_ids" in takes else None
-        self._needs_left = False
         self._left = left_padding.LeftPadding()
         if self.axis.side == "left":
             self._left = left_padding.for_training(
@@ -141,8 +139,9 @@ class TextInput(Processor):
         if self.axis.side == "left":
             return
         needed = left_padding.if_needed(subject, self.vocabulary, self._first_position)
-        self._needs_left = needed is not None
-        if needed and not self._is_side_given:
+        if needed and self._is_side_given:
+            self._left = left_padding.LeftPadding(is_missed=True)
+        elif needed:
             self.axis = replace(self.axis, side="left")
             first = needed.first_position
             self.padding = replace(self.padding, axis=self.axis, first_position=first)
@@ -172,7 +171,7 @@ class TextInput(Processor):
 
     def find(self, draft: Draft, usual: Usual) -> Sequence[str]:
         """The columns that the user named, or each row's only usual ones."""
-        names = draft.unify("text_column", self._layouts(draft, usual))
+        names = draft.unify("text_column", rows_by_layout(draft, self.columns, usual))
         for place, name in enumerate(names):
             draft.forms.roles[name] = f"text {place}"
         self._account_for(draft, names)
@@ -186,7 +185,7 @@ class TextInput(Processor):
         rarer: Usual = (),
     ) -> Tokens:
         """For a task whose rows can take different forms in one batch, such as text and chat."""
-        groups = self._layouts(draft, usual, rarer)
+        groups = rows_by_layout(draft, self.columns, usual, rarer)
         draft.forms.roles.update({name: "text 0" for names in groups for name in names})
         if len(groups) == 1:
             (names,) = groups
@@ -207,22 +206,6 @@ class TextInput(Processor):
             return self.read_ids(draft)
         names = self.find(draft, usual)
         return self.encode(draft, names[0], *(texts_in(draft, name) for name in names))[0]
-
-    def _layouts(self, draft: Draft, usual: Usual, rarer: Usual = ()) -> dict[Layout, list[int]]:
-        layouts = list(map(tuple, usual))
-        if self.columns:
-            fewest, most = min(map(len, layouts)), max(2, *map(len, layouts))
-            if not fewest <= len(self.columns) <= most:
-                takes = most if fewest == most else f"{fewest} or {most}"
-                detail = f"text_column names {listing(self.columns)}; this task takes {takes}"
-                raise refusal("bad-option", detail, fix="join the columns that belong together")
-            layouts, rarer = [self.columns], ()
-            draft.ledger.named.update(dict.fromkeys(self.columns, "text_column"))
-        tiers = [_layouts_in(draft, layouts), _layouts_in(draft, rarer)]
-        if not any(tiers):
-            looked = ["input_ids", *(" and ".join(names) for names in (*layouts, *rarer))]
-            raise draft.missing(next(iter(self.columns), "input_ids"), looked)
-        return draft.group("text_column", tiers)
 
     def _account_for(self, draft: Draft, names: Sequence[str]) -> None:
         draft.ledger.concerns += beside_named(names) if self.columns else BESIDE_FOUND_TEXT
@@ -308,8 +291,6 @@ class TextInput(Processor):
         rules.check_known(tokens.ids, vocabulary, findings)
         self.fit(draft, tokens, keeps_end)
         self._left.check(tokens.name, findings)
-        if self._needs_left and self.axis.side == "right":
-            findings.add("left-padding-needed", tokens.name, None, 'padding_side is "right"')
         return tokens
 
     def fit(self, draft: Draft, tokens: Tokens, keeps_end: bool = True) -> None:
@@ -362,14 +343,6 @@ class TextInput(Processor):
 def model_in(config: Config | None, options: TextOptions) -> Any:
     """What a task was given in the model's place, or else as `model=`."""
     return options.get("model") if config is None else config
-
-
-def _layouts_in(draft: Draft, layouts: Usual) -> list[Layout]:
-    found = [tuple(names) for names in layouts if all(name in draft.keys for name in names)]
-    if len(found) > 1:  # A corpus of pairs may have left its columns here, all None.
-        found = [names for names in found if all(map(draft.is_filled, names))] or found
-    # "sentence" alone is no candidate beside the pair "question" and "sentence".
-    return [one for one in found if not any(set(one) < set(other) for other in found)]
 
 
 def required_tokenizer(processor: Any) -> Tokenizer:

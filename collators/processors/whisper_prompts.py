@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from collators.conventions import is_missing, words_of
+from collators.conventions import is_missing_or_empty, words_of
 from collators.diagnostics.wording import brief
 from collators.engine.accounting import Concern
 from collators.engine.draft import Draft
@@ -57,7 +57,7 @@ def _is_translation(name: Any) -> bool:
 def own_setting(row: Mapping[Any, Any], name: str, otherwise: str | None) -> Any:
     """A row's language or task. A 0 is no gap, but the number of a class."""
     value = row.get(name)
-    return otherwise if is_missing(value) or (isinstance(value, str) and not value) else value
+    return otherwise if is_missing_or_empty(value) else value
 
 
 def check_prompts(labels: Ragged, prefix: WhisperPrefix, given: Prompt, draft: Draft) -> None:

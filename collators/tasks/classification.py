@@ -14,7 +14,7 @@ from collators.processors.classes import Classes
 from collators.processors.pooling import Pooling
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer, model_and_config
+from collators.protocols import Config, Tokenizer
 from collators.tasks.heads import Head
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class ClassificationCollator(Task[ClassificationParts]):
             sparse_labels=sparse_labels,
         )
         self._head = Head(model_in(config, options), "classification")
-        subject = Subject.of(*model_and_config(options.get("model"), config), "classification")
+        subject = Subject.of(options.get("model"), config, "classification")
         self._pooling = Pooling(self._text, subject)
 
     def read(self, draft: Draft) -> ClassificationParts:

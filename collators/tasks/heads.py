@@ -14,13 +14,9 @@ class Head:
     """Only a loaded model of transformers' own is judged. A config may be for a head to come."""
 
     def __init__(self, model: Any, task: str) -> None:
-        kind = stock_class(model)
-        is_another = kind is not None and stated_task(base_model(model)) not in (None, task)
-        self._misfit = (
-            f"they are for {task}, and the model is a {kind.__name__}"
-            if kind and is_another
-            else None
-        )
+        self._misfit = None
+        if (kind := stock_class(model)) and stated_task(base_model(model)) not in (None, task):
+            self._misfit = f"they are for {task}, and the model is a {kind.__name__}"
 
     def check(self, draft: Draft, labels: str | None) -> None:
         if self._misfit:

@@ -23,7 +23,7 @@ from collators.processors.next_tokens import encode_dialogues
 from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextColumns, TextInput
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer, model_and_config
+from collators.protocols import Config, Tokenizer
 from collators.text import conversations, rules
 from collators.text.conversations import NO_DIALOGUE, Dialogue
 from collators.text.messages import Turn, holds_messages, read_turns
@@ -75,7 +75,7 @@ class PreferenceCollator(Task[PreferenceParts]):
         self._text = TextInput(
             tokenizer, config, task="causal-lm", model=model, text_column=text_column, **for_text
         )
-        self._text.ask_about_side(Subject.of(*model_and_config(model, config), "causal-lm"))
+        self._text.ask_about_side(Subject.of(model, config, "causal-lm"))
 
     def read(self, draft: Draft) -> PreferenceParts:
         findings, vocabulary = draft.findings, self._text.vocabulary
@@ -226,7 +226,7 @@ def _turns_if_any(value: Any) -> list[Turn]:
 
 def _given_mask(draft: Draft, key: str, answer: Ragged) -> Ragged:
     tokens = Tokens(str(answer.name), answer)
-    if key in draft.keys and any(row.get(key) is not None for row in draft.rows):
+    if draft.is_filled(key):
         masks = [
             np.ones_like(ids) if row.get(key) is None else row[key]
             for row, ids in zip(draft.rows, answer.rows, strict=True)

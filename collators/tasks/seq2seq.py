@@ -23,7 +23,7 @@ from collators.processors.models import is_decoder_only
 from collators.processors.text_input import TextInput, TextOptions, model_in, texts_in
 from collators.processors.text_target import DECODER_KEYS, USUAL, TextTarget
 from collators.processors.tokens import Tokens
-from collators.protocols import Config, Tokenizer, model_and_config, tokenizer_of
+from collators.protocols import Config, Tokenizer, tokenizer_of
 from collators.tasks.generating import Generative
 from collators.text.languages import LanguageCodes, matching
 from collators.text.readback import letters_of
@@ -83,7 +83,7 @@ class Seq2SeqCollator(Generative[Seq2SeqParts]):
         self._codes = languages
         self._has_no_encoder = is_decoder_only(self.model_config)
         if self._has_no_encoder:
-            subject = Subject.of(*model_and_config(options.get("model"), config), "causal-lm")
+            subject = Subject.of(options.get("model"), config, "causal-lm")
             next_tokens.ask_about_shift(self._text, subject)
         axis = self._text.axis
         has_own_widths = max_length_labels is not None or pad_to_multiple_of_labels is not None
