@@ -25,7 +25,7 @@ def test_a_wheel_built_from_the_sdist_has_every_module_under_one_name(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         shipped = {name for name in wheel.namelist() if ".dist-info" not in name}
-    expected = {"collators/py.typed"}
+    expected = {"collators/py.typed", "collators/audit/page.html.jinja"}
     for folder, prefix in (("collators", ""), ("audio", "collators/"), ("text", "collators/")):
         expected |= {prefix + p.relative_to(ROOT).as_posix() for p in (ROOT / folder).rglob("*.py")}
     expected |= {p.relative_to(ROOT).as_posix() for p in (ROOT / "collators").rglob("*.pyi")}

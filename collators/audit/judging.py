@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.audit.corpus import CORPUS_CODES, TRAITS, traits_of
 from collators.audit.foreign import counterpart, examine_foreign, processor_in
 from collators.audit.trial import Attempt, attempt, find_by_trial
 from collators.diagnostics.errors import CollationError
@@ -32,6 +33,7 @@ class Verdict:
     lengths: Array
     sampling_rate: int | None = None
     ignored_codes: Sequence[str] = ()
+    traits: Array | None = None
 
 
 class Judge:
@@ -55,13 +57,21 @@ class Judge:
             draft = examine(collator, rows)
             self._try_small_batches(rows, draft)
             lengths = collator.lengths_in(draft)
-            return Verdict(draft, lengths, collator.sampling_rate, collator.ignored_codes)
+            return Verdict(
+                draft,
+                lengths,
+                collator.sampling_rate,
+                collator.ignored_codes,
+                traits_of(collator, draft),
+            )
         tried = attempt(collator, rows)
         if self._reaches_ours(rows, tried):
             return _Wrapped(collator, rows).verdict(tried)
         ours = counterpart(collator, rows, self._processor, self._config)
         draft = examine_foreign(collator, ours, rows, tried)
-        return Verdict(draft, ours.lengths_in(draft))
+        return Verdict(
+            draft, ours.lengths_in(draft), ours.sampling_rate, traits=traits_of(ours, draft)
+        )
 
     def _try_small_batches(self, rows: list[Any], draft: Draft) -> None:
         """Find what only a row's batch mates hide, and what fails only in the padding."""
@@ -101,7 +111,8 @@ class _Wrapped:
     def __init__(self, collator: Any, rows: list[Any]) -> None:
         self._collator, self._rows = collator, rows
         draft = Draft(rows, Call("inspect", Randomness(None)))
-        self._verdict = Verdict(draft, np.zeros(len(rows), np.int64))
+        self._traits = np.zeros(len(rows), TRAITS)
+        self._verdict = Verdict(draft, np.zeros(len(rows), np.int64), traits=self._traits)
         self._findings = draft.findings
         self._forms: dict[int, tuple[Form, ...]] = {}  # What each row looked like alone.
 
@@ -171,6 +182,11 @@ class _Wrapped:
         if ours.sampling_rate or not verdict.sampling_rate:
             verdict.sampling_rate = ours.sampling_rate
             np.maximum.at(verdict.lengths, owners, ours.lengths_in(draft))
+            self._traits[owners] = traits_of(ours, draft)
+        verdict.ignored_codes = (
+            *verdict.ignored_codes,
+            *CORPUS_CODES.intersection(ours.ignored_codes),
+        )
 
 
 def _alone(collator: Any, row: Any) -> Attempt:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from collators.audit.tally import Tally
+from collators.data.fetching import has_rows_by_number
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import check_count, error_from, refusal
-from collators.diagnostics.wording import count, printable
+from collators.diagnostics.wording import brief, count, printable
 from collators.padding.arrays import Array
 from collators.sampling.waste import Waste, budget_like, strategies
 
@@ -29,7 +30,7 @@ class Report:
         sampling_rate: The samples in a second, for audio.
         unknown_characters: How often each character outside the vocabulary occurs.
         checked: How many rows were checked.
-        complete: False if the check was interrupted, or a stream broke off.
+        complete: False if the check was interrupted, a stream broke off, or a worker died.
     """
 
     def __init__(
@@ -83,6 +84,37 @@ class Report:
         """The indices of the rows without errors, as `dataset.select` takes them."""
         return list(self._valid.tolist())
 
+    def clean(self, rows: Any, strict: bool = False) -> Any:
+        """The dataset that was checked, without its rows that have errors.
+
+        A list stays a list, and so for a DataFrame, a Hugging Face dataset and each of ours.
+        A torch dataset gives a `Subset`. A stream must give its rows in the same order again.
+
+        Args:
+            rows: The dataset that this report is about.
+            strict: Leave out the rows with warnings too.
+        """
+        from collators.data.selecting import select
+
+        if not self.complete or self.checked < len(self.lengths):
+            detail = f"only {count(self.checked, 'row')} of the dataset were checked"
+            raise refusal("bad-option", detail, fix="check it to its end, and merge all shards")
+        if has_rows_by_number(rows) and len(rows) != self.checked:
+            detail = f"rows has {len(rows):,} rows, and the report is about {self.checked:,}"
+            raise refusal("bad-option", detail, fix="pass the dataset that was checked")
+        if not has_rows_by_number(rows) and not _can_be_read_again(rows):
+            detail = f"rows is {brief(rows)}; it takes a dataset that can be read again"
+            raise refusal("bad-option", detail, fix="pass the dataset that was checked")
+        # No choice of rows would mend these.
+        if general := [each for each in self._errors if not each.rows]:
+            raise error_from(general, "the dataset as a whole")
+        left_out = self._warned if strict else set()
+        return select(rows, [row for row in self.valid_rows if row not in left_out])
+
+    @property
+    def _warned(self) -> set[int]:
+        return {row for each in self.diagnostics if each.severity != "error" for row in each.rows}
+
     def raise_errors(self) -> None:
         """Raise a `CollationError` if any row has an error."""
         if self._errors:
@@ -130,7 +162,7 @@ class Report:
         return f"{length / self.sampling_rate:,.2f} s" if self.sampling_rate else f"{length:,.0f}"
 
     def _verdict(self) -> str:
-        warned = {row for each in self.diagnostics if each.severity != "error" for row in each.rows}
+        warned = self._warned
         refused = self.checked - len(self._valid)
         seen = [f"{refused:,} with errors"] * bool(refused)
         seen += [f"{len(warned):,} with warnings"] * bool(warned)
@@ -163,3 +195,7 @@ class Report:
         return "\n\n".join([*map(str, self.diagnostics), "\n".join([self._verdict(), *figures])])
 
     __repr__ = __str__
+
+
+def _can_be_read_again(stream: Any) -> bool:
+    return isinstance(stream, Iterable) and not isinstance(stream, (Iterator, Mapping))

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import signal
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
 from typing import Any
 
 from collators.audit.judging import Judge, Verdict
 from collators.audit.report import Report
 from collators.audit.tally import Tally
+from collators.audit.workers import Chunk, WorkerDied, in_workers
 from collators.audit.wrap import Explained
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import even_part, fetch, has_rows_by_number
@@ -29,9 +27,6 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, describe_error, listing, where_raised
 from collators.engine.collator import Collator
-
-# Row numbers, and the rows themselves if they came from a stream.
-Chunk = tuple[Sequence[int], "list[Any] | None"]
 
 _STALE_PICKLE = re.compile(
     r"'((InMemory|MemoryMapped|Concatenation)Table|Dataset)' object has no attribute '_"
@@ -70,12 +65,16 @@ def diagnose(
     scan = _Scan(dataset, Collator() if collator is None else collator)
     tally, complete = Tally(), False
     total = len(scan.part(shard)) if scan.is_indexed else None
-    with suppress(KeyboardInterrupt), progress_bar("checking", total, progress) as bar:
-        chunks = scan.chunks(shard, tally)
-        for part in _in_workers(scan, chunks, workers) if workers else map(scan, chunks):
-            tally.add(part)
-            bar.update(len(part.rows))
-        complete = not scan.broke_off
+    try:
+        with suppress(KeyboardInterrupt), progress_bar("checking", total, progress) as bar:
+            chunks = scan.chunks(shard, tally)
+            for part in in_workers(scan, chunks, workers) if workers else map(scan, chunks):
+                tally.add(part)
+                bar.update(len(part.rows))
+            complete = not scan.broke_off
+    except WorkerDied as death:
+        tally.note(death.findings.diagnostics(name_of=scan.locate))
+        tally.count(sorted(death.findings.refused))
     if complete and not tally.rows and shard[1] == 1:
         tally.note([problem("empty-batch", "the dataset has no rows")])
     report = Report(tally, tally.sampling_rate or scan.sampling_rate, complete, scan.locate)
@@ -131,7 +130,7 @@ class _Scan:
         # Even chunks: a last one of two rows would have no majority to tell the odd row by.
         pieces = -(-len(mine) // self._size)
         for at in range(pieces):
-            yield even_part(mine, at, pieces), None
+            yield Chunk(even_part(mine, at, pieces))
 
     def _stream_chunks(self, shard: tuple[int, int], tally: Tally) -> Iterator[Chunk]:
         held: dict[int, Any] = {}
@@ -142,7 +141,7 @@ class _Scan:
                     held[number] = row
                 if len(held) == self._size * 3 // 2:  # Half a chunk is held back for the last.
                     numbers = list(held)[: self._size]
-                    yield numbers, [held.pop(each) for each in numbers]
+                    yield Chunk(numbers, [held.pop(each) for each in numbers])
         except Exception as error:
             self.broke_off, findings = True, Findings()
             _blame_dataset(
@@ -150,10 +149,9 @@ class _Scan:
             )
             if (number + 1) % shard[1] == shard[0]:
                 tally.note(findings.diagnostics())
-                tally.rows.append(number + 1)
-                tally.lengths.append(0)
+                tally.count([number + 1])
         if held:
-            yield list(held), list(held.values())
+            yield Chunk(list(held), list(held.values()))
 
     def __call__(self, chunk: Chunk) -> Tally:
         numbers, rows = chunk
@@ -161,8 +159,7 @@ class _Scan:
         if rows is None:
             numbers, rows = self._read(numbers, unread)
         tally.note(unread.diagnostics(name_of=self.locate))
-        tally.rows.extend([*unread.refused, *numbers])
-        tally.lengths.extend([0] * len(unread.refused))
+        tally.count(list(unread.refused))
         if rows:
             self._count(self._judge(rows), numbers, tally)
         return tally
@@ -188,7 +185,8 @@ class _Scan:
         ignored = (*_ABOUT_ONE_BATCH, *verdict.ignored_codes)
         found = draft.findings.diagnostics(numbers, name_of)
         tally.note(each for each in found if each.code not in ignored)
-        tally.lengths.extend(verdict.lengths.tolist())
+        tally.count(numbers, verdict.lengths, verdict.traits)
+        tally.ignored_codes.update(verdict.ignored_codes)
         tally.sampling_rate = verdict.sampling_rate
         tally.unknown.update(draft.unknown)
         refused = draft.findings.refused
@@ -223,34 +221,3 @@ def _process_group() -> Any:
             return None
         torch.distributed.init_process_group("gloo")
     return torch.distributed
-
-
-def _in_workers(scan: _Scan, chunks: Iterator[Chunk], workers: int) -> Iterator[Tally]:
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(scan,))
-    # Only a few chunks are under way, so that a stream is not read into memory.
-    pending: deque[Future[Tally]] = deque()
-    try:
-        for chunk in chunks:
-            pending.append(pool.submit(_work, chunk))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_worker_scans: list[_Scan] = []
-
-
-def _start_worker(scan: _Scan) -> None:
-    import torch
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process decides when to stop.
-    torch.set_num_threads(1)
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    _worker_scans.append(scan)
-
-
-def _work(chunk: Chunk) -> Tally:
-    return _worker_scans[0](chunk)

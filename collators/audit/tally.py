@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from collators.audit.clashes import find_clashes
+from collators.audit.corpus import TRAITS, Corpus, find_in_corpus
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.findings import DETAILS_KEPT, headline_of, in_rows
 from collators.engine.forms import Form
@@ -26,7 +27,10 @@ class Tally:
 
     rows: array[int] = field(default_factory=_numbers)
     lengths: array[int] = field(default_factory=_numbers)
+    #: A `corpus.TRAITS` record for each row.
+    traits: bytearray = field(default_factory=bytearray)
     sampling_rate: int | None = None
+    ignored_codes: set[str] = field(default_factory=set)
     unknown: Counter[str] = field(default_factory=Counter)
     forms: dict[Form, array[int]] = field(default_factory=dict)
     problems: dict[tuple[str, str | None, str], tuple[Diagnostic, array[int]]] = field(
@@ -56,12 +60,21 @@ class Tally:
             seen.extend(each.rows if rows is None else rows)
             self.problems[key] = first, seen
 
+    def count(
+        self, rows: Sequence[int], lengths: Array | None = None, traits: Array | None = None
+    ) -> None:
+        self.rows.extend(rows)
+        self.lengths.extend([0] * len(rows) if lengths is None else lengths.tolist())
+        self.traits += (np.zeros(len(rows), TRAITS) if traits is None else traits).tobytes()
+
     def note_form(self, form: Form, rows: Sequence[int]) -> None:
         self.forms.setdefault(form, _numbers()).extend(rows)
 
     def add(self, other: Tally) -> None:
         self.rows.extend(other.rows)
         self.lengths.extend(other.lengths)
+        self.traits += other.traits
+        self.ignored_codes |= other.ignored_codes
         self.sampling_rate = self.sampling_rate or other.sampling_rate
         self.unknown.update(other.unknown)
         for form, rows in other.forms.items():
@@ -74,6 +87,8 @@ class Tally:
         whole = Tally()
         whole.add(Tally(problems=self.problems))
         whole.note(find_clashes(self.forms).diagnostics(name_of=locate))
+        in_corpus = find_in_corpus(self._corpus(whole)).diagnostics(name_of=locate)
+        whole.note(each for each in in_corpus if each.code not in self.ignored_codes)
         found = []
         for first, seen in whole.problems.values():
             rows = tuple(np.unique(np.array(seen, np.int64)).tolist())
@@ -82,7 +97,21 @@ class Tally:
         return sorted(found, key=lambda each: (each.severity, -len(each.rows), each.rows[:1]))
 
     def lengths_by_row(self) -> Array:
+        return self._by_row(np.array(self.lengths, np.int64))
+
+    def traits_by_row(self) -> Array:
+        return self._by_row(np.frombuffer(bytes(self.traits), TRAITS))
+
+    def _by_row(self, values: Array) -> Array:
         rows = np.array(self.rows, np.int64)
-        lengths = np.zeros(rows.max(initial=-1) + 1, np.int64)
-        lengths[rows] = self.lengths
-        return lengths
+        ordered = np.zeros(rows.max(initial=-1) + 1, values.dtype)
+        ordered[rows] = values
+        return ordered
+
+    def _corpus(self, judged: Tally) -> Corpus:
+        numbers = np.unique(np.array(self.rows, np.int64))
+        for first, rows in judged.problems.values():
+            if first.severity == "error":
+                numbers = np.setdiff1d(numbers, np.array(rows, np.int64))
+        lengths, traits = self.lengths_by_row(), self.traits_by_row()
+        return Corpus(numbers, lengths[numbers], traits[numbers], self.sampling_rate)

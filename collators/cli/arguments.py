@@ -30,9 +30,10 @@ def parser() -> argparse.ArgumentParser:
         "--write-valid",
         type=Path,
         metavar="FILE",
-        help="write the rows without errors to a new .jsonl or .parquet file",
+        help="write the rows without errors to a .jsonl or .parquet file",
     )
-    check.add_argument("--strict", action="store_true", help="exit with 1 for warnings too")
+    check.add_argument("--overwrite", action="store_true", help="let --write-valid replace a file")
+    check.add_argument("--strict", action="store_true", help="treat warnings as errors")
     check.add_argument(
         "--listen",
         action="store_true",

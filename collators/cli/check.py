@@ -12,32 +12,46 @@ from typing import Any
 
 from collators.audit.listen import LEAST_ROWS, listen
 from collators.audit.page import page
+from collators.audit.players import players_for
 from collators.audit.report import Report
 from collators.audit.scan import diagnose
 from collators.cli.loading import collator_for, rank, ranks, rows_for
 from collators.cli.terminal import say
+from collators.data import Manifest
 from collators.data.atomic import atomic_file, writing
 from collators.data.export import check_target, export
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.wording import count, describe_error
+from collators.engine.collator import Collator
 from collators.tasks.ctc import CTCCollator
 
 
 def run(call: Namespace) -> int:
     try:
-        return _check(call)
+        rows, collator, report = _check(call)
     except CollationError as error:
         if call.json:
             say(json.dumps({"ok": False, "diagnostics": list(map(asdict, error.diagnostics))}))
         raise
+    if not rank():
+        # The report comes first, so that a file which cannot be written does not cost it.
+        try:
+            _print(call, report)
+        finally:
+            _write_files(call, rows, collator, report)
+    if not report.complete and all(each.code != "worker-died" for each in report.diagnostics):
+        return 130
+    return int(not report.ok or (call.strict and bool(report.diagnostics)))
 
 
-def _check(call: Namespace) -> int:
-    if call.write_valid:
-        check_target(call.write_valid)
+def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
     if call.html and os.path.lexists(call.html) and not _is_page(call.html):
         raise refusal("file-exists", f"{call.html} is there already, and is no HTML page")
+    if call.write_valid:
+        check_target(call.write_valid, call.overwrite)
     rows = rows_for(call)
+    if call.write_valid and _is_input(call.write_valid, call.data, rows):
+        raise refusal("file-exists", f"{call.write_valid} is the input")
     collator = collator_for(call, rows)
     model = _ctc_model(call.model, collator) if call.listen and not rank() else None
     report = diagnose(rows, collator, workers=call.workers, distributed=ranks() > 1)
@@ -45,24 +59,37 @@ def _check(call: Namespace) -> int:
         if len(report.valid_rows) < LEAST_ROWS:
             say(f"--listen compares rows, and needs {LEAST_ROWS} valid ones.", sys.stderr)
         report = listen(rows, collator, model, report, rows.locate)
-    if not rank():
-        _write_files(call, rows, report)
-        say(json.dumps(report.to_dict()) if call.json else str(report))
-        if not call.json and any("=" in each.fix for each in report.diagnostics):
-            say("\nAn option that a fix names is passed as --option NAME=VALUE.")
-    if not report.complete:
-        return 130
-    return int(not report.ok or (call.strict and bool(report.diagnostics)))
+    return rows, collator, report
 
 
-def _write_files(call: Namespace, rows: Any, report: Report) -> None:
+def _is_input(path: Path, data: str, rows: Manifest) -> bool:
+    given = Path(data).expanduser().resolve()
+    if path.exists() and path.suffix == ".parquet" and rows._arrow_schema:
+        return given in (path.resolve(), path.resolve().parent)  # A folder's shards are all read.
+    return path.resolve() in (given, rows._source and rows._source.resolve())
+
+
+def _print(call: Namespace, report: Report) -> None:
+    say(json.dumps(report.to_dict()) if call.json else str(report))
+    if not call.json and any("=" in each.fix for each in report.diagnostics):
+        say("\nAn option that a fix names is passed as --option NAME=VALUE.")
+
+
+def _write_files(call: Namespace, rows: Manifest, collator: Collator, report: Report) -> None:
     if call.html:
+        title = " for ".join(filter(None, (call.data, call.model)))
         with atomic_file(call.html, overwrite=True) as file, writing(call.html):
-            file.write(page(report, " for ".join(filter(None, (call.data, call.model)))).encode())
+            file.write(page(report, title, players_for(report, rows, collator)).encode())
         say(f"Wrote {call.html}", sys.stderr)
-    if call.write_valid and report.complete:
-        export((rows[index] for index in report.valid_rows), call.write_valid)
-        say(f"Wrote {count(len(report.valid_rows), 'row')} to {call.write_valid}", sys.stderr)
+    if not call.write_valid:
+        return
+    is_about_rows = all(each.rows for each in report.diagnostics if each.severity == "error")
+    if report.complete and is_about_rows:
+        valid = report.clean(rows, strict=call.strict)
+        export(valid, call.write_valid, call.overwrite)
+        say(f"Wrote {count(len(valid), 'row')} to {call.write_valid}", sys.stderr)
+    else:
+        say(f"Did not write {call.write_valid}: it is not known which rows are valid.", sys.stderr)
 
 
 def _is_page(path: Path) -> bool:

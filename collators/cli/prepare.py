@@ -11,7 +11,7 @@ from collators.cli.loading import collator_for, rank, ranks, rows_for
 from collators.cli.terminal import say
 from collators.data import FeatureStore
 from collators.diagnostics.errors import CollationError, CollationWarning, refusal
-from collators.diagnostics.wording import count
+from collators.diagnostics.wording import count, printable
 
 
 def run(call: Namespace) -> int:
@@ -37,7 +37,7 @@ def run(call: Namespace) -> int:
             raise
     size = store.path.stat().st_size / 1e6
     say(
-        f"Wrote {count(len(store), 'row')} of {', '.join(store.columns)} "
+        f"Wrote {count(len(store), 'row')} of {printable(', '.join(store.columns))} "
         f"to {store.path} ({size:,.1f} MB)"
     )
     return 0

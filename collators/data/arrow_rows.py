@@ -64,6 +64,11 @@ class ArrowRows(RowSequence):
             positions if self._order is None else self._order[positions].tolist()
         )
 
+    def _only(self, kept: Sequence[int]) -> ArrowRows:
+        if _is_dataset(self._dataset):
+            return ArrowRows(self._dataset.select(kept))
+        return ArrowRows(self._dataset.take(np.array(kept, np.int64)))
+
     def lengths(self, column: str) -> Array | None:
         """A column's numbers, or the sizes of its lists. None if it has neither, or has nulls."""
         if column not in self._table.column_names:

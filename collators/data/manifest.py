@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from collators.audio.rows import SUFFIXES
 from collators.audio.sources import is_local
 from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
+from collators.data.arrow_rows import ArrowRows
 from collators.data.fetching import RowSequence, fetch
 
 _COLUMNS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
@@ -27,27 +29,46 @@ class Manifest(RowSequence):
     ) -> None:
         # A place is a line of `source`, or else a description of its own.
         self._rows, self._source, self._places = rows, source, places
+        self._numbers: Sequence[int] = range(len(rows))
         self._folders = [str(folder) for folder in folders or ([source.parent] if source else [])]
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._numbers)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, (Manifest, list)) and list(self) == list(other)
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        return [self._resolved(row) for row in fetch(self._rows, self._positions(indices))]
+        return list(map(self._resolved, self._as_read(indices)))
 
     def locate(self, index: int) -> str | None:
         """Where a row was read from, such as `"train.csv, line 12"`, if that can be told."""
         if self._places is None:
             return None
-        place = self._places[index]
+        place = self._places[self._numbers[index]]
         return (
             f"{self._source.name}, line {place}"
             if self._source and isinstance(place, int)
             else str(place)
         )
+
+    def _only(self, kept: Sequence[int]) -> Manifest:
+        other = copy.copy(self)
+        other._numbers = [self._numbers[index] for index in kept]
+        return other
+
+    @property
+    def _arrow_schema(self) -> Any:
+        return self._rows._table.schema if isinstance(self._rows, ArrowRows) else None
+
+    def _as_read(self, indices: Sequence[int]) -> list[Any]:
+        return fetch(self._rows, [self._numbers[index] for index in indices])
+
+    def _as_saved_in(self, folder: Path) -> Iterator[Any]:
+        """The rows for a file in `folder`. A path that was read as relative is relative to that."""
+        for index in range(len(self)):
+            (row,) = self._as_read([index])
+            yield _relative(row, self._resolved(row), folder)
 
     def _resolved(self, row: Any) -> Any:
         if type(row) is not dict or not self._folders:
@@ -72,3 +93,15 @@ class Manifest(RowSequence):
             return found
         is_audio = tidy.lower().endswith(SUFFIXES) and tidy[1:3] != ":/"
         return os.path.join(self._folders[0], tidy) if is_audio else value
+
+
+def _relative(written: Any, resolved: Any, folder: Path) -> Any:
+    if resolved is written:
+        return written
+    if isinstance(written, Mapping):
+        return {key: _relative(value, resolved[key], folder) for key, value in written.items()}
+    if os.path.isabs(written.strip()):
+        return resolved
+    # With links followed, since ".." leads out of the real folder.
+    parent, name = os.path.split(resolved)
+    return Path(os.path.relpath(os.path.realpath(parent), folder.resolve()), name).as_posix()

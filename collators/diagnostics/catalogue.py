@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
-from collators.diagnostics.codes import Entry, audio, files, rows, text
+from collators.diagnostics.codes import Entry, audio, audit, files, rows, text
 
 TOPICS = {
     "Rows and values": rows.ENTRIES,
     "Audio": audio.ENTRIES,
     "Text": text.ENTRIES,
     "Files and sampling": files.ENTRIES,
+    "Corpora and other collators": audit.ENTRIES,
 }
 CATALOGUE = {entry.code: entry for entries in TOPICS.values() for entry in entries}
 

@@ -57,4 +57,4 @@ def _numbers(rows: Sequence[int], most: int = 12) -> str:
 def render(diagnostics: Sequence[Diagnostic], place: str | None = None) -> str:
     """The text of an error or warning. It must stand alone: only text leaves a worker."""
     heading = count(len(diagnostics), "problem") + (f" in {place}" if place else "")
-    return "\n\n".join([heading, *map(str, diagnostics)])
+    return "\n\n".join([printable(heading), *map(str, diagnostics)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,6 +37,7 @@ class FeatureStore(RowSequence):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         require("pyarrow", "data", "A feature store")
         self.path = Path(path).absolute()
+        self._kept: Array | None = None
         self._files = [StoreFile(file) for file in files_of(self.path)]
         filled = [file for file in self._files if file.sizes] or self._files
         self.columns = tuple(filled[0].columns)
@@ -92,16 +94,22 @@ class FeatureStore(RowSequence):
         return cls(target)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.path, [file.identity for file in self._files])
+        return _reopen, (self.path, [file.identity for file in self._files]), {"_kept": self._kept}
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._rows if self._kept is None else self._kept)
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        rows = self._rows.read(self._positions(indices))
+        positions = self._positions(indices)
+        rows = self._rows.read(positions if self._kept is None else self._kept[positions].tolist())
         if self.prepared_by is None:
             return rows
         return [PreparedRow(row, self.prepared_by) for row in rows]
+
+    def _only(self, kept: Sequence[int]) -> FeatureStore:
+        other = copy.copy(self)
+        other._kept = np.array(kept, np.int64) if self._kept is None else self._kept[list(kept)]
+        return other
 
     def lengths(self, column: str) -> Array | None:
         """A column's numbers, or the sizes of its sequences, which are not read for it.
@@ -116,6 +124,8 @@ class FeatureStore(RowSequence):
         if len(known) < len(parts):
             return None
         lengths = np.concatenate(known)
+        if self._kept is not None:
+            lengths = lengths[self._kept]
         return lengths if lengths.dtype.kind == "f" else lengths.astype(np.int64, copy=False)
 
     def verify(self) -> None:

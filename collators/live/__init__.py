@@ -1,0 +1,1 @@
+"""Watches the DataLoaders of a program that knows nothing of us."""
