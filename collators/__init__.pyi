@@ -9,6 +9,7 @@ from .diagnostics import CollationWarning as CollationWarning
 from .diagnostics import Diagnostic as Diagnostic
 from .engine.collator import Collator as Collator
 from .engine.fields import Field as Field
+from .live.watching import watch as watch
 from .padding import Padded as Padded
 from .padding import lengths_to_mask as lengths_to_mask
 from .padding import mask_to_lengths as mask_to_lengths

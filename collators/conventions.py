@@ -10,6 +10,7 @@ IGNORE = -100  # The label that a loss passes over.
 UNLIMITED = 2**62  # Stands for a size that is not known.
 
 MODEL_INPUTS = ("input_ids", "input_values", "input_features")
+LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")
 # A column of prepared rows that names the transforms which their fields have been through.
 TRANSFORMED = "collators.transformed"
 ID_COLUMNS = ("id", "utt_id", "utterance_id", "uid", "guid", "idx", "example_id")

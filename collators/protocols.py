@@ -123,6 +123,20 @@ def base_model(model: Any) -> Any:
     return base_model(model.get_base_model()) if hasattr(model, "get_base_model") else model
 
 
+def without_plain_wrappers(model: Any) -> Any:
+    """These change no output, and data parallelism would wait for the other ranks."""
+    if hasattr(model, "_orig_mod"):
+        return without_plain_wrappers(model._orig_mod)
+    if type(model).__name__ in ("DataParallel", "DistributedDataParallel"):
+        return without_plain_wrappers(model.module)
+    return model
+
+
+def is_a(value: Any, *names: str) -> bool:
+    """Whether its class, or a base of it, has one of these names."""
+    return any(kind.__name__ in names for kind in type(value).__mro__)
+
+
 def model_class(model: Any, config: Config | None, mapping: str = "MODEL_MAPPING") -> Any:
     """The class of the model, or the one that transformers maps the config to, or None."""
     if model is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,19 +13,22 @@ from collators.audit.unpadding import Unpadding, audio_mask_key
 from collators.conventions import MODEL_INPUTS
 from collators.detection import likely_task
 from collators.diagnostics.diagnostic import Diagnostic
-from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.errors import CollationError, refusal, without_warnings
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.engine.collator import Collator
 from collators.engine.examining import examine
 from collators.engine.rows import column_size, rows_from
-from collators.engine.rules import rules_of
+from collators.engine.rules import Rule, rules_of
 from collators.engine.task import Task
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import commonest, first_non_finite
 from collators.padding.padded import Padded
 from collators.protocols import model_and_config
 from collators.tasks.auto import TASKS
+
+# By what they are for, each with what was found wrong in its set-up.
+BuiltCollators = dict[Hashable, tuple[Collator, Findings]]
 
 _CHECKED = (
     *(*MODEL_INPUTS, "attention_mask", "labels"),
@@ -53,34 +56,72 @@ def check_batch(
         config: The model's config, or the model.
         rules: Checks of your own, each made with `collators.extend.rule`.
     """
-    own_rules, findings = rules_of(rules), Findings()
+    own_rules = rules_of(rules)
     if own_rules and processor is None:
         detail = "rules need the parts that a tokenizer or extractor reads"
         raise refusal("bad-option", detail, fix="pass the processor, or the collator, second")
-    given, batch = batch, as_model_gets_it(batch)
-    arrays = _columns_of(batch, findings)
-    if not _is_readable(batch, arrays, findings):
-        return findings.diagnostics()
-    collator = processor if isinstance(processor, Collator) else None
-    if collator is None:  # A collator's own rules know where it pads with infinity.
-        _check_finite(arrays, findings)
-    else:
-        processor, config = collator.tokenizer, config or getattr(collator, "model_config", None)
-    model, settings = model_and_config(None, config)
-    padded = rows_from(arrays)
-    task = likely_task(
-        model=model, config=settings, processor=processor, collator=collator, rows=padded
-    )
-    collator = collator or _collator_for(task, arrays, processor, config, findings)
-    rows, owners = Unpadding(batch, arrays, collator, task, findings).rows()
-    if isinstance(collator, Task):
-        rows = collator.rows_from_batch(rows)
-    draft = examine(collator, rows, collator.new_call("review", rows), own_rules)
-    findings.adopt(draft.findings, owners, ignore=_not_faults(task, arrays))
-    ignored = set(collator.ignored_codes)
-    if given.get("attention_mask") is None:
-        ignored.add("mask-not-wanted")  # That of a `Padded` need not reach the model.
-    return [each for each in findings.diagnostics() if each.code not in ignored]
+    return BatchCheck(processor, config, own_rules)(batch).diagnostics()
+
+
+class BatchCheck:
+    """`check_batch` for many batches. It keeps the collators that judge them in `built`."""
+
+    def __init__(
+        self,
+        processor: Any,
+        config: Any,
+        rules: Sequence[Rule] = (),
+        built: BuiltCollators | None = None,
+    ) -> None:
+        self._given = processor if isinstance(processor, Collator) else None
+        if self._given is not None:
+            processor, config = (
+                processor.tokenizer,
+                config or getattr(processor, "model_config", None),
+            )
+        self._processor, self._config, self._rules = processor, config, rules
+        self._built = {} if built is None else built
+
+    def __call__(self, given: Mapping[str, Any]) -> Findings:
+        batch, findings = as_model_gets_it(given), Findings()
+        arrays = _columns_of(batch, findings)
+        if not _is_readable(batch, arrays, findings):
+            return findings
+        if self._given is None:  # A collator's own rules know where it pads with infinity.
+            _check_finite(arrays, findings)
+        model, config = model_and_config(None, self._config)
+        task = likely_task(
+            model=model,
+            config=config,
+            processor=self._processor,
+            collator=self._given,
+            rows=rows_from(arrays),
+        )
+        collator = self._given or self._collator_for(task, arrays, findings)
+        rows, owners = Unpadding(batch, arrays, collator, task, findings).rows()
+        if isinstance(collator, Task):
+            rows = collator.rows_from_batch(rows)
+        draft = examine(collator, rows, collator.new_call("review", rows), self._rules)
+        findings.adopt(draft.findings, owners, ignore=_not_faults(task, arrays))
+        ignored = set(collator.ignored_codes)
+        if given.get("attention_mask") is None:
+            ignored.add("mask-not-wanted")  # That of a `Padded` need not reach the model.
+        return findings.without(ignored)
+
+    def _collator_for(
+        self, task: str | None, arrays: Mapping[str, Any], findings: Findings
+    ) -> Collator:
+        mask = arrays.get("attention_mask")
+        is_left_padded = mask is not None and mask.ndim == 2 and not mask[:, 0].all()
+        side = "left" if is_left_padded else "right"
+        if (key := (task, side, *arrays)) not in self._built:
+            misfits = Findings()
+            with without_warnings():
+                built = _build(task, side, arrays, self._processor, self._config, misfits)
+            self._built[key] = built, misfits
+        collator, misfits = self._built[key]
+        findings.adopt(misfits, [])
+        return collator
 
 
 def _check_finite(arrays: Mapping[str, Any], findings: Findings) -> None:
@@ -101,18 +142,21 @@ def _not_faults(task: str | None, arrays: Mapping[str, Any]) -> list[str]:
     return codes
 
 
-def _collator_for(
-    task: str | None, arrays: Mapping[str, Any], processor: Any, config: Any, findings: Findings
+def _build(
+    task: str | None,
+    side: str,
+    arrays: Mapping[str, Any],
+    processor: Any,
+    config: Any,
+    findings: Findings,
 ) -> Collator:
     """Ours for the batch's task, if that reads all its inputs and can be built."""
     has_both = "input_ids" in arrays and any(key in arrays for key in AUDIO_KEYS)
     has_input = any(key in arrays for key in MODEL_INPUTS)
     if task is not None and has_input and not has_both:
-        mask = arrays.get("attention_mask")
-        is_left_padded = mask is not None and mask.ndim == 2 and not mask[:, 0].all()
         build: Any = TASKS[task]
         with suppress(CollationError):
-            return build(processor, config, padding_side="left" if is_left_padded else "right")  # type: ignore[no-any-return]
+            return build(processor, config, padding_side=side)  # type: ignore[no-any-return]
     try:
         return AnyBatch(processor, config, task, arrays, audio_mask_key(arrays))
     except CollationError as error:  # The tokenizer and the config contradict each other.

@@ -1,101 +1,198 @@
-"""Why someone else's collator fails: our rules for its task, and then trial and error."""
+"""Judges someone else's collator: by its batch if it gives one, and else by why it fails."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from collators.audit.trial import Attempt, failure, find_by_trial
+from collators.audit.batch import BatchCheck, as_model_gets_it
+from collators.audit.comparing import Comparison
+from collators.audit.leaves import arrays_in
+from collators.audit.pasted import for_any_collator, padding_option, removed_call
+from collators.audit.sources import Setting
+from collators.audit.trial import Attempt, attempt, failure, find_by_trial
+from collators.conventions import MODEL_INPUTS
 from collators.detection import likely_task
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import describe_error, where_raised
 from collators.engine.collator import Collator
 from collators.engine.draft import Draft
 from collators.engine.examining import examine
 from collators.engine.forms import Forms
 from collators.engine.task import Task
-from collators.padding.arrays import has_axes
 from collators.padding.columns import first_non_finite
-from collators.protocols import extractor_of, tokenizer_of
+from collators.protocols import model_and_config
 from collators.tasks.auto import TASKS
 
-_DEEPEST = 4  # Levels of a batch that are searched.
-# What our collator leaves unread, theirs may well use.
-_ABOUT_OUR_READING = ("column-unused",)
+# What our collator leaves unread or cannot find, theirs may well use.
+_ABOUT_OUR_READING = ("column-unused", "missing-column", "ambiguous-column", "labels-not-found")
+# Faults of a row that padding hides, so that its batch cannot confirm them.
+_HIDDEN_IN_A_BATCH = ("empty-text", "silent-audio", "audio-cut-short")
 
 
-def processor_in(collator: Any) -> Any:
-    """The processor, tokenizer or extractor that a collator holds."""
-    for name in ("processor", "tokenizer", "feature_extractor"):
-        held = getattr(collator, name, None)
-        if tokenizer_of(held) is not None or extractor_of(held) is not None:
-            return held
-    return None
+class Foreign:
+    def __init__(self, collator: Any, setting: Setting, check: BatchCheck | None = None) -> None:
+        self._collator, self._setting = collator, setting
+        self._counterparts: dict[str | None, Collator] = {}
+        self._check = check or BatchCheck(setting.processor, setting.config)
 
-
-def counterpart(collator: Any, rows: list[Any], processor: Any, config: Any) -> Collator:
-    """Our collator for the same task, with the same fixed width."""
-    options: dict[str, Any] = {}
-    if getattr(collator, "padding", None) == "max_length" and getattr(collator, "max_length", None):
-        options["max_length"] = collator.max_length
-    processor = processor_in(collator) if processor is None else processor
-    if processor is not None:
-        config = config or getattr(getattr(collator, "model", None), "config", None)
-        task = likely_task(
-            config=config, processor=processor, collator=inspect.unwrap(collator), rows=rows
-        )
-        if task is not None:
+    def counterpart(self, rows: list[Any]) -> Collator:
+        """Our collator for the same task, with the same fixed width."""
+        collator, processor = inspect.unwrap(self._collator), self._setting.processor
+        given = self._setting.config or getattr(collator, "model", None)
+        model, config = model_and_config(None, given)
+        task = None
+        if processor is not None:
+            task = likely_task(
+                model=model, config=config, processor=processor, collator=collator, rows=rows
+            )
+        if task not in self._counterparts:
+            options: dict[str, Any] = {}
+            if getattr(collator, "padding", None) == "max_length":
+                options["max_length"] = getattr(collator, "max_length", None)
+            self._counterparts[task] = Collator(**options)
             with suppress(CollationError):
-                return TASKS[task](processor, config, **options)
-    return Collator(**options)
+                if task is not None:
+                    self._counterparts[task] = TASKS[task](processor, given, **options)
+        return self._counterparts[task]
 
+    def examine(self, rows: list[Any], tried: Attempt, only_causes: bool) -> Draft:
+        """Our collator's draft of the rows, with the findings that hold for theirs.
 
-def examine_foreign(collator: Any, ours: Collator, rows: list[Any], tried: Attempt) -> Draft:
-    """What our rules find in the rows, and why the collator fails on them, if it does."""
-    draft = examine(ours, rows)
-    found, draft.findings = draft.findings, Findings()
-    draft.findings.adopt(found, range(len(rows)), ignore=_ABOUT_OUR_READING)
-    if tried.error is None:
-        _drop_what_it_copes_with(draft, tried.batch, knows_task=isinstance(ours, Task))
+        Args:
+            only_causes: If it failed, say why, and leave its other rows alone.
+        """
+        draft = examine(self.counterpart(rows), rows)
+        in_rows = draft.findings
+        if tried.error is None:
+            draft.findings = self.review(Comparison(self._collator, rows, tried.batch), in_rows)
+            _forget_what_it_copes_with(draft, in_rows, tried.batch, self.counterpart(rows))
+            return draft
+        draft.findings = _reworded(self._causes(rows, tried.error, in_rows))
+        left = list(filter(draft.findings.is_sound, range(len(rows))))
+        if left and not only_causes:
+            others = [rows[index] for index in left]
+            if (again := attempt(self._collator, others)).error is None:
+                draft.findings.adopt(
+                    self.review(Comparison(self._collator, others, again.batch)), left
+                )
         return draft
-    findings, error = draft.findings, tried.error
-    sound = [index for index in range(len(rows)) if index not in findings.refused]
-    if not sound:
-        return draft
-    left = [rows[index] for index in sound]
-    if remaining := failure(collator, left) if findings.has_errors else error:
-        found = Findings()
-        find_by_trial(collator, left, remaining, found)
-        findings.adopt(found, sound)
-    return draft
+
+    def review(
+        self, comparison: Comparison, in_rows: Findings | None = None, batch: Any = None
+    ) -> Findings:
+        """What is wrong with a batch. Our rules for rows count only where it bears them out.
+
+        Args:
+            in_rows: What our collator finds in the rows, if that is known already.
+            batch: What the model got, if that is not the collator's batch itself.
+        """
+        rows, findings = comparison.rows, Findings()
+        batch = comparison.batch if batch is None else batch
+        if in_rows is None:
+            in_rows = examine(self.counterpart(rows), rows).findings
+        if follows_conventions(self._setting, batch):
+            findings.adopt(in_rows, range(len(rows)), _all_but(in_rows, ["misaligned"]))
+        findings.adopt(comparison.findings, range(len(rows)))
+        for row in {each.row for each in findings.items() if each.row is not None}:
+            findings.excuse(None, row)  # Whatever else is wrong with it follows from this.
+        if not follows_conventions(self._setting, batch):
+            unconfirmed = _all_but(in_rows, self._unseen_faults(in_rows, rows, batch))
+            findings.adopt(in_rows, range(len(rows)), unconfirmed)
+            return _reworded(findings)
+        in_batch = self._check(batch)
+        # A row's own wording is truer: it has the user's column, and lengths that are no guess.
+        findings.adopt(
+            in_rows, range(len(rows)), _all_but(in_rows, [*in_batch.codes, *_HIDDEN_IN_A_BATCH])
+        )
+        said = {(each.entry.code, each.row) for each in findings.items()}
+        owners = dict(enumerate(comparison.owners))
+        for entry, field, slot, detail, fix in in_batch.items():
+            owner = None if slot is None else owners.get(slot)
+            is_said = any(code == entry.code and owner in (other, None) for code, other in said)
+            if not is_said and owner not in in_rows.refused.intersection(findings.refused):
+                findings.add(entry, field, owner, detail, fix)
+        return _reworded(findings)
+
+    def _unseen_faults(self, in_rows: Findings, rows: list[Any], batch: Any) -> list[str]:
+        """The codes that count though nothing is known about the batch's keys."""
+        codes = list(in_rows.codes)
+        if any(code.endswith("-column") for code in codes):  # It reads the rows its own way.
+            return []
+        if isinstance(self.counterpart(rows), Task) and self._setting.is_for_transformers:
+            return codes
+        return ["misaligned", "not-finite"] if has_non_finite(batch) else ["misaligned"]
+
+    def _causes(self, rows: list[Any], error: Exception, in_rows: Findings) -> Findings:
+        findings = Findings()
+        if known := removed_call(error):
+            entry, fix = known
+            findings.add(entry, None, None, describe_error(error) + where_raised(error), fix)
+            return findings
+        culprits = self._culprits(rows, in_rows)
+        for entry, field, row, detail, fix in in_rows.items():
+            if (
+                row in culprits
+                and entry.severity == "error"
+                and entry.code not in _ABOUT_OUR_READING
+            ):
+                findings.add(entry, field, row, detail, fix)
+        left = [index for index in range(len(rows)) if index not in findings.refused]
+        others = [rows[index] for index in left]
+        if remaining := (others and failure(self._collator, others)) if findings else error:
+            found = Findings()
+            ours = type(self.counterpart(rows)).__name__
+            find_by_trial(self._collator, others, remaining, found, ours, self._setting.removed)
+            findings.adopt(found, left)
+        return findings
+
+    def _culprits(self, rows: list[Any], in_rows: Findings) -> set[int]:
+        """The rows that our rules refuse, and that this collator cannot cope with either."""
+        sound = [rows[index] for index in range(len(rows)) if index not in in_rows.refused]
+        if not sound:
+            is_prepared = not isinstance(rows[0], Mapping) or any(
+                k in rows[0] for k in MODEL_INPUTS
+            )
+            error = failure(self._collator, rows)
+            is_option = error is not None and padding_option(error) is not None
+            return in_rows.refused if is_prepared and not is_option else set()
+        return {row for row in in_rows.refused if failure(self._collator, [sound[0], rows[row]])}
 
 
-def _drop_what_it_copes_with(draft: Draft, batch: Any, knows_task: bool) -> None:
-    """The collator gave a batch. It reads the rows its own way, so ours may be no judge of it."""
-    codes = {each.code for each in draft.diagnostics()}
+def follows_conventions(setting: Setting, batch: Any) -> bool:
+    """Whether the batch is for a transformers model, whose rules `check_batch` knows."""
+    if not (setting.is_for_transformers and hasattr(batch, "keys")):
+        return False
+    return any(key in as_model_gets_it(batch) for key in (*MODEL_INPUTS, "labels"))
+
+
+def _all_but(findings: Findings, codes: Collection[str]) -> set[str]:
+    return findings.codes.difference(codes).union(_ABOUT_OUR_READING)
+
+
+def _reworded(findings: Findings) -> Findings:
+    reworded = Findings()
+    reworded.cause = findings.cause
+    for entry, field, row, detail, fix in findings.items():
+        reworded.add(entry, field, row, detail, for_any_collator(fix))
+    return reworded
+
+
+def _forget_what_it_copes_with(draft: Draft, in_rows: Findings, batch: Any, ours: Collator) -> None:
+    """It gave a batch. Rows that ours could not put together may be no trouble to it."""
+    codes = in_rows.codes
     if any(code.endswith("-column") for code in codes):
-        draft.findings, draft.forms = Findings(), Forms()
-    elif not knows_task:
-        # Only the faults that raise no error remain, and only if they may have reached the batch.
-        silent = {"misaligned", "not-finite"} if _has_non_finite(batch) else {"misaligned"}
-        found, draft.findings = draft.findings, Findings()
-        draft.findings.adopt(found, range(len(draft)), ignore=codes - silent)
+        draft.forms = Forms()
+    elif not isinstance(ours, Task):
         if isinstance(batch, Mapping):
             draft.forms.forget(lambda fact: str(fact.name).partition(".")[0] not in batch)
         if codes & {"several-ragged-axes", "wrong-size"}:
             draft.forms.forget(lambda fact: fact.aspect == "shape")
 
 
-def _has_non_finite(value: Any, depth: int = 0) -> bool:
-    if has_axes(value):
-        return first_non_finite(value) is not None
-    if isinstance(value, float):
-        return not abs(value) < float("inf")
-    members = getattr(value, "__dict__", {}).values()
-    if isinstance(value, Mapping):
-        members = value.values()
-    elif isinstance(value, (list, tuple)):
-        members = value
-    return depth < _DEEPEST and any(_has_non_finite(each, depth + 1) for each in members)
+def has_non_finite(batch: Any) -> bool:
+    floats = [each for each in arrays_in(batch).values() if each.dtype.kind == "f"]
+    return any(first_non_finite(each) is not None for each in floats)

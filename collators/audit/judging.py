@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from collators.audit.comparing import Comparison
 from collators.audit.corpus import CORPUS_CODES, TRAITS, traits_of
-from collators.audit.foreign import counterpart, examine_foreign, processor_in
+from collators.audit.foreign import Foreign
+from collators.audit.sources import Setting
 from collators.audit.trial import Attempt, attempt, find_by_trial
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
@@ -44,14 +46,16 @@ class Judge:
         is_plain: Whether none of the user's code runs around that collator's rules.
     """
 
-    def __init__(self, collator: Any, processor: Any = None, config: Any = None) -> None:
-        self._collator, self._processor, self._config = collator, processor, config
+    def __init__(self, collator: Any, setting: Setting) -> None:
+        self._collator, self.setting = collator, setting
+        self.foreign = Foreign(collator, setting)
         inner = inspect.unwrap(collator)
         self.ours = inner if isinstance(inner, Collator) else None
         self.is_plain = is_plain(collator)
         self._has_padded = False
 
-    def __call__(self, rows: list[Any]) -> Verdict:
+    def __call__(self, rows: list[Any], only_causes: bool = False) -> Verdict:
+        """With `only_causes`, of a collator that fails nothing is said but why it does."""
         collator = self._collator
         if self.is_plain:
             draft = examine(collator, rows)
@@ -67,8 +71,8 @@ class Judge:
         tried = attempt(collator, rows)
         if self._reaches_ours(rows, tried):
             return _Wrapped(collator, rows).verdict(tried)
-        ours = counterpart(collator, rows, self._processor, self._config)
-        draft = examine_foreign(collator, ours, rows, tried)
+        ours = self.foreign.counterpart(rows)
+        draft = self.foreign.examine(rows, tried, only_causes)
         return Verdict(
             draft, ours.lengths_in(draft), ours.sampling_rate, traits=traits_of(ours, draft)
         )
@@ -99,7 +103,7 @@ class Judge:
             sightings = next(
                 filter(None, (_alone(self._collator, row).sightings for row in rows)), []
             )
-        if self._processor is not None or processor_in(self._collator) is not None:
+        if self.setting.processor is not None:
             # It does the task itself, unless it leaves more than some side column to ours.
             return any(isinstance(each.collator, Task) for each in sightings)
         return bool(sightings)
@@ -126,6 +130,9 @@ class _Wrapped:
             self._follow_each_row(tried)
         if tried.error is not None or any(each.draft.findings.has_errors for each in sightings):
             self._explain_the_rest()
+        else:
+            comparison = Comparison(self._collator, self._rows, tried.batch)
+            self._findings.adopt(comparison.findings, range(len(self._rows)))
         return self._verdict
 
     def _follow_each_row(self, together: Attempt) -> None:

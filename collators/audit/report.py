@@ -19,6 +19,11 @@ from collators.padding.arrays import Array
 from collators.sampling.waste import Waste, budget_like, strategies
 
 USUAL_BATCH = 16
+# They show in some rows, but leaving those out would mend nothing.
+_FAULTS_OF_THE_COLLATOR = frozenset({
+    "rows-mixed", "row-lost", "labels-changed", "wrong-length", "padding-in-loss",
+    "padding-changes-output", "ragged-unpadded", "packed-rows-leak",
+})  # fmt: skip
 
 
 class Report:
@@ -105,9 +110,9 @@ class Report:
         if not has_rows_by_number(rows) and not _can_be_read_again(rows):
             detail = f"rows is {brief(rows)}; it takes a dataset that can be read again"
             raise refusal("bad-option", detail, fix="pass the dataset that was checked")
-        # No choice of rows would mend these.
-        if general := [each for each in self._errors if not each.rows]:
-            raise error_from(general, "the dataset as a whole")
+        general = [e for e in self._errors if not e.rows or e.code in _FAULTS_OF_THE_COLLATOR]
+        if general:
+            raise error_from(general, "the set-up, which no choice of rows would mend")
         left_out = self._warned if strict else set()
         return select(rows, [row for row in self.valid_rows if row not in left_out])
 
@@ -156,6 +161,7 @@ class Report:
             "percentiles": self.percentiles(),
             "padding": self.padding(),
             "unknown_characters": dict(self.unknown_characters.most_common()),
+            **self._tally.remarks,
         }
 
     def _length(self, length: float) -> str:
@@ -188,7 +194,7 @@ class Report:
         if unknown := self.unknown_characters:
             seen = ", ".join(f"{char!r} x{times:,}" for char, times in unknown.most_common(20))
             figures.append(("unknown", printable(seen) + (", ..." if len(unknown) > 20 else "")))
-        return figures
+        return figures + [(name, printable(text)) for name, text in self._tally.remarks.items()]
 
     def __str__(self) -> str:
         figures = (f"  {name}: {text}" for name, text in self._figures())

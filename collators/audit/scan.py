@@ -6,15 +6,21 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from collators.audit.isolation import is_on_a_gpu
 from collators.audit.judging import Judge, Verdict
+from collators.audit.listen import listen_to
+from collators.audit.modelling import ask_about_padding, sample_of
 from collators.audit.report import Report
+from collators.audit.sources import Source, place_of, source_of
 from collators.audit.tally import Tally
 from collators.audit.workers import Chunk, WorkerDied, in_workers
 from collators.audit.wrap import Explained
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import even_part, fetch, has_rows_by_number
+from collators.detection import likely_task
 from collators.diagnostics.errors import (
     CollationError,
     check_count,
@@ -25,12 +31,16 @@ from collators.diagnostics.errors import (
 )
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
-from collators.diagnostics.wording import brief, describe_error, listing, where_raised
+from collators.diagnostics.wording import brief, count, describe_error, listing, where_raised
 from collators.engine.collator import Collator
+from collators.engine.examining import examine
+from collators.probes.witness import NoAnswer
+from collators.protocols import config_of
 
 _STALE_PICKLE = re.compile(
     r"'((InMemory|MemoryMapped|Concatenation)Table|Dataset)' object has no attribute '_"
 )
+_FIRST_ROWS = 32
 # These depend on which rows share a batch, which a check does not know.
 _ABOUT_ONE_BATCH = ("extreme-padding",)
 
@@ -39,6 +49,8 @@ def diagnose(
     dataset: Any,
     collator: Any = None,
     *,
+    model: Any = None,
+    listen: bool = False,
     workers: int = 0,
     shard: tuple[int, int] | None = None,
     distributed: bool = False,
@@ -51,8 +63,12 @@ def diagnose(
     (False, [0, 2], 'missing-value')
 
     Args:
-        dataset: A list, a torch or Hugging Face dataset, or any iterable of rows.
+        dataset: A list, a torch or Hugging Face dataset, or any iterable of rows. Or a
+            `Trainer` or `DataLoader`, which brings its collator, and the Trainer its model.
         collator: One of ours, or anyone's. By default, `Collator()`.
+        model: Run it on a few rows, in a batch and alone, and compare. It is left as it was.
+        listen: Run the model, a trained CTC model, on every clip, and flag transcripts that
+            belong to other audio.
         workers: Processes to check in, beside this one.
         shard: `(index, count)`: check one part. `Report.merge` joins the parts' reports.
         distributed: Under `torchrun`, check a part on each rank, and give each the whole report.
@@ -62,7 +78,9 @@ def diagnose(
     group = _process_group() if distributed else None
     shard = (group.get_rank(), group.get_world_size()) if group else shard or (0, 1)
     check_shard(shard)
-    scan = _Scan(dataset, Collator() if collator is None else collator)
+    source = source_of(dataset, collator, model)
+    _check_model(source.model, listen)
+    scan = _Scan(source, in_workers=bool(workers))
     tally, complete = Tally(), False
     total = len(scan.part(shard)) if scan.is_indexed else None
     try:
@@ -71,6 +89,8 @@ def diagnose(
             for part in in_workers(scan, chunks, workers) if workers else map(scan, chunks):
                 tally.add(part)
                 bar.update(len(part.rows))
+            if source.model is not None:
+                _ask_the_model(source.model, scan, tally, listen, progress)
             complete = not scan.broke_off
     except WorkerDied as death:
         tally.note(death.findings.diagnostics(name_of=scan.locate))
@@ -85,10 +105,49 @@ def diagnose(
     return Report.merge(reports)
 
 
+def _check_model(model: Any, listens: bool) -> None:
+    if model is not None and not hasattr(model, "named_modules"):
+        raise refusal("bad-option", f"model is {brief(model)}; it takes a loaded torch model")
+    if listens and (model is None or likely_task(model=model) != "ctc"):
+        raise refusal("bad-option", "listen needs a CTC model", fix="pass one as model=")
+
+
+def _ask_the_model(
+    model: Any, scan: _Scan, tally: Tally, listens: bool, progress: bool | None
+) -> None:
+    so_far = Report(tally, None, complete=False)
+    valid = [row for row in so_far.valid_rows if scan.is_indexed or row in scan.first_rows]
+    sample = {row: scan.row(row) for row in sample_of(valid, so_far.lengths)}
+    if not scan.is_unbatched:
+        ask_about_padding(model, scan.collator, sample, tally, scan.locate)
+    if not (listens and sample):
+        return
+    ours = scan.judge.ours or scan.judge.foreign.counterpart(list(sample.values()))
+    field = getattr(
+        getattr(examine(ours, list(sample.values())).parts, "labels", None), "name", None
+    )
+    with progress_bar("listening", len(valid), progress) as bar:
+
+        def rows() -> Iterator[tuple[int, Any]]:
+            for number in valid:
+                yield number, scan.row(number)
+                bar.update()
+
+        try:
+            found = listen_to(rows(), scan.collator, model, ours.tokenizer, field)
+        except NoAnswer as reason:
+            tally.remarks["listening"] = f"no answer, since {reason}"
+        else:
+            tally.note(found.diagnostics(name_of=scan.locate))
+            tally.remarks["listening"] = f"{count(len(valid), 'clip')} heard"
+
+
 class _Scan:
     """Checks one chunk of a dataset at a time."""
 
-    def __init__(self, dataset: Any, collator: Any) -> None:
+    def __init__(self, source: Source, in_workers: bool) -> None:
+        dataset = source.dataset
+        collator = Collator() if source.collator is None else source.collator
         if isinstance(dataset, (str, bytes, os.PathLike)):
             raise refusal(
                 "not-a-batch", f"found {brief(dataset)}", fix="open it with collators.data.read"
@@ -99,11 +158,25 @@ class _Scan:
             raise refusal("not-a-batch", f"found {seen}", fix="pass one split, or a list of rows")
         if not callable(collator):
             raise refusal("bad-option", f"collator is {brief(collator)}, which cannot be called")
-        self._judge = judge = collator.judge if isinstance(collator, Explained) else Judge(collator)
+        setting = source.setting
+        if isinstance(collator, Explained):
+            collator, own = collator.explains, collator.judge.setting
+            setting = replace(
+                own,
+                processor=own.processor or setting.processor,
+                config=setting.config or own.config,
+                removed=setting.removed,
+            )
+        if in_workers and is_on_a_gpu(setting.config):  # A forked worker cannot use it.
+            setting = replace(setting, config=config_of(setting.config))
+        self.collator, self.is_unbatched = collator, source.is_unbatched
+        self.judge = judge = Judge(collator, setting)
+        #: Of a stream, which cannot be read again for the model.
+        self.first_rows: dict[int, Any] = {}
         self._dataset = dataset = fastest_view(dataset) if hasattr(dataset, "iterrows") else dataset
         self.sampling_rate = judge.ours.sampling_rate if judge.ours else None
         self.broke_off = False
-        self._size = _chunk_rows(judge.ours)
+        self._size = 1 if source.is_unbatched and not judge.is_plain else _chunk_rows(judge.ours)
         # The user's own code must get the rows as the dataset gives them.
         if judge.is_plain:
             # A dataset that fails on its own must not pass through a view that happens to work.
@@ -114,10 +187,17 @@ class _Scan:
 
     def __getstate__(self) -> dict[str, Any]:
         # A stream stays in the main process, and may not pickle.
-        return self.__dict__ if self.is_indexed else {**self.__dict__, "_dataset": None}
+        return (
+            self.__dict__
+            if self.is_indexed
+            else {**self.__dict__, "_dataset": None, "first_rows": {}}
+        )
 
     def locate(self, row: int) -> str | None:
-        return self._dataset.locate(row) if hasattr(self._dataset, "locate") else None
+        return place_of(self._dataset, row)
+
+    def row(self, number: int) -> Any:
+        return self._dataset[number] if self.is_indexed else self.first_rows[number]
 
     def part(self, shard: tuple[int, int]) -> range:
         return even_part(range(len(self._dataset)), *shard)
@@ -139,12 +219,14 @@ class _Scan:
             for number, row in enumerate(self._dataset):
                 if number % shard[1] == shard[0]:
                     held[number] = row
+                    if len(self.first_rows) < _FIRST_ROWS:
+                        self.first_rows[number] = row
                 if len(held) == self._size * 3 // 2:  # Half a chunk is held back for the last.
                     numbers = list(held)[: self._size]
                     yield Chunk(numbers, [held.pop(each) for each in numbers])
         except Exception as error:
             self.broke_off, findings = True, Findings()
-            _blame_dataset(
+            blame_dataset(
                 error, findings, number + 1, "mend it and check again: the stream ended here"
             )
             if (number + 1) % shard[1] == shard[0]:
@@ -161,7 +243,7 @@ class _Scan:
         tally.note(unread.diagnostics(name_of=self.locate))
         tally.count(list(unread.refused))
         if rows:
-            self._count(self._judge(rows), numbers, tally)
+            self._count(self.judge(rows), numbers, tally)
         return tally
 
     def _read(self, numbers: Sequence[int], findings: Findings) -> tuple[Sequence[int], list[Any]]:
@@ -172,7 +254,7 @@ class _Scan:
             try:
                 rows[number] = self._dataset[number]
             except Exception as error:
-                _blame_dataset(error, findings, number)
+                blame_dataset(error, findings, number)
         return list(rows), list(rows.values())
 
     def _count(self, verdict: Verdict, numbers: Sequence[int], tally: Tally) -> None:
@@ -201,7 +283,7 @@ def _chunk_rows(collator: Collator | None) -> int:
     return 16 if collator.sampling_rate else 512
 
 
-def _blame_dataset(error: Exception, findings: Findings, row: int, fix: str = "") -> None:
+def blame_dataset(error: Exception, findings: Findings, row: int, fix: str = "") -> None:
     raise_if_shortage(error)
     if isinstance(error, CollationError) and error.diagnostics:
         findings.absorb(error.diagnostics, None, row)

@@ -31,6 +31,8 @@ class Tally:
     traits: bytearray = field(default_factory=bytearray)
     sampling_rate: int | None = None
     ignored_codes: set[str] = field(default_factory=set)
+    #: What was done beside the rules, such as asking a model, and how that went.
+    remarks: dict[str, str] = field(default_factory=dict)
     unknown: Counter[str] = field(default_factory=Counter)
     forms: dict[Form, array[int]] = field(default_factory=dict)
     problems: dict[tuple[str, str | None, str], tuple[Diagnostic, array[int]]] = field(
@@ -76,6 +78,7 @@ class Tally:
         self.traits += other.traits
         self.ignored_codes |= other.ignored_codes
         self.sampling_rate = self.sampling_rate or other.sampling_rate
+        self.remarks |= other.remarks
         self.unknown.update(other.unknown)
         for form, rows in other.forms.items():
             self.note_form(form, rows)

@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import copy
 from collections import UserDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from collators.audit.leaves import DEEPEST, Path, name_of
+from collators.audit.pasted import padding_option, why_missing, with_cause
 from collators.conventions import MODEL_INPUTS
-from collators.diagnostics.catalogue import likely_causes
+from collators.diagnostics.catalogue import CATALOGUE, likely_causes
 from collators.diagnostics.errors import raise_if_shortage, without_warnings
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import brief, describe_error, listing, where_raised
+from collators.diagnostics.wording import brief, count, describe_error, listing, where_raised
 from collators.engine.collator import is_bug_in_task
 from collators.engine.watching import Sighting, watching
 from collators.padding.arrays import is_tensor, is_wrapped
 from collators.padding.columns import commonest, majority, read_column
 
-Path = tuple[Any, ...]  # The keys that lead from a row to one of its values.
-
 _WITH_THE_INPUT = (*MODEL_INPUTS, "attention_mask", "token_type_ids", "special_tokens_mask")
-_DEEPEST = 4
-_STRAY = "turn it into numbers or remove it; our collators pass on only what the model takes"
-_WRAPPED = "remove the outer axis, as in encoded[0], or use one of our collators, which do"
-_UNPREPARED = "extract or tokenise the rows first, or use one of our collators, which take them raw"
+_STRAY = "turn it into numbers, or keep it from the collator, as dataset.remove_columns does"
+_WRAPPED = 'remove the outer axis: tokenise without return_tensors="pt", or take encoded[0]'
 
 
 def shielded(rows: Any) -> Any:
@@ -33,17 +31,17 @@ def shielded(rows: Any) -> Any:
     return [dict(row) if type(row) is dict else row for row in rows] if type(rows) is list else rows
 
 
-def _copied(value: Any, depth: int = 0) -> Any:
+def copied(value: Any, depth: int = 0) -> Any:
     """A row that a collator may change in any way, since it is tried more than once."""
     if isinstance(value, np.ndarray) or is_tensor(value):
         return value.clone() if is_tensor(value) else value.copy()
-    if isinstance(value, (dict, UserDict)) and depth < _DEEPEST:
+    if isinstance(value, (dict, UserDict)) and depth < DEEPEST:
         other = copy.copy(value)
-        other.update({key: _copied(each, depth + 1) for key, each in _items(value)})
+        other.update({key: copied(each, depth + 1) for key, each in _items(value)})
         return other
-    if type(value) in (list, tuple) and depth < _DEEPEST:
+    if type(value) in (list, tuple) and depth < DEEPEST:
         are_numbers = bool(value) and isinstance(value[0], (int, float))
-        return type(value)(value if are_numbers else [_copied(each, depth + 1) for each in value])
+        return type(value)(value if are_numbers else [copied(each, depth + 1) for each in value])
     return value
 
 
@@ -62,7 +60,7 @@ class Attempt(NamedTuple):
 
 
 def attempt(collator: Any, rows: list[Any]) -> Attempt:
-    given = list(map(_copied, rows))
+    given = list(map(copied, rows))
     # The collator may sort its list.
     as_given = list(given)
     try:
@@ -80,35 +78,80 @@ def failure(collator: Any, rows: list[Any]) -> Exception | None:
     return attempt(collator, rows).error
 
 
-def find_by_trial(collator: Any, rows: list[Any], error: Exception, findings: Findings) -> None:
+def find_by_trial(
+    collator: Any,
+    rows: list[Any],
+    error: Exception,
+    findings: Findings,
+    ours: str = "Collator",
+    removed: Sequence[str] | None = None,
+) -> None:
+    """Say why a collator raises this error on these rows.
+
+    Args:
+        ours: The name of our collator for the same task.
+        removed: The columns that Trainer took from the rows, if that is known.
+    """
     causes = [entry.code for entry in likely_causes(str(error))]
     leaves = list(map(_leaves, rows))
-    keys = dict.fromkeys(path[0] for path in leaves[0] if path)
-    wanted = error.args[0] if isinstance(error, KeyError) and error.args else None
+    keys = dict.fromkeys(path[0] for each in leaves for path in each if path)
+    wanted = _missing_key(error)
     if "no-pad-token" in causes:
-        findings.add("no-pad-token", None, None, describe_error(error))
-    elif _lacks_a_column(wanted, keys, causes):
+        fix = "set tokenizer.pad_token, as in tokenizer.pad_token = tokenizer.eos_token"
+        findings.add("no-pad-token", None, None, describe_error(error), fix)
+    elif (wanted and wanted not in keys) or (not wanted and causes == ["missing-column"]):
+        entry, fix = why_missing(wanted, keys, removed)
         detail = f"the collator raised {describe_error(error)}; the rows have {listing(keys)}"
-        findings.add("missing-column", wanted, None, detail, _UNPREPARED)
-    else:
-        alone = [failure(collator, [row]) for row in rows]
-        for index, each in enumerate(alone):
-            if each is not None:
-                _explain_row(collator, rows[index], each, index, findings)
-        if not any(alone) and all(each.keys() == leaves[0].keys() for each in leaves):
-            _explain_batch(collator, rows, leaves, findings)
+        findings.add(entry, wanted, None, detail, fix)
+    elif any(alone := [failure(collator, [row]) for row in rows]):
+        _explain_rows(collator, rows, alone, findings, ours)
+    elif all(each.keys() == leaves[0].keys() for each in leaves):
+        own = padding_option(error)
+        entry, fix = own or (CATALOGUE["ragged-unpadded"], f"pad it too, or use collators.{ours}")
+        ragged = Findings()
+        _explain_batch(collator, rows, leaves, ragged)
+        for each in ragged.items():
+            is_ragged = each.entry.code == "ragged-unpadded"
+            if is_ragged and own:  # Every column is ragged for the one reason.
+                findings.add(entry, next(ragged.items()).field, each.row, each.detail, fix)
+            else:
+                findings.add(*each._replace(fix=fix if is_ragged else each.fix))
     if not findings.has_errors:
-        _blame_collator(error, None, findings)
+        fix = f"each row passes alone, so mend how that line joins them, or use collators.{ours}"
+        _blame_collator(error, None, findings, fix)
 
 
-def _lacks_a_column(wanted: Any, keys: Mapping[Any, None], causes: list[str]) -> bool:
-    if isinstance(wanted, str):
-        return wanted not in keys
-    return causes == ["missing-column"]
+def _missing_key(error: Exception) -> str | None:
+    key = error.args[0] if isinstance(error, KeyError) and error.args else None
+    return key if isinstance(key, str) else None
 
 
-def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings: Findings) -> None:
-    """A row fails alone. The cause is the values whose repair makes it pass."""
+def _explain_rows(
+    collator: Any, rows: list[Any], errors: list[Exception | None], findings: Findings, ours: str
+) -> None:
+    """Some rows fail alone, with these errors."""
+    unexplained = {}
+    for index, error in enumerate(errors):
+        if error is None:
+            continue
+        key, row = _missing_key(error), rows[index]
+        if key and isinstance(row, Mapping) and key not in row:
+            findings.add("missing-key", key, index, f"the row has {listing(row)}")
+        elif not _explain_row(collator, row, index, findings):
+            unexplained[index] = error
+    fails_always = (
+        len(unexplained) == len(rows) > 1 and len(set(map(where_raised, unexplained.values()))) == 1
+    )
+    if fails_always:
+        fix = f"every row fails there, so mend that line, or use collators.{ours}"
+        _blame_collator(unexplained[0], None, findings, fix)
+        return
+    for index, error in unexplained.items():
+        _blame_collator(error, index, findings, "make that line take such rows, or leave them out")
+
+
+def _explain_row(collator: Any, row: Any, index: int, findings: Findings) -> bool:
+    """A row fails alone. The cause is the values whose repair makes it pass, if there are any."""
     leaves = _leaves(row)
     repairs = {path: value[0] for path, value in leaves.items() if is_wrapped(value)}
     repairs |= {path: 0 for path, value in leaves.items() if value is None or _is_text(value)}
@@ -122,9 +165,8 @@ def _explain_row(collator: Any, row: Any, error: Exception, index: int, findings
         code, fix = ("not-a-number", _STRAY) if _is_text(leaves[path]) else ("wrong-rank", _WRAPPED)
         if leaves[path] is None:
             code, fix = "missing-value", "fill in the value, or remove the column"
-        findings.add(code, _name(path), index, f"found {brief(leaves[path])}", fix)
-    if not needed:
-        _blame_collator(error, index, findings)
+        findings.add(code, name_of(path), index, f"found {brief(leaves[path])}", fix)
+    return bool(needed)
 
 
 def _explain_batch(
@@ -149,7 +191,7 @@ def _explain_batch(
         else:
             is_cause = fails(lambda other: other == path or (pads_input and is_input(other)))  # noqa: B023
         if is_cause:
-            _explain_column(_name(path), [each[path] for each in leaves], findings)
+            _explain_column(name_of(path), [each[path] for each in leaves], findings)
 
 
 def _explain_column(name: str | None, values: list[Any], findings: Findings) -> None:
@@ -167,11 +209,14 @@ def _explain_column(name: str | None, values: list[Any], findings: Findings) -> 
     is_clear = majority(shape == usual for shape in shapes)
     for row, shape in enumerate(shapes):
         if shape != usual or not is_clear:
-            findings.add("ragged-unpadded", name, row, f"its shape is {shape}")
+            seen = f"its shape is {shape}"
+            if isinstance(values[row], str):
+                seen = f"it has {count(shape[0], 'character')}"
+            findings.add("ragged-unpadded", name, row, seen)
 
 
 def _leaves(value: Any, path: Path = ()) -> dict[Path, Any]:
-    if isinstance(value, Mapping) and len(path) < _DEEPEST:
+    if isinstance(value, Mapping) and len(path) < DEEPEST:
         parts = list(value.items())
     elif isinstance(value, tuple) and not path:
         parts = list(enumerate(value))
@@ -190,10 +235,6 @@ def _with(value: Any, changes: Mapping[Path, Any], path: Path = ()) -> Any:
     return getattr(value, "_make", tuple)(parts)
 
 
-def _name(path: Path) -> str | None:
-    return ".".join(map(str, path)) or None
-
-
 def _is_text(value: Any) -> bool:
     first = value[0] if isinstance(value, list) and value else value
     return isinstance(first, (str, bytes)) or (
@@ -201,8 +242,6 @@ def _is_text(value: Any) -> bool:
     )
 
 
-def _blame_collator(error: Exception, row: int | None, findings: Findings) -> None:
-    codes = [entry.code for entry in likely_causes(describe_error(error))]
-    hint = f"; `collators explain` knows this error as {' or '.join(codes[:4])}" if codes else ""
-    fix = f"our rules accept these rows, so mend the collator or use one of ours{hint}"
-    findings.add("step-failed", None, row, describe_error(error) + where_raised(error), fix)
+def _blame_collator(error: Exception, row: int | None, findings: Findings, fix: str) -> None:
+    entry = with_cause("step-failed", "the collator raised the error shown")
+    findings.add(entry, None, row, describe_error(error) + where_raised(error), fix)

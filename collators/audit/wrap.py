@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from collators.audit.batch import check_batch
-from collators.audit.foreign import processor_in
+from collators.audit.comparing import Comparison
+from collators.audit.holdings import processor_in
+from collators.audit.isolation import isolated
 from collators.audit.judging import Judge
-from collators.audit.trial import shielded
+from collators.audit.sources import Setting
+from collators.audit.trial import copied, shielded
+from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import (
     CollationError,
     check_count,
@@ -18,7 +21,7 @@ from collators.diagnostics.errors import (
     warn,
 )
 from collators.diagnostics.wording import brief, count
-from collators.engine.rows import rows_of
+from collators.engine.rows import name_of, rows_of
 from collators.protocols import config_of
 
 
@@ -35,22 +38,24 @@ def explained(
         collator: A stock collator, a pasted one, or `default_collate`.
         processor: The tokenizer or processor, if the collator does not hold it as an attribute.
         config: The model's config, for the rules that need it.
-        check_first: Run `check_batch` on this many batches. Errors raise, and warnings warn.
+        check_first: Compare this many batches with their rows, and run `check_batch` on them.
+            Errors raise, and warnings warn.
     """
     if not callable(collator):
         raise refusal("bad-option", f"collator is {brief(collator)}, which cannot be called")
     check_count("check_first", check_first, least=0)
     processor = processor_in(collator) if processor is None else processor
-    return Explained(collator, processor, config_of(config), check_first)
+    setting = Setting(processor, config_of(config), is_for_transformers=True)
+    return Explained(collator, setting, check_first)
 
 
 class Explained:
     """What `explained` returns."""
 
-    def __init__(self, collator: Any, processor: Any, config: Any, unchecked: int) -> None:
+    def __init__(self, collator: Any, setting: Setting, unchecked: int) -> None:
         self.__wrapped__ = self.explains = collator
-        self.judge = Judge(collator, processor, config)
-        self._processor, self._config, self._unchecked = processor, config, unchecked
+        self.judge = Judge(collator, setting)
+        self._unchecked = unchecked
 
     def __getattr__(self, name: str) -> Any:
         # Trainer looks for the collator's tokenizer.
@@ -62,6 +67,7 @@ class Explained:
         return f"explained({self.__wrapped__!r})"
 
     def __call__(self, rows: Any) -> Any:
+        as_given = copied(rows) if self._unchecked else None
         try:
             batch = self.__wrapped__(rows if self.judge.is_plain else shielded(rows))
         except CollationError:
@@ -71,7 +77,7 @@ class Explained:
             raise self._diagnosis(rows) from error
         if self._unchecked:
             self._unchecked -= 1
-            self._check(batch)
+            self._check(as_given, batch)
         return batch
 
     def _diagnosis(self, batch: Any) -> CollationError:
@@ -79,17 +85,21 @@ class Explained:
             rows = rows_of(batch)
         except CollationError as error:
             return error
-        draft = self.judge(rows).draft
+        draft = self.judge(rows, only_causes=True).draft
         if not draft.findings.has_errors:
             draft.findings.add(
                 "step-failed", None, None, "it failed once, and not when tried again"
             )
         return error_from(draft.diagnostics(), f"a batch of {count(len(rows), 'row')}")
 
-    def _check(self, batch: Any) -> None:
-        if not hasattr(batch, "keys"):
-            return
-        found = check_batch(batch, self._processor, config=self._config)
+    def _check(self, given: Any, batch: Any) -> None:
+        def review() -> list[Diagnostic]:
+            rows = rows_of(given)
+            findings = self.judge.foreign.review(Comparison(self.__wrapped__, rows, batch))
+            return findings.diagnostics(name_of=lambda index: name_of(rows[index], None))
+
+        # The comparison calls the collator again, which must not use up its random draws.
+        found = isolated(review, batch)
         if any(each.severity == "error" for each in found):
             raise error_from(found, "the collator's batch")
         if found:

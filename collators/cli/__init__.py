@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from collators.cli.arguments import parser
-from collators.cli.terminal import say
 from collators.diagnostics.errors import CollationError
+from collators.diagnostics.terminal import say
 
 __all__ = ["main"]
 

@@ -22,6 +22,15 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, does: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=does, description=f"{does[0].upper()}{does[1:]}.")
 
+    run = command("run", "run a training script unchanged, and check the batches that it makes")
+    run.usage = "collators run [--ignore CODE] (SCRIPT | -m MODULE) [ITS ARGUMENTS ...]"
+    run.epilog = "Findings go to standard error. The exit status is the script's own."
+    run.add_argument(
+        "--ignore", action="append", default=[], metavar="CODE", help="say nothing of it"
+    )
+    run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module instead")
+    run.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="and its arguments")
+
     check = command("check", "check every row of a dataset against a model")
     _add_data(check)
     check.add_argument("--json", action="store_true", help="print the report as JSON")

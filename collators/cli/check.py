@@ -10,17 +10,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from collators.audit.listen import LEAST_ROWS, listen
 from collators.audit.page import page
 from collators.audit.players import players_for
 from collators.audit.report import Report
 from collators.audit.scan import diagnose
 from collators.cli.loading import collator_for, rank, ranks, rows_for
-from collators.cli.terminal import say
 from collators.data import Manifest
 from collators.data.atomic import atomic_file, writing
 from collators.data.export import check_target, export
 from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count, describe_error
 from collators.engine.collator import Collator
 from collators.tasks.ctc import CTCCollator
@@ -53,12 +52,15 @@ def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
     if call.write_valid and _is_input(call.write_valid, call.data, rows):
         raise refusal("file-exists", f"{call.write_valid} is the input")
     collator = collator_for(call, rows)
-    model = _ctc_model(call.model, collator) if call.listen and not rank() else None
-    report = diagnose(rows, collator, workers=call.workers, distributed=ranks() > 1)
-    if model is not None and report.complete:
-        if len(report.valid_rows) < LEAST_ROWS:
-            say(f"--listen compares rows, and needs {LEAST_ROWS} valid ones.", sys.stderr)
-        report = listen(rows, collator, model, report, rows.locate)
+    model = _ctc_model(call.model, collator) if call.listen else None
+    report = diagnose(
+        rows,
+        collator,
+        model=model,
+        listen=call.listen,
+        workers=call.workers,
+        distributed=ranks() > 1,
+    )
     return rows, collator, report
 
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from collators.cli import labels
-from collators.cli.terminal import say
 from collators.data import Manifest, read
 from collators.data.formats.tables import column_name
+from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import printable
 from collators.engine.collator import Collator
 from collators.processors.classes import Classes

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from collators.audit.scan import diagnose
 from collators.cli.loading import collator_for, rows_for
-from collators.cli.terminal import say
+from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count
 from collators.processors.audio_input import AudioInput
 from collators.sampling.lengths import lengths_of

@@ -8,9 +8,9 @@ from argparse import Namespace
 from typing import Any
 
 from collators.cli.loading import collator_for, rank, ranks, rows_for
-from collators.cli.terminal import say
 from collators.data import FeatureStore
 from collators.diagnostics.errors import CollationError, CollationWarning, refusal
+from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count, printable
 
 

@@ -41,16 +41,16 @@ class Diagnostic:
         seen = {re.sub(r"^row \d+: ", "", detail) for detail in self.details}
         if len(seen) == 1 and len(self.details) > 1:
             covered = len(self.details)
-            shown = (f"rows {_numbers(self.rows[:covered])}: {seen.pop()}",)
+            shown = (f"rows {row_numbers(self.rows[:covered])}: {seen.pop()}",)
         lines = [f"{self.severity}[{self.code}]: {self.message}"]
         lines += [f"  {detail}" for detail in shown]
         if hidden := self.rows[covered:]:
-            lines.append(f"  and {count(len(hidden), 'more row')}: {_numbers(hidden)}")
+            lines.append(f"  and {count(len(hidden), 'more row')}: {row_numbers(hidden)}")
         lines += [f"  cause: {self.cause}", f"  fix:   {self.fix}"]
         return "\n".join(map(printable, lines))
 
 
-def _numbers(rows: Sequence[int], most: int = 12) -> str:
+def row_numbers(rows: Sequence[int], most: int = 12) -> str:
     return ", ".join(map(str, rows[:most])) + (f", ..., {rows[-1]}" if len(rows) > most else "")
 
 

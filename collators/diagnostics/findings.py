@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from collators.diagnostics.catalogue import CATALOGUE
 from collators.diagnostics.codes import Entry
@@ -12,6 +13,16 @@ from collators.diagnostics.errors import CollationError, error_from, raise_if_sh
 from collators.diagnostics.wording import count, describe_error, where_raised
 
 DETAILS_KEPT = 20
+
+
+class Finding(NamedTuple):
+    """One problem in one row, as `Findings.add` takes it."""
+
+    entry: Entry
+    field: str | None
+    row: int | None
+    detail: str
+    fix: str
 
 
 class Findings:
@@ -48,6 +59,15 @@ class Findings:
                 self.refused.add(row)
                 self._failed.add((row, field))
 
+    @property
+    def codes(self) -> set[str]:
+        return {entry.code for entry, _, _ in self._groups}
+
+    def items(self) -> Iterator[Finding]:
+        for (entry, field, fix), seen in self._groups.items():
+            for row, detail in seen.items():
+                yield Finding(entry, field, row, detail, fix)
+
     def excuse(self, field: str | None, row: int) -> None:
         """Report nothing more about this field of a row, or with None about the whole row."""
         self._failed.add((row, field))
@@ -64,10 +84,17 @@ class Findings:
     def adopt(self, other: Findings, owners: Sequence[int], ignore: Collection[str] = ()) -> None:
         """Take over what was found in parts of rows. `owners` is the row of each part."""
         self.cause = self.cause or other.cause
-        for (entry, field, fix), seen in other._groups.items():
+        for entry, field, part, detail, fix in other.items():
             if entry.code not in ignore:
-                for part, detail in seen.items():
-                    self.add(entry, field, None if part is None else owners[part], detail, fix)
+                self.add(entry, field, None if part is None else owners[part], detail, fix)
+
+    def without(self, codes: Collection[str]) -> Findings:
+        kept = Findings()
+        kept.cause = self.cause
+        for each in self.items():
+            if each.entry.code not in codes:
+                kept.add(*each)
+        return kept
 
     def blame(self, error: Exception, field: str | None, row: int | None) -> None:
         """Record whatever went wrong while one value was processed."""

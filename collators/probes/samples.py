@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import cycle, islice
 from typing import Any
 
@@ -44,11 +44,16 @@ def distance(found: Array, expected: Array) -> float:
     return float(np.nan_to_num(np.linalg.norm((found - expected)[counts]) / size, nan=np.inf))
 
 
-def check_steady(witness: Witness, batch: Mapping[str, Any], output: Array) -> None:
+def check_steady(
+    witness: Witness,
+    batch: Mapping[str, Any],
+    output: Array,
+    read: Callable[[Any], Array] = main_output,
+) -> None:
     """A difference from this `output` means nothing if the same batch can give another."""
-    if distance(main_output(witness(batch)), output) > witness.rounding / 10:
+    if distance(read(witness(batch)), output) > witness.rounding / 10:
         raise NoAnswer("its output is random")
     if witness.is_miniature:
         with witness.nudged():
-            if distance(main_output(witness(batch)), output) > witness.rounding:
+            if distance(read(witness(batch)), output) > witness.rounding:
                 raise NoAnswer("its random weights amplify rounding errors")

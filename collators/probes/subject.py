@@ -11,7 +11,14 @@ from collators.conventions import TASK_TABLES
 from collators.diagnostics.wording import describe_error
 from collators.probes import miniature
 from collators.probes.witness import NoAnswer, Witness, is_slow, twin_of, unnoticed, why_not_run
-from collators.protocols import Config, base_model, model_and_config, model_class, setting
+from collators.protocols import (
+    Config,
+    base_model,
+    model_and_config,
+    model_class,
+    setting,
+    without_plain_wrappers,
+)
 
 T = TypeVar("T")
 Harm = Callable[..., str | None]
@@ -34,7 +41,7 @@ class Subject:
     """A model or only its class, with its config. It holds the model, so no collator keeps it."""
 
     def __init__(self, model: Any, config: Config | None, kind: Any) -> None:
-        self.model, self.config, self.kind = _without_plain_wrappers(model), config, kind
+        self.model, self.config, self.kind = without_plain_wrappers(model), config, kind
         self._reasons: list[str] = []
 
     @classmethod
@@ -163,13 +170,4 @@ def _miniature_of(kind: Any, config: Any) -> Any:
         for oldest in list(_miniatures)[: 1 - _MOST_MINIATURES]:
             _miniatures.pop(oldest, None)
         _miniatures[key] = model
-    return model
-
-
-def _without_plain_wrappers(model: Any) -> Any:
-    """These change no output, and data parallelism would wait for the other ranks."""
-    if hasattr(model, "_orig_mod"):
-        return _without_plain_wrappers(model._orig_mod)
-    if type(model).__name__ in ("DataParallel", "DistributedDataParallel"):
-        return _without_plain_wrappers(model.module)
     return model

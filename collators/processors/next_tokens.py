@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from collators.conventions import IGNORE
+from collators.conventions import IGNORE, LOSS_MASKS
 from collators.engine.draft import Draft
 from collators.padding.columns import read_ids
 from collators.padding.ragged import Ragged
@@ -23,7 +23,6 @@ from collators.text.messages import holds_messages, read_turns
 from collators.text.readback import check_known_targets, check_spelt
 from collators.text.vocabulary import Vocabulary
 
-_LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")
 _NO_MARKERS = (
     'the chat template probably has no {% generation %} markers: pass the raw "messages", '
     "which need none"
@@ -36,7 +35,7 @@ def add_labels(draft: Draft, tokens: Tokens, vocabulary: Vocabulary) -> None:
     findings, ids = draft.findings, tokens.ids
     if (name := draft.first("labels", "label")) and not draft.is_blank(name):
         _add_given_labels(draft, name, tokens, vocabulary)
-    for key in _LOSS_MASKS:
+    for key in LOSS_MASKS:
         if key in draft.keys:
             mask = tokens.add(key, read_ids(key, draft.values(key), findings), findings)
             del tokens.columns[key]
@@ -87,6 +86,12 @@ def _add_given_labels(draft: Draft, name: str, tokens: Tokens, vocabulary: Vocab
         own = labels.count(labels.flat == ids.flat)
         copies = (own > 1) & (own == labels.count(labels.flat != IGNORE))
         labels.flag(findings, "labels-not-shifted", copies, "each label equals its own input id")
+    if draft.is_finished and labels.flat is not ids.flat:
+        counts = labels.flat >= 0
+        is_related = (labels.flat == ids.flat) | (labels.flat == np.roll(ids.flat, -1))
+        are_others = 2 * labels.count(counts & ~is_related) > labels.count(counts) + 1
+        detail = "most of its targets are neither the token at their position nor the next"
+        labels.flag(findings, "labels-unrelated", are_others, detail)
     if not vocabulary.pad_is_token:
         rules.check_unpadded(labels, vocabulary, findings, labels=True)
 

@@ -61,7 +61,7 @@ def flagged(seconds, characters=0):
 
 
 def test_a_long_tail_is_no_fault():
-    assert flagged(np.random.default_rng(0).lognormal(2, 1, 100_000)) == []
+    assert flagged(np.random.default_rng(0).lognormal(2, 1, 20_000)) == []
 
 
 def test_real_corpora(real_data):

@@ -26,7 +26,6 @@ from collators import (
     pad,
 )  # fmt: skip
 from collators.audio import load
-from collators.audit.listen import listen
 from collators.data import FeatureStore, read
 from collators.diagnostics.catalogue import CATALOGUE, likely_causes
 from collators.sampling import BudgetBatchSampler, lengths_of
@@ -149,7 +148,7 @@ def transcript_mismatch(fixed):
     rows, collate = list(read(CLIPS)), AutoCollator.from_pretrained(WAV2VEC2)
     rows = [rows[0]] * 7 + [rows[2] | when(not fixed, text="a dog ran quickly over the hill")]
     model = pretrained(WAV2VEC2, "CTC")
-    return listen(rows, collate, model, diagnose(rows, collate), lambda row: None).diagnostics
+    return diagnose(rows, collate, model=model, listen=True).diagnostics
 
 
 def no_pad_token(fixed):

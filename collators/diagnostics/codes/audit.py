@@ -3,6 +3,48 @@
 from collators.diagnostics.codes import error, warning
 
 ENTRIES = (
+    error(
+        "rows-mixed",
+        "{field} is in another order than the input",
+        "the collator reorders one and not the other, so a row gets that of another row",
+        "sort the rows once, and build every array from the sorted list",
+    ),
+    error(
+        "row-lost",
+        "a row is not in its batch",
+        "the collator takes it alone, but drops or overwrites it beside others",
+        "give every row a place of its own in the batch",
+    ),
+    warning(
+        "row-cut",
+        "{field} is cut by the collator",
+        "the model never sees the rest of it",
+        "pad to the longest row; if the cut is meant, make it when the rows are prepared",
+    ),
+    error(
+        "labels-changed",
+        "{field} is not what the row has",
+        "the loss falls on other tokens than those that were meant",
+        "build each row's labels from that row alone, and then pad them",
+    ),
+    warning(
+        "labels-unrelated",
+        "{field} is not the text of the input",
+        "a causal model predicts its own next token, so an answer is learnt only within input_ids",
+        "join prompt and answer in input_ids, and copy them to labels with -100 over the prompt",
+    ),
+    error(
+        "wrong-length",
+        "{field} is not the row's own length",
+        "it was taken after padding, so the padding counts as data",
+        "take the lengths before padding",
+    ),
+    error(
+        "padding-changes-output",
+        "the model's output depends on the batch mates",
+        "its mask, its positions or its pad value do not keep the padding from the model",
+        "pad on the right with the model's pad value, and build the mask from the lengths",
+    ),
     warning(
         "duplicate-row",
         "an earlier row is repeated",

@@ -1,0 +1,258 @@
+"""Compares a batch with its rows. Batch mates may add padding to a row, and nothing else.
+
+A collator may do anything to a row, so the standard is what it makes of that row alone. Only what
+is positively seen is reported: a value that merely cannot be traced is no fault.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from collators.audit.leaves import Arrays, Path, arrays_in, key_of, name_of
+from collators.audit.locating import Column, Fit, Place, fits
+from collators.audit.own_values import check_own_values, describe_targets
+from collators.audit.trial import attempt
+from collators.conventions import IGNORE, LOSS_MASKS, MODEL_INPUTS
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import count
+from collators.padding.arrays import Array
+
+_MASKS = ("attention_mask", "padding_mask")
+_FROM_THE_START = (
+    "build each row's labels before padding, and pad them on the same side as the ids; "
+    "with padding on the left, a prompt does not start at position 0"
+)
+
+
+class Comparison:
+    """A batch, with each of its rows as the same collator gives it alone.
+
+    Attributes:
+        together, alone: The arrays of the batch, and of each row that makes a batch by itself.
+        lead: The model's input, by which rows are recognised.
+        places: Where each row that was recognised lies.
+    """
+
+    def __init__(self, collator: Any, rows: list[Any], batch: Any) -> None:
+        self._collator, self.rows, self.batch = collator, rows, batch
+        self.together = arrays_in(batch)
+        self.alone = self._collated_alone()
+        self._compare(random=set())
+        if self.findings and (random := self._random_paths()):
+            self._compare(random)
+
+    @property
+    def owners(self) -> list[int | None]:
+        """The row in each slot, where it holds just one."""
+        if self.lead is None:
+            return list(range(len(self.rows)))
+        owners: list[int | None] = [None] * len(self.lead.slots)
+        shared = Counter(place.slot for place in self.places.values())
+        for row, place in self.places.items():
+            owners[place.slot] = row if shared[place.slot] == 1 else None
+        if len(owners) == len(self.rows):  # Those that were not recognised keep their order.
+            left = (row for row in range(len(owners)) if row not in owners)
+            return [next(left) if owner is None else owner for owner in owners]
+        return owners
+
+    def _collated_alone(self) -> dict[int, Arrays]:
+        tried = (attempt(self._collator, [row]) for row in self.rows)
+        arrays = {row: arrays_in(each.batch) for row, each in enumerate(tried) if not each.error}
+        return {row: each for row, each in arrays.items() if each}
+
+    def _random_paths(self) -> set[Path]:
+        """The arrays that come out otherwise from the same rows, as masked tokens do."""
+        pairs = []
+        for _ in range(2):
+            pairs.append((self.together, arrays_in(attempt(self._collator, self.rows).batch)))
+            again = self._collated_alone()
+            pairs += [(arrays, again.get(row, {})) for row, arrays in self.alone.items()]
+        return {
+            path for one, other in pairs for path in one if not _same(one[path], other.get(path))
+        }
+
+    def _compare(self, random: set[Path]) -> None:
+        self.findings = Findings()
+        self.columns: dict[Path, Column] = {}
+        for path, together in self.together.items():
+            alone = {row: each[path] for row, each in self.alone.items() if path in each}
+            column = Column.of(path, together, alone, len(self.rows))
+            if column is not None and len(alone) == len(self.alone):
+                self.columns[path] = column
+        self.lead = lead = max(self.columns.values(), key=_how_telling, default=None)
+        self.places: dict[int, Place] = {}
+        if lead is None or lead.path in random:
+            return
+        steady = {path: column for path, column in self.columns.items() if path not in random}
+        self.places = lead.locate()
+        self._check_all_are_there(lead)
+        others = [each for each in steady.values() if each is not lead]
+        if not any(map(self._tells_the_order, others)):
+            # Labels say most, and one array that is out of order is enough to show the cause.
+            for column in sorted(others, key=lambda each: "label" not in key_of(each.path)):
+                if not self.findings.has_errors:
+                    self._check_order(column, lead)
+        for column in others if not self.findings else ():
+            self._check_values(column, lead)
+        for row in self.alone if not self.findings else ():
+            named = {key_of(path): column.alone[row] for path, column in steady.items()}
+            check_own_values(self._collator, self.rows[row], named, row, self.findings)
+
+    def _check_all_are_there(self, lead: Column) -> None:
+        name, slots = name_of(lead.path), range(len(lead.slots))
+        is_one_each = all(place.fit == Fit.WHOLE for place in self.places.values())
+        free = set(slots) - {place.slot for place in self.places.values()}
+        # A free slot that holds none of the rows may hold a missing one, in a form of its own.
+        is_full = all(any(lead.holds(slot, row) for row in self.places) for slot in free)
+        for row in [row for row in lead.alone if row not in self.places]:
+            if _is_cut(lead.alone[row], lead.slots):
+                self.findings.add("row-cut", name, row, _describe_cut(lead, row))
+            elif self.places and is_one_each and is_full:
+                detail = f"none of the batch's {count(len(slots), 'row')} holds it"
+                self.findings.add("row-lost", name, row, detail)
+
+    def _tells_the_order(self, column: Column) -> bool:
+        """Some batches say how they were sorted, so that the model can undo that."""
+        slots = [self.places[row].slot for row in sorted(self.places)]
+        is_index = all(entry.ndim == 0 and entry == 0 for entry in column.alone.values())
+        return is_index and column.slots.tolist() in (slots, np.argsort(slots).tolist())
+
+    def _check_order(self, column: Column, lead: Column) -> None:
+        if column.axis is None:
+            self._check_order_end_to_end(column, lead)
+            return
+        if len(column.slots) != len(lead.slots):
+            return
+        details = {}
+        for row, place in self.places.items():
+            if column.holds(place.slot, row) or self._is_with_a_twin(column, lead, row):
+                continue
+            other = next((each for each in column.alone if column.holds(place.slot, each)), None)
+            went_to = [slot for slot in range(len(column.slots)) if column.holds(slot, row)]
+            if other is None or not went_to:
+                return  # It is no reordering.
+            details[row] = (
+                f'its "{name_of(lead.path)}" is at index {place.slot} of the batch, '
+                f'and its "{name_of(column.path)}" at index {went_to[0]}'
+            )
+        for row, detail in details.items():
+            self.findings.add("rows-mixed", name_of(column.path), row, detail)
+
+    @staticmethod
+    def _is_with_a_twin(column: Column, lead: Column, row: int) -> bool:
+        """Rows with equal inputs cannot be told apart."""
+        return any(column.holds(place.slot, row) for place in lead.best_places(row))
+
+    def _check_order_end_to_end(self, column: Column, lead: Column) -> None:
+        """As the targets of `CTCLoss` may be."""
+        in_batch = sorted(self.places, key=lambda row: self.places[row])
+        as_given = sorted(self.places)
+        if len(as_given) < len(self.rows):
+            return
+        joined = [
+            np.concatenate([column.alone[r] for r in order]) for order in (in_batch, as_given)
+        ]
+        if not _same(column.slots[0], joined[0]) and _same(column.slots[0], joined[1]):
+            detail = f'"{name_of(lead.path)}" was reordered, and this is joined in the order given'
+            for row in [row for row, other in zip(as_given, in_batch, strict=True) if row != other]:
+                self.findings.add("rows-mixed", name_of(column.path), row, detail)
+
+    def _check_values(self, column: Column, lead: Column) -> None:
+        if len(column.slots) != len(lead.slots) or column.axis is None:
+            return
+        key, is_aligned = key_of(column.path), _is_aligned(column, lead)
+        for row, place in self.places.items():
+            if key == "mask" or key.endswith(_MASKS):
+                if is_aligned and place.fit == Fit.WHOLE:
+                    self._check_mask(column, lead, row)
+            elif is_aligned and _says_what_is_learnt(column):
+                self._check_targets(column, lead, row)
+            elif column.slots.ndim == 1:
+                self._check_length(column, row)
+            elif "label" in key and _is_cut(column.alone[row], column.slots[place.slot, None]):
+                self.findings.add("row-cut", name_of(column.path), row, _describe_cut(column, row))
+
+    def _check_mask(self, column: Column, lead: Column, row: int) -> None:
+        slot, start, _ = self.places[row]
+        alone, mask = column.alone[row], column.slots[slot]
+        padding = len(mask) - len(alone)
+        if padding and (mask == mask[0]).all():
+            detail = f"it shows {count(padding, 'position')} of padding"
+            fix = "build the mask from each row's length before padding"
+            self.findings.add("bad-mask", name_of(column.path), row, detail, fix)
+        elif not any(
+            _same(alone, mask[at.start : at.start + len(alone)]) for at in lead.places_in(slot, row)
+        ):
+            wrong = np.count_nonzero(alone != mask[start : start + len(alone)])
+            detail = f"it hides {count(int(wrong), 'position')} of the row's real ones"
+            fix = "pad the mask on the same side as the input"
+            self.findings.add("bad-mask", name_of(column.path), row, detail, fix)
+
+    def _check_targets(self, column: Column, lead: Column, row: int) -> None:
+        alone, place = column.alone[row], self.places[row]
+
+        def at(where: Place) -> Array:
+            return np.asarray(column.slots[where.slot, where.start : where.start + len(alone)])
+
+        # Nothing predicts a row's first token, so its label may be left out or not.
+        if _same(alone[1:], at(place)[1:]):
+            return
+        if any(_same(alone[1:], at(other)[1:]) for other in lead.best_places(row)):
+            return
+        is_mask = key_of(column.path) in LOSS_MASKS
+        own, found = (each != (0 if is_mask else IGNORE) for each in (alone, at(place)))
+        detail = f"alone it has {describe_targets(own)}, and in the batch {describe_targets(found)}"
+        if _same(own, found):
+            detail = "its targets are other tokens in the batch than when it is alone"
+        fix = _FROM_THE_START if place.start else ""
+        self.findings.add("labels-changed", name_of(column.path), row, detail, fix)
+
+    def _check_length(self, column: Column, row: int) -> None:
+        own, found = column.alone[row], column.slots[self.places[row].slot]
+        if own == found or column.slots.dtype.kind not in "iu":
+            return
+        for measured in self.columns.values():
+            is_its_length = all(column.alone[r] in each.shape for r, each in measured.alone.items())
+            if (
+                is_its_length
+                and (column.slots == found).all()
+                and found in measured.slots.shape[1:]
+            ):
+                detail = (
+                    f'it is {found}, the width of "{name_of(measured.path)}"; the row has {own}'
+                )
+                self.findings.add("wrong-length", name_of(column.path), row, detail)
+
+
+def _same(one: Array, other: Array | None) -> bool:
+    return other is not None and np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
+
+
+def _how_telling(column: Column) -> tuple[bool, bool, int]:
+    entries = list(column.alone.values())
+    varies = any(each.size > 1 and each.min() != each.max() for each in entries)
+    return key_of(column.path) in MODEL_INPUTS, varies, sum(each.size for each in entries)
+
+
+def _is_aligned(column: Column, lead: Column) -> bool:
+    """Whether it has a value for each position of the input."""
+    sizes = [(entry.shape, lead.alone[row].shape[:1]) for row, entry in column.alone.items()]
+    is_as_wide = column.slots.ndim == 2 and column.slots.shape == lead.slots.shape[:2]
+    return is_as_wide and all(own == other for own, other in sizes)
+
+
+def _says_what_is_learnt(column: Column) -> bool:
+    return key_of(column.path) in ("labels", *LOSS_MASKS) or bool((column.slots == IGNORE).any())
+
+
+def _is_cut(entry: Array, slots: Array) -> bool:
+    is_narrower = entry.ndim == slots.ndim - 1 and np.prod(slots.shape[1:]) < entry.size
+    return bool(is_narrower) and any(fits(slot, entry) for slot in slots)
+
+
+def _describe_cut(column: Column, row: int) -> str:
+    alone, found = column.alone[row].shape, column.slots.shape[1:]
+    return f"alone its shape is {alone}, and in the batch {found}"

@@ -1,0 +1,101 @@
+"""Calls the user's code again so that their program does not notice."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import pickle
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn, TypeVar, cast
+
+from collators.probes.witness import unnoticed
+
+T = TypeVar("T")
+
+_PATIENCE = 60  # Seconds. A lock that another thread held at the fork is never released.
+
+
+def isolated(work: Callable[[], T], *used: Any) -> T:
+    """Do it in a forked copy of this process, where no counter or generator is the program's.
+
+    That is safe only on Linux, and a copy cannot reach a GPU, where something `used` may be. Then
+    it is done here, `quietly`.
+    """
+    if sys.platform == "linux" and not any(map(is_on_a_gpu, used)):
+        if answer := _from_a_copy(work):
+            return cast(T, pickle.loads(answer))  # noqa: S301
+    with quietly():
+        return work()
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Nothing is printed or logged, and the global random states are put back."""
+    with unnoticed(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        yield
+
+
+def is_on_a_gpu(value: Any) -> bool:
+    """Whether a model or a batch is."""
+    if hasattr(type(value), "named_modules"):
+        return any(map(is_on_a_gpu, value.parameters()))
+    if isinstance(value, (Mapping, tuple, list)):
+        return any(map(is_on_a_gpu, value.values() if isinstance(value, Mapping) else value))
+    return getattr(getattr(value, "device", None), "type", "cpu") not in ("cpu", "meta")
+
+
+def _from_a_copy(work: Callable[[], Any]) -> bytes | None:
+    """The pickled result, or None if the copy fails in any way."""
+    reader, writer = Pipe(duplex=False)
+    with reader, writer:
+        try:
+            pid = _fork()
+        except OSError:
+            return None
+        if not pid:
+            _answer(work, writer)
+        writer.close()
+        try:
+            return reader.recv_bytes() if reader.poll(_PATIENCE) else None
+        except EOFError:
+            return None
+        finally:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _fork() -> int:
+    # With this setting, a tokenizer neither complains of the fork nor waits for lost threads.
+    name = "TOKENIZERS_PARALLELISM"
+    before, os.environ[name] = os.environ.get(name), "false"
+    pid = None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # Python's, about other threads.
+            pid = os.fork()
+    finally:
+        if pid != 0:
+            del os.environ[name]
+            os.environ.update({} if before is None else {name: before})
+    return pid
+
+
+def _answer(work: Callable[[], Any], writer: Connection) -> NoReturn:
+    try:
+        import torch
+
+        gc.freeze()  # A finaliser could end the program's workers, or delete its files.
+        torch.set_num_threads(1)  # The threads of OpenMP are not copied.
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        with quietly():
+            writer.send_bytes(pickle.dumps(work()))
+    finally:
+        os._exit(0)

@@ -1,0 +1,105 @@
+"""One pass over a DataLoader: it hands each batch on as it is, and shows it to the loader's watch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from collators.audit.sources import unwrapped
+from collators.diagnostics.errors import CollationError
+from collators.engine.collator import is_plain
+from collators.live import surroundings
+from collators.live.fetching import Delivery, Fetch, NotingCollator, patch_fetchers
+from collators.live.loader import LoaderWatch
+from collators.live.reviewing import Case
+from collators.live.teller import Teller
+from collators.protocols import is_a
+
+
+class Loaders:
+    """The watch of each loader. Trainer builds one anew for each evaluation, with the same watch."""
+
+    def __init__(self, teller: Teller) -> None:
+        patch_fetchers()
+        self.teller = teller
+        self._watches: dict[Hashable, LoaderWatch] = {}
+        #: The name of the loader that gave the last batch, and that batch's rows.
+        self.latest: tuple[str, list[int]] | None = None
+
+    def watch_for(self, dataset: Any, collator: Any) -> LoaderWatch:
+        trainer = surroundings.running_trainer()
+        name = f"the DataLoader at {surroundings.users_line()}"
+        if trainer is not None and trainer.data_collator is collator:
+            name = f"Trainer's {'training' if trainer.model.training else 'evaluation'} data"
+        kind = getattr(collator, "__code__", type(collator))
+        key = name, id(trainer), kind, _size_of(dataset)
+        return self._watches.setdefault(key, LoaderWatch(name, self.teller))
+
+    def close(self) -> None:
+        for watch in self._watches.values():
+            with self.teller.guarding(watch.name):
+                watch.close()
+
+
+def _size_of(dataset: Any) -> int | None:
+    return (
+        None
+        if is_a(dataset, "IterableDataset") or not hasattr(dataset, "__len__")
+        else len(dataset)
+    )
+
+
+class Pass:
+    def __init__(self, iterator: Any, loaders: Loaders) -> None:
+        self._loaders, self._dataset = loaders, iterator._dataset
+        self._collate_fn = iterator._collate_fn
+        collator = unwrapped(self._collate_fn)[0]
+        self._checks_itself = is_plain(collator)
+        self._watch = watch = loaders.watch_for(self._dataset, collator)
+        self._noting = iterator._collate_fn = NotingCollator(
+            self._collate_fn, iterator._num_workers > 0, watch.unreviewed, watch.minds_uneven_rows
+        )
+        self._batches = self._rows = 0
+
+    def next_batch(self, iterator: Any, make: Callable[[], Any]) -> Any:
+        self._loaders.teller.release()  # The program has caught the error, and gone on.
+        if not iterator._num_yielded:  # Persistent workers start each epoch with the same iterator.
+            self._batches = self._rows = 0
+        self._noting.fetch = fetch = Fetch()
+        try:
+            batch = make()
+            if isinstance(batch, Delivery):
+                batch, self._noting.fetch, error = batch
+                if error is not None:
+                    error.reraise()
+        except StopIteration:
+            raise
+        except Exception as error:
+            self._show(self._noting.fetch, None, error)
+            raise
+        fetch, self._noting.fetch = self._noting.fetch, fetch
+        self._show(fetch, batch, None)
+        return batch
+
+    def _show(self, fetch: Fetch, batch: Any, error: Exception | None) -> None:
+        teller, watch = self._loaders.teller, self._watch
+        size = len(fetch.numbers or ()) if fetch.size is None else fetch.size
+        if fetch.numbers is not None and len(fetch.numbers) != size:
+            fetch.numbers = None  # The dataset leaves rows out, or makes several of one.
+        numbers = fetch.numbers or list(range(self._rows, self._rows + size))
+        self._batches, self._rows = self._batches + 1, self._rows + size
+        if not (fetch.rows or fetch.numbers) or watch.name in teller.given_up:
+            return
+        place = f"batch {self._batches:,}"
+        case = Case(self._dataset, self._collate_fn, fetch, numbers, place, batch)
+        self._loaders.latest = watch.name, numbers
+        with teller.guarding(watch.name):
+            if error is None and fetch.size and not self._checks_itself:
+                watch.delivered(case)
+            elif error is not None and not self._names_its_rows(error):
+                watch.failed(case, error)
+                teller.after_a_failure()
+
+    def _names_its_rows(self, error: Exception) -> bool:
+        """Under our own Trainer, our collators count rows as the dataset does."""
+        return isinstance(error, CollationError) and is_a(self._dataset, "KeyedDataset")

@@ -1,0 +1,109 @@
+"""The dear checks of one batch: why it failed, or what is silently wrong with it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from collators.audit.asking import Feed, compare_outputs
+from collators.audit.comparing import Comparison
+from collators.audit.foreign import Foreign
+from collators.audit.judging import Judge
+from collators.audit.modelling import ABOUT_PADDING
+from collators.audit.pasted import ANY_COLUMN, with_cause
+from collators.audit.scan import blame_dataset
+from collators.audit.sources import Setting, narrowed, place_of, unwrapped
+from collators.audit.trial import attempt
+from collators.data.fetching import fetch
+from collators.diagnostics.diagnostic import Diagnostic
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import describe_error, listing, where_raised
+from collators.engine.rows import name_of
+from collators.live.fetching import Fetch
+from collators.probes.witness import NoAnswer
+
+
+@dataclass
+class Case:
+    """A batch, and where it came from.
+
+    Attributes:
+        numbers: What its rows are called: their indices, or their places in a stream.
+        is_early: Whether it is one of the loader's first, which the model is asked about.
+        suspicions: The codes that a quick look at it gave.
+    """
+
+    dataset: Any
+    collate_fn: Any
+    fetch: Fetch
+    numbers: list[int]
+    place: str
+    batch: Any = None
+    is_early: bool = False
+    suspicions: set[str] = field(default_factory=set)
+
+    @property
+    def collator(self) -> Any:
+        return unwrapped(self.collate_fn)[0]
+
+    def rows(self) -> list[Any]:
+        """As the collator got them, or else read again."""
+        rows = self.fetch.rows or fetch(self.dataset, self.numbers)
+        remover = unwrapped(self.collate_fn)[1]
+        return [narrowed(row, remover.signature_columns) for row in rows] if remover else rows
+
+    def diagnostics(self, findings: Findings) -> list[Diagnostic]:
+        def name(index: int) -> str:
+            own = name_of(self.fetch.rows[index], None) if self.fetch.rows else None
+            place = place_of(self.dataset, self.numbers[index]) if self.fetch.numbers else None
+            return ", ".join(filter(None, (place, own)))
+
+        # Rows are listed by their numbers, not in the order of the batch.
+        order = sorted(range(len(self.numbers)), key=self.numbers.__getitem__)
+        ranked = Findings()
+        ranked.adopt(findings, [order.index(index) for index in range(len(order))])
+        return ranked.diagnostics(sorted(self.numbers), lambda rank: name(order[rank]))
+
+
+def why_it_failed(case: Case, setting: Setting, error: Exception) -> list[Diagnostic]:
+    findings = Findings()
+    if case.fetch.size is None:  # The collator was not reached.
+        for index, number in enumerate(case.fetch.numbers or ()):
+            try:
+                case.dataset[number]
+            except Exception as own:
+                blame_dataset(own, findings, index, "mend that line, or leave these rows out")
+        return case.diagnostics(findings)
+    found = Judge(case.collator, setting)(case.rows(), only_causes=True).draft.findings
+    if not found.has_errors:
+        entry = with_cause("step-failed", "it failed once, and not when it was called again")
+        fix = "look for a random step in the collator, or for state that it keeps"
+        found.add(entry, None, None, describe_error(error) + where_raised(error), fix)
+    return [each for each in case.diagnostics(found) if each.severity == "error"]
+
+
+def review(case: Case, foreign: Foreign, as_given: Any, model: Any, feed: Feed | None) -> Findings:
+    """`as_given` is the batch that the model got. With a `feed`, the model is asked too."""
+    rows, batch = case.rows(), case.batch
+    if case.fetch.rows is None:
+        # A dataset that augments gives other rows now, so theirs is the batch to compare.
+        batch = attempt(case.collator, rows).batch
+    comparison = Comparison(case.collator, rows, batch)
+    findings = foreign.review(comparison, batch=as_given)
+    if feed and ABOUT_PADDING.isdisjoint(findings.codes):
+        with suppress(NoAnswer):
+            compare_outputs(model, feed, comparison, findings)
+    return findings
+
+
+def check_has_labels(case: Case, trainer: Any, setting: Setting, findings: Findings) -> None:
+    """Trainer silently removes a column of labels that has a name of its own."""
+    has_own_loss = not type(trainer).compute_loss.__module__.startswith("transformers.")
+    if has_own_loss or not (trainer.model.training and trainer.label_names and setting.removed):
+        return
+    if hasattr(case.batch, "keys") and not any(name in case.batch for name in trainer.label_names):
+        removed = "any others" if ANY_COLUMN in setting.removed else listing(setting.removed)
+        detail = f"the batch has {listing(case.batch.keys())}; Trainer removed {removed}"
+        fix = f'call the column of labels "{trainer.label_names[0]}", or make the collator give it'
+        findings.add("labels-not-found", None, None, detail, fix)

@@ -1,0 +1,85 @@
+"""Tells the user of each fault once, on standard error, and of its further rows at the end."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from collators.diagnostics.diagnostic import Diagnostic, render, row_numbers
+from collators.diagnostics.terminal import say
+from collators.diagnostics.wording import describe_error
+
+
+class Teller:
+    """
+    Args:
+        holds_failures: Keep the cause of an exception back, so that it stands below the traceback.
+    """
+
+    def __init__(self, ignored: Collection[str], holds_failures: bool) -> None:
+        self._ignored, self._holds_failures = ignored, holds_failures
+        self._rows: dict[tuple[str, str, str | None], set[int]] = {}
+        self._held: list[str] = []
+        #: The loaders that could not be checked.
+        self.given_up: set[str] = set()
+
+    @property
+    def has_told(self) -> bool:
+        return bool(self._rows)
+
+    def of_findings(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
+        self._hold(loader, batch, found)
+        self.release()
+
+    def of_failure(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
+        self._hold(loader, batch, found)
+
+    def _hold(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
+        new = []
+        for each in found:
+            if each.code not in self._ignored:
+                key = loader, f"{each.severity}[{each.code}]", each.field
+                if key not in self._rows:
+                    new.append(each)
+                self._rows.setdefault(key, set()).update(each.rows)
+        if new:
+            self._held.append(render(new, f"{batch} of {loader}"))
+
+    def after_a_failure(self) -> None:
+        if not self._holds_failures:
+            self.release()
+
+    def release(self) -> None:
+        while self._held:
+            tell(self._held.pop(0))
+
+    def sum_up(self) -> None:
+        """A line for each fault, since a long log buries the first word of it."""
+        if len(self._rows) > 1 or not self._held:
+            self.release()
+            lines = [
+                f"  {code} in {loader}"
+                + (f": rows {row_numbers(sorted(rows), 40)}" if rows else "")
+                for (loader, code, _), rows in self._rows.items()
+            ]
+            if lines:
+                tell("\n".join(["what was found, as told above:", *lines]))
+        self.release()
+        self._rows = {}
+
+    @contextmanager
+    def guarding(self, loader: str) -> Iterator[None]:
+        """Whatever goes wrong in our checks must not end the user's training."""
+        try:
+            yield
+        except Exception as error:
+            if loader not in self.given_up:
+                self.given_up.add(loader)
+                tell(f"the batches of {loader} cannot be checked ({describe_error(error)})")
+
+
+def tell(text: str) -> None:
+    rank = f" (rank {os.environ['RANK']})" if "RANK" in os.environ else ""
+    say(f"\ncollators{rank}: {text}\n", sys.stderr)
