@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from collators.conventions import IGNORE
+from collators.diagnostics.catalogue import CATALOGUE
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array
@@ -18,6 +21,11 @@ LONG_TRANSCRIPT = (
     'raise max_length_labels, split the recording and its text, or use on_error="skip"'
 )
 CUT_TRANSCRIPT = 'split the recording and its text, or put on_error="skip" in place of truncation'
+_END_IGNORED = replace(
+    CATALOGUE["special-token-missing"],
+    headline="{field} leaves the end token out of the loss",
+    cause="the model never learns to stop",
+)
 BY_POSITION = (
     "mask labels by position, not by comparing with the pad id, which is the end token too"
 )
@@ -185,9 +193,10 @@ def check_end_is_learnt(
 
     def seen(row: int) -> str:
         places = count(found[row], "position")
-        return f"the end token is no target at {places}, so the model never learns to stop"
+        return f"the end token is no target at {places}"
 
-    labels.flag(findings, "special-token-missing", found, seen, BY_POSITION)
+    for row in np.flatnonzero(found).tolist():
+        findings.add(_END_IGNORED, labels.name, row, seen(row), BY_POSITION)
 
 
 def check_decoder_inputs(inputs: Ragged, labels: Ragged, findings: Findings) -> None:

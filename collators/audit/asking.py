@@ -12,7 +12,6 @@ import numpy as np
 from collators.audit.comparing import Comparison
 from collators.audit.leaves import Arrays, Path, key_of
 from collators.conventions import IGNORE
-from collators.diagnostics.errors import raise_if_shortage
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import describe_error
 from collators.padding.arrays import Array
@@ -60,8 +59,13 @@ def usual_feed(model: Any, batch: Arrays) -> Feed:
     return dict(zip(named, batch, strict=False))
 
 
-def compare_outputs(model: Any, feed: Feed, comparison: Comparison, findings: Findings) -> int:
-    """How many rows were compared. It raises `NoAnswer` if the model cannot say."""
+def compare_outputs(
+    model: Any, feed: Feed, comparison: Comparison, findings: Findings
+) -> list[bool]:
+    """For each row that was compared, whether the model hears even padding that is right.
+
+    It raises `NoAnswer` if the model cannot say.
+    """
     if comparison.lead is None or not comparison.places:
         raise NoAnswer("the rows cannot be recognised in their batch")
     if comparison.lead.path not in feed.values():
@@ -69,15 +73,12 @@ def compare_outputs(model: Any, feed: Feed, comparison: Comparison, findings: Fi
     sizes = {row: comparison.lead.alone[row].size for row in comparison.places}
     rows = sorted(sizes, key=sizes.__getitem__)[:_ROWS_ASKED]  # The shortest have most padding.
     with witness_of(model) as witness:
-        for row in rows:
-            try:
-                _Question(witness, feed, comparison, row).answer(findings)
-            except NoAnswer:
-                raise
-            except Exception as error:
-                raise_if_shortage(error)
-                raise NoAnswer(f"it raised {describe_error(error)}") from None
-    return len(rows)
+        try:
+            return [_Question(witness, feed, comparison, row).answer(findings) for row in rows]
+        except NoAnswer:
+            raise
+        except Exception as error:
+            raise NoAnswer(f"it raised {describe_error(error)}") from None
 
 
 class _Question:
@@ -105,18 +106,19 @@ class _Question:
             for inputs in (self._within, self._alone):
                 inputs.pop("labels", None)
 
-    def answer(self, findings: Findings) -> None:
+    def answer(self, findings: Findings) -> bool:
         rounding = self._witness.rounding
         expected = self._output(self._alone)
         found = _distance(self._output(self._within), expected, self._start)
         if found <= rounding:
-            return
+            return False
         control = _distance(self._output(self._padded_rightly()), expected, 0)
         if found > _TIMES_THE_CONTROL * control + rounding:
             check_steady(self._witness, self._alone, expected, self._read)
             cause, fix = self._likely_cause()
             detail = f"its output is {found:.2%} off that of the row alone; {cause}"
             findings.add("padding-changes-output", None, self._row, detail, fix)
+        return control > rounding
 
     def _output(self, inputs: Inputs) -> Array:
         return self._read(self._witness(inputs))
@@ -178,31 +180,22 @@ class _Question:
     def _likely_cause(self) -> tuple[str, str]:
         inputs = self._within
         has_mask = any("mask" in name or "len" in name for name in inputs)
-        positions = inputs.get("position_ids")
-        if not has_mask and (self._start or positions is not None):
-            return (
-                "it is preceded by cells that no mask hides",
-                "give each row a slot of its own, padded on the right, with an attention_mask",
-            )
+        if self._start and not has_mask:
+            cause = "no mask hides what stands before it"
+            return cause, "keep the rows apart: pad each on the right, and give an attention_mask"
         if self._start:
-            return (
-                f"it is padded on the left, by {self._start:,}",
-                "pad on the right, or give position_ids that count from each row's start",
-            )
-        if positions is not None and not np.array_equal(
-            positions[:, :1], self._alone.get("position_ids", positions)[:, :1]
-        ):
-            return (
-                "its position_ids start elsewhere",
-                "count each row's positions from its own start",
-            )
+            cause = f"it is padded on the left, by {self._start:,}"
+            return cause, "pad on the right, or give position_ids that count from the row's start"
+        if "position_ids" in inputs:
+            cause = f"its position_ids start at {inputs['position_ids'].flat[0]}"
+            return cause, "count each row's positions as they are counted when it is alone"
         if has_mask:
             return (
                 "the model is not told the truth about its padding",
                 "build the mask or the lengths before padding, and pad with the model's pad value",
             )
         return (
-            "with zeros as padding, or with a mask, it is not",
+            "zeros as padding, with a mask if it takes one, do far less",
             "pad with the model's own pad value, and add a mask if the model takes one",
         )
 

@@ -106,6 +106,8 @@ class BatchCheck:
         ignored = set(collator.ignored_codes)
         if given.get("attention_mask") is None:
             ignored.add("mask-not-wanted")  # That of a `Padded` need not reach the model.
+        if "bad-mask" in findings.codes:  # These were read off that mask.
+            ignored |= {"no-tokens", "left-padding-encoder", "left-padding-needed"}
         return findings.without(ignored)
 
     def _collator_for(

@@ -135,8 +135,8 @@ class Comparison:
             if other is None or not went_to:
                 return  # It is no reordering.
             details[row] = (
-                f'its "{name_of(lead.path)}" is at index {place.slot} of the batch, '
-                f'and its "{name_of(column.path)}" at index {went_to[0]}'
+                f"its {lead.name} is at index {place.slot} of the batch, "
+                f"and its {column.name} at index {went_to[0]}"
             )
         for row, detail in details.items():
             self.findings.add("rows-mixed", name_of(column.path), row, detail)
@@ -156,7 +156,7 @@ class Comparison:
             np.concatenate([column.alone[r] for r in order]) for order in (in_batch, as_given)
         ]
         if not _same(column.slots[0], joined[0]) and _same(column.slots[0], joined[1]):
-            detail = f'"{name_of(lead.path)}" was reordered, and this is joined in the order given'
+            detail = f"{lead.name} was reordered, and this is joined in the order given"
             for row in [row for row, other in zip(as_given, in_batch, strict=True) if row != other]:
                 self.findings.add("rows-mixed", name_of(column.path), row, detail)
 
@@ -221,9 +221,7 @@ class Comparison:
                 and (column.slots == found).all()
                 and found in measured.slots.shape[1:]
             ):
-                detail = (
-                    f'it is {found}, the width of "{name_of(measured.path)}"; the row has {own}'
-                )
+                detail = f"it is {found}, the width of {measured.name}; the row has {own}"
                 self.findings.add("wrong-length", name_of(column.path), row, detail)
 
 

@@ -79,7 +79,9 @@ def _transcripts(labels: Tokens, draft: Draft, processor: Any) -> Iterator[str]:
         if isinstance(text := row.get(labels.name), str):
             yield text
         elif tokenizer is not None and draft.findings.is_sound(index):
-            yield tokenizer.decode(ids[ids >= 0], skip_special_tokens=True)
+            yield tokenizer.decode(
+                ids[ids >= 0], skip_special_tokens=True, clean_up_tokenization_spaces=False
+            )
         else:
             yield ""
 

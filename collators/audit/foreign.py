@@ -11,6 +11,7 @@ from collators.audit.batch import BatchCheck, as_model_gets_it
 from collators.audit.comparing import Comparison
 from collators.audit.leaves import arrays_in
 from collators.audit.pasted import for_any_collator, padding_option, removed_call
+from collators.audit.rates import check_resampling
 from collators.audit.sources import Setting
 from collators.audit.trial import Attempt, attempt, failure, find_by_trial
 from collators.conventions import MODEL_INPUTS
@@ -97,6 +98,7 @@ class Foreign:
         if follows_conventions(self._setting, batch):
             findings.adopt(in_rows, range(len(rows)), _all_but(in_rows, ["misaligned"]))
         findings.adopt(comparison.findings, range(len(rows)))
+        check_resampling(comparison, self.counterpart(rows), findings)
         for row in {each.row for each in findings.items() if each.row is not None}:
             findings.excuse(None, row)  # Whatever else is wrong with it follows from this.
         if not follows_conventions(self._setting, batch):

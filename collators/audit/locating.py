@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collators.audit.leaves import Path
+from collators.audit.leaves import Path, name_of
+from collators.diagnostics.codes import spoken_name
 from collators.padding.arrays import Array
 
 _CELLS_COMPARED = 256  # On each axis of floats. So many tell one clip from another.
@@ -67,6 +68,10 @@ class Column:
         axis = next((at for at in axes if together.shape[at] == rows), axes[0])
         entries = {row: each.squeeze(axis) for row, each in alone.items()}
         return cls(path, np.moveaxis(together, axis, 0), entries, axis)
+
+    @property
+    def name(self) -> str:
+        return spoken_name(name_of(self.path))
 
     def places_in(self, slot: int, row: int) -> list[Place]:
         found = fits(self.alone[row], self.slots[slot])

@@ -39,18 +39,23 @@ def ask_about_padding(
     if any(code in ABOUT_PADDING for code, _, _ in tally.problems):
         tally.remarks["model"] = "not asked, since the padding is at fault already"
         return
+    if not rows:
+        tally.remarks["model"] = "not asked, since no row is valid"
+        return
     batches = max(1, len(rows) // 4)
-    compared = 0
+    hears_padding: list[bool] = []
     try:
-        for numbers in (list(rows)[at::batches] for at in range(batches) if rows):
+        for numbers in (list(rows)[at::batches] for at in range(batches)):
             given, findings = [rows[number] for number in numbers], Findings()
             if (tried := attempt(collator, given)).error is not None:
                 raise NoAnswer("the collator gives no batch")
             comparison = Comparison(collator, given, tried.batch)
             feed = usual_feed(model, comparison.together)
-            compared += compare_outputs(model, feed, comparison, findings)
+            hears_padding += compare_outputs(model, feed, comparison, findings)
             tally.note(findings.diagnostics(numbers, lambda at: locate(numbers[at])))  # noqa: B023
     except NoAnswer as reason:
         tally.remarks["model"] = f"no answer, since {reason}"
     else:
-        tally.remarks["model"] = f"{count(compared, 'row')} run in a batch and alone"
+        tally.remarks["model"] = f"{count(len(hears_padding), 'row')} run in a batch and alone"
+        if any(hears_padding):
+            tally.remarks["model"] += "; its output changes even with padding that is right"

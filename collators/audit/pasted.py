@@ -38,12 +38,20 @@ _WITHOUT_OUR_OPTIONS = (
     (r"give the classes with label_names=, and", "turn class names into ids, and"),
     (r", or leave it out and let the collator build it", ""),
     (r" before you build the collator", ""),
+    (r"; if that axis really is ragged.*", ", or pad that axis too"),
+    (r"pass the words as .*", "give each token a label, with -100 for those that have none"),
+    (r"cut text with truncation=True", "tokenise with truncation=True"),
+    (r"; the collator shifts the labels as the model does", "; the model shifts the labels itself"),
 )  # fmt: skip
 
 
 def with_cause(code: str, cause: str) -> Entry:
     """A code's entry, with the cause that holds in this case."""
     return replace(CATALOGUE[code], cause=cause)
+
+
+def collator_failed(cause: str) -> Entry:
+    return replace(with_cause("step-failed", cause), headline="the collator failed")
 
 
 def for_any_collator(fix: str) -> str:
@@ -60,7 +68,7 @@ def removed_call(error: Exception) -> tuple[Entry, str] | None:
     """The entry and the fix, if the collator calls what transformers no longer has."""
     for name, fix in _REMOVED.items() if isinstance(error, (AttributeError, TypeError)) else ():
         if re.search(rf"\b{name}\b", str(error)):
-            return with_cause("step-failed", f"transformers no longer has {name}"), fix
+            return collator_failed(f"transformers no longer has {name}"), fix
     return None
 
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collators.audit.leaves import DEEPEST, Path, name_of
-from collators.audit.pasted import padding_option, why_missing, with_cause
+from collators.audit.pasted import collator_failed, padding_option, why_missing, with_cause
 from collators.conventions import MODEL_INPUTS
 from collators.diagnostics.catalogue import CATALOGUE, likely_causes
+from collators.diagnostics.codes import spoken_name
 from collators.diagnostics.errors import raise_if_shortage, without_warnings
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count, describe_error, listing, where_raised
@@ -22,6 +23,7 @@ from collators.padding.arrays import is_tensor, is_wrapped
 from collators.padding.columns import commonest, majority, read_column
 
 _WITH_THE_INPUT = (*MODEL_INPUTS, "attention_mask", "token_type_ids", "special_tokens_mask")
+_TEXT_IN_A_TENSOR = with_cause("not-a-number", "the collator makes a tensor of it, and it is text")
 _STRAY = "turn it into numbers, or keep it from the collator, as dataset.remove_columns does"
 _WRAPPED = 'remove the outer axis: tokenise without return_tensors="pt", or take encoded[0]'
 
@@ -100,22 +102,14 @@ def find_by_trial(
         fix = "set tokenizer.pad_token, as in tokenizer.pad_token = tokenizer.eos_token"
         findings.add("no-pad-token", None, None, describe_error(error), fix)
     elif (wanted and wanted not in keys) or (not wanted and causes == ["missing-column"]):
+        wanted = wanted or next((key for key in MODEL_INPUTS if key in str(error)), None)
         entry, fix = why_missing(wanted, keys, removed)
         detail = f"the collator raised {describe_error(error)}; the rows have {listing(keys)}"
         findings.add(entry, wanted, None, detail, fix)
     elif any(alone := [failure(collator, [row]) for row in rows]):
         _explain_rows(collator, rows, alone, findings, ours)
     elif all(each.keys() == leaves[0].keys() for each in leaves):
-        own = padding_option(error)
-        entry, fix = own or (CATALOGUE["ragged-unpadded"], f"pad it too, or use collators.{ours}")
-        ragged = Findings()
-        _explain_batch(collator, rows, leaves, ragged)
-        for each in ragged.items():
-            is_ragged = each.entry.code == "ragged-unpadded"
-            if is_ragged and own:  # Every column is ragged for the one reason.
-                findings.add(entry, next(ragged.items()).field, each.row, each.detail, fix)
-            else:
-                findings.add(*each._replace(fix=fix if is_ragged else each.fix))
+        _explain_together(collator, rows, leaves, error, findings, ours)
     if not findings.has_errors:
         fix = f"each row passes alone, so mend how that line joins them, or use collators.{ours}"
         _blame_collator(error, None, findings, fix)
@@ -165,8 +159,32 @@ def _explain_row(collator: Any, row: Any, index: int, findings: Findings) -> boo
         code, fix = ("not-a-number", _STRAY) if _is_text(leaves[path]) else ("wrong-rank", _WRAPPED)
         if leaves[path] is None:
             code, fix = "missing-value", "fill in the value, or remove the column"
-        findings.add(code, name_of(path), index, f"found {brief(leaves[path])}", fix)
+        entry = _TEXT_IN_A_TENSOR if code == "not-a-number" else CATALOGUE[code]
+        findings.add(entry, name_of(path), index, f"found {brief(leaves[path])}", fix)
     return bool(needed)
+
+
+def _explain_together(
+    collator: Any,
+    rows: list[Any],
+    leaves: list[dict[Path, Any]],
+    error: Exception,
+    findings: Findings,
+    ours: str,
+) -> None:
+    """Columns that are ragged for one reason, as ids and their mask are, make one finding."""
+    found = Findings()
+    _explain_batch(collator, rows, leaves, found)
+    ragged = [each for each in found.items() if each.entry.code == "ragged-unpadded"]
+    findings.adopt(found, range(len(rows)), ignore=["ragged-unpadded"])
+    # transformers names the column. With that one held fixed, the others would fail for its sake.
+    ragged = [each for each in ragged if f"`{each.field}`" in str(error)] or ragged
+    names = list(dict.fromkeys(map(spoken_name, (each.field for each in ragged))))
+    general = f"pad {' and '.join(names)} in the collator, or use collators.{ours}"
+    entry, fix = padding_option(error) or (CATALOGUE["ragged-unpadded"], general)
+    for each in ragged:
+        if each.field == ragged[0].field:
+            findings.add(entry, each.field, each.row, each.detail, fix)
 
 
 def _explain_batch(
@@ -243,5 +261,5 @@ def _is_text(value: Any) -> bool:
 
 
 def _blame_collator(error: Exception, row: int | None, findings: Findings, fix: str) -> None:
-    entry = with_cause("step-failed", "the collator raised the error shown")
+    entry = collator_failed("its own code raised the error shown")
     findings.add(entry, None, row, describe_error(error) + where_raised(error), fix)

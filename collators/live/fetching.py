@@ -12,6 +12,7 @@ from functools import wraps
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from collators.audit.rates import stated_rate
 from collators.audit.trial import copied
 from collators.protocols import worker_info
 
@@ -25,12 +26,14 @@ class Fetch:
         size: How many rows the collator was given, or None if it was not reached.
         rows: The rows as the collator was given them. A worker sends them only if they are needed.
         is_uneven: Whether a row has another number of labels than of ids, which padding hides.
+        rates: The sampling rates that its rows state, which the batch no longer shows.
     """
 
     numbers: list[int] | None = None
     size: int | None = None
     rows: list[Any] | None = None
     is_uneven: bool = False
+    rates: frozenset[int] = frozenset()
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickled apart, since rows that cannot travel must not hold their batch up.
@@ -57,12 +60,11 @@ class NotingCollator:
 
     Args:
         first: For how many batches the rows are kept whole.
-        notes_uneven: Whether a batch with `is_uneven` is of interest.
     """
 
-    def __init__(self, collate: Any, in_workers: bool, first: int, notes_uneven: bool) -> None:
+    def __init__(self, collate: Any, in_workers: bool, first: int) -> None:
         self.collate, self.in_workers = collate, in_workers
-        self.first, self.notes_uneven = first, notes_uneven
+        self.first = first
         self.fetch = Fetch()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -73,7 +75,8 @@ class NotingCollator:
         if isinstance(rows, list):
             keep = copied if self.first > 0 else _shallow_copy
             self.fetch.size, self.fetch.rows = len(rows), list(map(keep, rows))
-            self.fetch.is_uneven = self.notes_uneven and any(map(_is_uneven, rows))
+            self.fetch.is_uneven = any(map(_is_uneven, rows))
+            self.fetch.rates = frozenset(each[-1] for each in map(stated_rate, rows) if each)
         return self.collate(rows)
 
     def make_batch(self, make: Callable[[], Any], indices: Any) -> Any:
@@ -105,7 +108,7 @@ def _shallow_copy(row: Any) -> Any:
 
 
 def _is_uneven(row: Any) -> bool:
-    if not (type(row) is dict and "input_ids" in row and "labels" in row):
+    if not (isinstance(row, (dict, UserDict)) and "input_ids" in row and "labels" in row):
         return False
     ids, labels = row["input_ids"], row["labels"]
     are_sequences = all(isinstance(x, Sized) and getattr(x, "ndim", 1) for x in (ids, labels))

@@ -12,6 +12,7 @@ from collators.audit.foreign import Foreign, follows_conventions, has_non_finite
 from collators.audit.isolation import isolated, quietly
 from collators.audit.leaves import arrays_in
 from collators.audit.sources import Setting, setting_in
+from collators.audit.trial import copied
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.live import surroundings
 from collators.live.calls import Arguments, NextCall, feed_of, is_given
@@ -21,7 +22,6 @@ from collators.live.teller import Teller
 FIRST_BATCHES = 3
 _MOST_REVIEWS = 25  # Of later batches, for faults that have been reported already.
 _MOST_WAITING = 2  # accelerate reads one batch ahead.
-_UNEVEN = "misaligned"
 # They hold for the model's own loss. A loop that keeps the labels from the model has another.
 _ABOUT_THE_LOSS = (
     *("padding-in-loss", "negative-id", "ctc-blank-in-target", "loss-mismatch", "bad-label"),
@@ -32,7 +32,7 @@ _ABOUT_THE_LOSS = (
 class LoaderWatch:
     """What is known of one loader, over all its epochs. It keeps no model alive.
 
-    The first batches are reviewed. Later ones get a quick look, and a review if that finds anything.
+    The first batches are reviewed. Later ones get a quick look, and a review if it finds a fault.
     """
 
     def __init__(self, name: str, teller: Teller) -> None:
@@ -48,10 +48,6 @@ class LoaderWatch:
         self._waited = 0
         self._next_call: NextCall | None = None
         self._feeds_no_model = False
-
-    @property
-    def minds_uneven_rows(self) -> bool:
-        return _UNEVEN not in self._cleared
 
     def failed(self, case: Case, error: Exception) -> None:
         trainer = surroundings.running_trainer()
@@ -82,7 +78,9 @@ class LoaderWatch:
         self._stop_waiting_for(self._waiting)
 
     def _quick_look(self, case: Case) -> set[str]:
-        codes = {_UNEVEN} if case.fetch.is_uneven else set()
+        codes = {f"{rate} Hz" for rate in case.fetch.rates}
+        if case.fetch.is_uneven:
+            codes.add("misaligned")
         if follows_conventions(self._setting, case.batch):
             check = BatchCheck(self._setting.processor, self._model(), built=self._built)
             return codes | check(case.batch).codes
@@ -112,6 +110,7 @@ class LoaderWatch:
         return replace(setting, processor=surroundings.processor_at_hand(case.dataset))
 
     def _wait_for_the_model(self, case: Case) -> None:
+        case.batch = copied(case.batch)  # The loop may change it in place.
         self._waiting.append(case)
         self._waited = 0
         self._remove_hooks()

@@ -1,4 +1,4 @@
-"""One pass over a DataLoader: it hands each batch on as it is, and shows it to the loader's watch."""
+"""One pass over a DataLoader. Each batch is handed on as it is, and shown to its watch."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from collators.protocols import is_a
 
 
 class Loaders:
-    """The watch of each loader. Trainer builds one anew for each evaluation, with the same watch."""
+    """The watch of each loader. Those that Trainer builds for each evaluation share one."""
 
     def __init__(self, teller: Teller) -> None:
         patch_fetchers()
@@ -32,7 +32,7 @@ class Loaders:
         if trainer is not None and trainer.data_collator is collator:
             name = f"Trainer's {'training' if trainer.model.training else 'evaluation'} data"
         kind = getattr(collator, "__code__", type(collator))
-        key = name, id(trainer), kind, _size_of(dataset)
+        key: Any = name, id(trainer), kind, _size_of(dataset)
         return self._watches.setdefault(key, LoaderWatch(name, self.teller))
 
     def close(self) -> None:
@@ -57,12 +57,12 @@ class Pass:
         self._checks_itself = is_plain(collator)
         self._watch = watch = loaders.watch_for(self._dataset, collator)
         self._noting = iterator._collate_fn = NotingCollator(
-            self._collate_fn, iterator._num_workers > 0, watch.unreviewed, watch.minds_uneven_rows
+            self._collate_fn, iterator._num_workers > 0, watch.unreviewed
         )
         self._batches = self._rows = 0
 
     def next_batch(self, iterator: Any, make: Callable[[], Any]) -> Any:
-        self._loaders.teller.release()  # The program has caught the error, and gone on.
+        self._loaders.teller.go_on()
         if not iterator._num_yielded:  # Persistent workers start each epoch with the same iterator.
             self._batches = self._rows = 0
         self._noting.fetch = fetch = Fetch()

@@ -11,7 +11,7 @@ from collators.audit.comparing import Comparison
 from collators.audit.foreign import Foreign
 from collators.audit.judging import Judge
 from collators.audit.modelling import ABOUT_PADDING
-from collators.audit.pasted import ANY_COLUMN, with_cause
+from collators.audit.pasted import ANY_COLUMN, collator_failed
 from collators.audit.scan import blame_dataset
 from collators.audit.sources import Setting, narrowed, place_of, unwrapped
 from collators.audit.trial import attempt
@@ -77,7 +77,7 @@ def why_it_failed(case: Case, setting: Setting, error: Exception) -> list[Diagno
         return case.diagnostics(findings)
     found = Judge(case.collator, setting)(case.rows(), only_causes=True).draft.findings
     if not found.has_errors:
-        entry = with_cause("step-failed", "it failed once, and not when it was called again")
+        entry = collator_failed("it failed once, and not when it was called again")
         fix = "look for a random step in the collator, or for state that it keeps"
         found.add(entry, None, None, describe_error(error) + where_raised(error), fix)
     return [each for each in case.diagnostics(found) if each.severity == "error"]

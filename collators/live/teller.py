@@ -7,9 +7,10 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+from collators.diagnostics.codes import spoken_name
 from collators.diagnostics.diagnostic import Diagnostic, render, row_numbers
 from collators.diagnostics.terminal import say
-from collators.diagnostics.wording import describe_error
+from collators.diagnostics.wording import count, describe_error
 
 
 class Teller:
@@ -22,6 +23,7 @@ class Teller:
         self._ignored, self._holds_failures = ignored, holds_failures
         self._rows: dict[tuple[str, str, str | None], set[int]] = {}
         self._held: list[str] = []
+        self._has_gone_on = False
         #: The loaders that could not be checked.
         self.given_up: set[str] = set()
 
@@ -31,7 +33,7 @@ class Teller:
 
     def of_findings(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
         self._hold(loader, batch, found)
-        self.release()
+        self.go_on()
 
     def of_failure(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
         self._hold(loader, batch, found)
@@ -51,23 +53,25 @@ class Teller:
         if not self._holds_failures:
             self.release()
 
+    def go_on(self) -> None:
+        """The program has not stopped at what was found."""
+        self._has_gone_on = self.has_told
+        self.release()
+
     def release(self) -> None:
         while self._held:
             tell(self._held.pop(0))
 
     def sum_up(self) -> None:
         """A line for each fault, since a long log buries the first word of it."""
-        if len(self._rows) > 1 or not self._held:
-            self.release()
-            lines = [
-                f"  {code} in {loader}"
-                + (f": rows {row_numbers(sorted(rows), 40)}" if rows else "")
-                for (loader, code, _), rows in self._rows.items()
-            ]
-            if lines:
-                tell("\n".join(["what was found, as told above:", *lines]))
         self.release()
-        self._rows = {}
+        lines = ["faults that are explained above"]
+        for (loader, code, field), rows in self._rows.items():
+            seen = f", seen in {count(len(rows), 'row')}: {row_numbers(sorted(rows), 40)}"
+            named = "" if field is None else f" in {spoken_name(field)}"
+            lines.append(f"  {code}{named} of {loader}{seen if rows else ''}")
+        if self._has_gone_on:
+            tell("\n".join(lines))
 
     @contextmanager
     def guarding(self, loader: str) -> Iterator[None]:

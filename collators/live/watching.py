@@ -1,6 +1,6 @@
 """`watch`: checks the batches of every DataLoader in this process.
 
-Nothing heavy is imported before the program imports it, since it may set up torch's environment first.
+Nothing heavy is imported before the program does so: it may first set up torch's environment.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def watch(ignore: Iterable[str] = ()) -> Watch:
 
 
 class Watch:
-    """What `watch` returns. A new one ends the one before, so a notebook's cell can be run again."""
+    """What `watch` returns. A new one ends the one before, so a cell can be run again."""
 
     def __init__(self, ignore: Iterable[str], holds_failures: bool) -> None:
         ignored = [ignore] if isinstance(ignore, str) else list(ignore)

@@ -25,7 +25,17 @@ class Entry:
 
     def about(self, field: str | None) -> str:
         """The headline for one of the user's columns, or for the row as a whole."""
-        return self.headline.replace("{field}", "the input" if field is None else f'"{field}"')
+        return self.headline.replace("{field}", spoken_name(field))
+
+
+def spoken_name(field: str | None) -> str:
+    """
+    >>> spoken_name("text"), spoken_name("0"), spoken_name(None)
+    ('"text"', 'item 0', 'the input')
+    """
+    if field is None:
+        return "the input"
+    return f"item {field}" if str(field).isdecimal() else f'"{field}"'
 
 
 def error(code: str, headline: str, cause: str, fix: str, *stock_errors: str) -> Entry:

@@ -40,6 +40,12 @@ ENTRIES = (
         "take the lengths before padding",
     ),
     error(
+        "not-resampled",
+        "{field} is not resampled to the model's rate",
+        "the model hears it at another speed and pitch",
+        'resample it, as dataset.cast_column("audio", Audio(sampling_rate=...)) does',
+    ),
+    error(
         "padding-changes-output",
         "the model's output depends on the batch mates",
         "its mask, its positions or its pad value do not keep the padding from the model",
