@@ -23,7 +23,6 @@ from collators.protocols import base_model, config_of, setting, without_plain_wr
 Feed = dict[str, Path]  # Which array of a batch each of the model's arguments gets.
 Inputs = dict[str, Array]
 
-_ROWS_ASKED = 4
 _OUTPUTS_COMPARED = 1024  # On each position. A vocabulary's logits would fill the memory.
 # Some models hear even padding that is right. A batch is at fault if it does far more.
 _TIMES_THE_CONTROL = 3
@@ -60,7 +59,7 @@ def usual_feed(model: Any, batch: Arrays) -> Feed:
 
 
 def compare_outputs(
-    model: Any, feed: Feed, comparison: Comparison, findings: Findings
+    model: Any, feed: Feed, comparison: Comparison, findings: Findings, most: int
 ) -> list[bool]:
     """For each row that was compared, whether the model hears even padding that is right.
 
@@ -70,8 +69,9 @@ def compare_outputs(
         raise NoAnswer("the rows cannot be recognised in their batch")
     if comparison.lead.path not in feed.values():
         raise NoAnswer("it does not take the batch's input")
-    sizes = {row: comparison.lead.alone[row].size for row in comparison.places}
-    rows = sorted(sizes, key=sizes.__getitem__)[:_ROWS_ASKED]  # The shortest have most padding.
+    # A fault shows best in a row that has something before it, or much padding.
+    alone, places = comparison.lead.alone, comparison.places
+    rows = sorted(places, key=lambda row: (not places[row].start, alone[row].size))[:most]
     with witness_of(model) as witness:
         try:
             return [_Question(witness, feed, comparison, row).answer(findings) for row in rows]
@@ -201,7 +201,7 @@ class _Question:
 
 
 def _distance(found: Array, expected: Array, start: int) -> float:
-    """From the part of `found` that is the row's. A model may give fewer positions than it takes."""
+    """From the part of `found` that is the row's. A model may give fewer positions than it got."""
     if found.ndim != expected.ndim or np.less(found.shape, expected.shape).any():
         raise NoAnswer("its output has another shape for a row alone")
     spare = np.subtract(found.shape, expected.shape)

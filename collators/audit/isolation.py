@@ -10,9 +10,10 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from types import ModuleType
 from typing import Any, NoReturn, TypeVar, cast
 
 from collators.probes.witness import unnoticed
@@ -29,7 +30,9 @@ def isolated(work: Callable[[], T], *used: Any) -> T:
     it is done here, `quietly`.
     """
     if sys.platform == "linux" and not any(map(is_on_a_gpu, used)):
-        if answer := _from_a_copy(work):
+        with _warnings_remembered():
+            answer = _from_a_copy(work)
+        if answer:
             return cast(T, pickle.loads(answer))  # noqa: S301
     with quietly():
         return work()
@@ -38,8 +41,36 @@ def isolated(work: Callable[[], T], *used: Any) -> T:
 @contextmanager
 def quietly() -> Iterator[None]:
     """Nothing is printed or logged, and the global random states are put back."""
-    with unnoticed(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+    with (
+        _warnings_remembered(),
+        unnoticed(),
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
+    ):
         yield
+
+
+@contextmanager
+def _warnings_remembered() -> Iterator[None]:
+    """After any change to the filters, Python would show again what it has shown once."""
+    modules = [each for each in list(sys.modules.values()) if isinstance(each, ModuleType)]
+    registries = [vars(each).get("__warningregistry__", {}) for each in modules]
+    version = _version_of_the_filters()
+    shown = [(each, dict(each)) for each in registries if each.get("version") == version]
+    try:
+        yield
+    finally:
+        version = _version_of_the_filters()
+        for registry, before in shown:
+            registry.update(before, version=version)
+
+
+def _version_of_the_filters() -> Any:
+    """Python tells it only by stamping the registry of a warning."""
+    registry: dict[Any, Any] = {}
+    with suppress(Warning), redirect_stderr(io.StringIO()):
+        warnings.warn_explicit("", PendingDeprecationWarning, __file__, 0, registry=registry)
+    return registry.get("version")
 
 
 def is_on_a_gpu(value: Any) -> bool:

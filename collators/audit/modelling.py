@@ -13,7 +13,7 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.probes.witness import NoAnswer
 
-_BATCHES = 3
+_BATCHES, _ROWS = 3, 4
 # Each of these says already why a row's output would change.
 ABOUT_PADDING = frozenset({
     "bad-mask", "mask-missing", "mask-not-wanted", "wrong-length", "rows-mixed", "row-cut",
@@ -25,7 +25,7 @@ def sample_of(numbers: list[int], lengths: Any) -> list[int]:
     """Rows from short to long. The longest tenth is left out, to spare time and memory."""
     ordered = sorted(numbers, key=lambda number: lengths[number])
     ordered = ordered[: len(ordered) - len(ordered) // 10]
-    return ordered[:: max(1, len(ordered) // (4 * _BATCHES))][: 4 * _BATCHES]
+    return ordered[:: max(1, len(ordered) // (_ROWS * _BATCHES))][: _ROWS * _BATCHES]
 
 
 def ask_about_padding(
@@ -42,7 +42,7 @@ def ask_about_padding(
     if not rows:
         tally.remarks["model"] = "not asked, since no row is valid"
         return
-    batches = max(1, len(rows) // 4)
+    batches = max(1, len(rows) // _ROWS)
     hears_padding: list[bool] = []
     try:
         for numbers in (list(rows)[at::batches] for at in range(batches)):
@@ -51,7 +51,7 @@ def ask_about_padding(
                 raise NoAnswer("the collator gives no batch")
             comparison = Comparison(collator, given, tried.batch)
             feed = usual_feed(model, comparison.together)
-            hears_padding += compare_outputs(model, feed, comparison, findings)
+            hears_padding += compare_outputs(model, feed, comparison, findings, _ROWS)
             tally.note(findings.diagnostics(numbers, lambda at: locate(numbers[at])))  # noqa: B023
     except NoAnswer as reason:
         tally.remarks["model"] = f"no answer, since {reason}"

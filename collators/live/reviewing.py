@@ -93,7 +93,7 @@ def review(case: Case, foreign: Foreign, as_given: Any, model: Any, feed: Feed |
     findings = foreign.review(comparison, batch=as_given)
     if feed and ABOUT_PADDING.isdisjoint(findings.codes):
         with suppress(NoAnswer):
-            compare_outputs(model, feed, comparison, findings)
+            compare_outputs(model, feed, comparison, findings, most=1)
     return findings
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import default_collate
 
 from collators import CollationError, explained
@@ -106,3 +107,38 @@ def test_a_column_that_the_collator_pads_is_never_blamed():
     assert refused(explained(pasted), rows(note=notes)) == [("missing-column", "y", [])]
     nested = [{"a": {"x": torch.ones(size)}} for size in (1, 1, 2)]
     assert refused(explained(default_collate), nested) == [("ragged-unpadded", "a.x", [2])]
+
+
+def message(collate, given):
+    with pytest.raises(CollationError) as caught:
+        explained(collate)(given)
+    (found,) = caught.value.diagnostics
+    return str(found)
+
+
+def test_trainer_is_not_blamed_for_features_of_another_kind():
+    said = message(Pasted(), [{"input_features": np.zeros((9, 160), "float32"), "labels": [5]}])
+    assert ('"input_values" is not in the batch' in said, "Trainer" in said) == (True, False)
+
+
+def test_a_line_that_fails_for_every_row_blames_none():
+    def broken(features):
+        return features[0].input_ids
+
+    assert refused(explained(broken), rows()) == [("step-failed", None, [])]
+    assert "in broken (test_wrap.py" in message(broken, rows())
+
+
+def test_a_fixed_width_without_truncation_is_named_for_raw_text():
+    def collate(texts):
+        return processor(BERT)(texts, padding="max_length", max_length=4, return_tensors="pt")
+
+    assert "does not cut long ones" in message(collate, ["a", "b", "c d e f g"])
+
+
+def test_floats_are_shown_by_their_shape():
+    def collate(features):
+        return pad_sequence([torch.tensor(each["x"]) for each in features])
+
+    said = message(collate, [{"x": [[0.25] * size]} for size in (900, 800)])
+    assert ("a list of shape (1, 900)" in said, "0.25" in said) == (True, False)

@@ -88,7 +88,18 @@ def test_class_names_come_from_the_data(run, tmp_path):
 def test_explain_takes_a_code_or_a_pasted_error(run):
     assert "fix:" in run("explain", "ctc-target-too-long")[1]
     pasted = "RuntimeError: stack expects each tensor to be equal size, but got [3] at entry 0"
-    assert "error[ragged-unpadded]" in run("explain", pasted)[1]
+    said = run("explain", pasted)[1]
+    assert said.index("collators run train.py") < said.index("error[ragged-unpadded]")
+
+
+def test_no_command_passes_an_escape_on(run, tmp_path):
+    data = tmp_path / "\x1b[2J.jsonl"
+    data.write_text(json.dumps({"text": "a", "\x1b[31m": "b"}))
+    said = run("prepare", data, tmp_path / "\x1b[1m")
+    said += run("check", data, "--model", GPT2, "--write-valid", tmp_path / "\x1b[1m.jsonl")
+    said += run("plan", data, "--model", GPT2)
+    assert "\x1b" not in "".join(map(str, said))
+    assert "\\x1b[31m" in said[1]
 
 
 def test_help_and_explain_import_nothing_heavy():

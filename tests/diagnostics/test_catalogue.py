@@ -1,6 +1,7 @@
 """Every code is triggered, and its fix applied. A case is called without the fix, then with it."""
 
 import copy
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -149,6 +150,79 @@ def transcript_mismatch(fixed):
     rows = [rows[0]] * 7 + [rows[2] | when(not fixed, text="a dog ran quickly over the hill")]
     model = pretrained(WAV2VEC2, "CTC")
     return diagnose(rows, collate, model=model, listen=True).diagnostics
+
+
+def spoiling(change, rows=({"x": [5, 6, 7], "y": 0}, {"x": [8, 9], "y": 1})):
+    def pad_them(given):
+        columns = {key: [row[key] for row in given] for key in given[0]}
+        return {
+            key: pad(each).values if type(each[0]) is list else each
+            for key, each in columns.items()
+        }
+
+    def case(fixed):
+        return diagnose(
+            rows, lambda given: pad_them(given) | ({} if fixed else change(pad_them(given)))
+        ).diagnostics
+
+    return case
+
+
+def wrong_length(fixed):
+    def collate(rows):
+        values, _, lengths = pad(rows)
+        return values, lengths if fixed else torch.tensor(list(map(len, values)))
+
+    return diagnose([[5, 6, 7], [8, 9]], collate).diagnostics
+
+
+def labels_changed(fixed):
+    tokenizer, rows = toys.tokenizer(), [ids(5, 6, 7, labels=[-100, -100, 7])]
+    stock = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False)
+    return diagnose(
+        rows, transformers.DataCollatorForSeq2Seq(tokenizer) if fixed else stock
+    ).diagnostics
+
+
+def labels_unrelated(fixed):
+    batch = {
+        "input_ids": [[5, 6, 7, 8]],
+        "labels": [[-100, -100, 7, 8] if fixed else [9, 10, -100, -100]],
+    }
+    return check_batch(batch, processor(GPT2), tiny(GPT2, "CausalLM"))
+
+
+def not_resampled(fixed):
+    def collate(rows):
+        return processor(WAV2VEC2)(
+            rows[0]["audio"]["array"], sampling_rate=16000, return_tensors="pt"
+        )
+
+    rows = [{"audio": clip(rate=16000 if fixed else 8000)}]
+    return diagnose(rows, explained(collate, processor(WAV2VEC2))).diagnostics
+
+
+def padding_changes_output(fixed):
+    collate = transformers.DataCollatorForSeq2Seq(
+        toys.tokenizer(padding_side="right" if fixed else "left")
+    )
+    rows = [ids(*each, labels=[-100, *each[1:]]) for each in ([5, 6], [7, 8, 9])]
+    return diagnose(rows, collate, model=toys.model("gpt2")).diagnostics
+
+
+def in_a_corpus(odd):
+    def case(fixed):
+        rows = [said("a b c " * 2, 1 + n / 100) for n in range(9)] + ([] if fixed else [odd])
+        return diagnose(rows, AutoCollator.from_pretrained(WAV2VEC2)).diagnostics
+
+    return case
+
+
+def worker_died(fixed):
+    def collate(rows):
+        return os._exit(1) if 0 in rows else rows
+
+    return diagnose([1, int(fixed)], collate, workers=1).diagnostics
 
 
 def no_pad_token(fixed):
@@ -368,6 +442,18 @@ CASES = {
     "prepared-differently": prepared_differently,
     "setting-not-honoured": setting_not_honoured,
     "bad-length": lambda f: BudgetBatchSampler(lengths_of([[1]]) if f else [-1], 9),
+    "rows-mixed": spoiling(lambda batch: {"y": batch["y"][::-1]}),
+    "row-lost": spoiling(lambda batch: {key: each[:1] for key, each in batch.items()}),
+    "row-cut": spoiling(lambda batch: {"x": batch["x"][:, : (batch["x"] > 0).sum(1).min()]}),
+    "labels-changed": labels_changed,
+    "labels-unrelated": labels_unrelated,
+    "wrong-length": wrong_length,
+    "not-resampled": not_resampled,
+    "padding-changes-output": padding_changes_output,
+    "duplicate-row": in_a_corpus(said("a b c " * 2, 1)),
+    "length-outlier": in_a_corpus(said("a b c " * 80, 40)),
+    "rate-outlier": in_a_corpus(said("a b c " * 7, 1)),
+    "worker-died": worker_died,
     "over-budget": lambda f: BudgetBatchSampler([5], budget=4 + f),
 }
 
