@@ -128,7 +128,9 @@ class Comparison:
             return
         details = {}
         for row, place in self.places.items():
-            if column.holds(place.slot, row) or self._is_with_a_twin(column, lead, row):
+            if column.holds(place.slot, row):
+                continue
+            if any(column.holds(slot, row) for slot in _could_be_in(lead, place, row)):
                 continue
             other = next((each for each in column.alone if column.holds(place.slot, each)), None)
             went_to = [slot for slot in range(len(column.slots)) if column.holds(slot, row)]
@@ -141,11 +143,6 @@ class Comparison:
         for row, detail in details.items():
             self.findings.add("rows-mixed", name_of(column.path), row, detail)
 
-    @staticmethod
-    def _is_with_a_twin(column: Column, lead: Column, row: int) -> bool:
-        """Rows with equal inputs cannot be told apart."""
-        return any(column.holds(place.slot, row) for place in lead.best_places(row))
-
     def _check_order_end_to_end(self, column: Column, lead: Column) -> None:
         """As the targets of `CTCLoss` may be."""
         in_batch = sorted(self.places, key=lambda row: self.places[row])
@@ -155,7 +152,9 @@ class Comparison:
         joined = [
             np.concatenate([column.alone[r] for r in order]) for order in (in_batch, as_given)
         ]
-        if not _same(column.slots[0], joined[0]) and _same(column.slots[0], joined[1]):
+        if _same(column.slots[0], joined[0]) or not _same(column.slots[0], joined[1]):
+            return
+        if all(len(lead.twins_of(place.slot)) == 1 for place in self.places.values()):
             detail = f"{lead.name} was reordered, and this is joined in the order given"
             for row in [row for row, other in zip(as_given, in_batch, strict=True) if row != other]:
                 self.findings.add("rows-mixed", name_of(column.path), row, detail)
@@ -179,16 +178,17 @@ class Comparison:
         slot, start, _ = self.places[row]
         alone, mask = column.alone[row], column.slots[slot]
         padding = len(mask) - len(alone)
+        starts = [each.start for each in lead.places_in(slot, row)]
         if padding and (mask == mask[0]).all():
             detail = f"it shows {count(padding, 'position')} of padding"
             fix = "build the mask from each row's length before padding"
-            self.findings.add("bad-mask", name_of(column.path), row, detail, fix)
-        elif not any(
-            _same(alone, mask[at.start : at.start + len(alone)]) for at in lead.places_in(slot, row)
-        ):
+        elif not any(_same(alone, mask[at : at + len(alone)]) for at in starts):
             wrong = np.count_nonzero(alone != mask[start : start + len(alone)])
-            detail = f"it hides {count(int(wrong), 'position')} of the row's real ones"
+            detail = f"it is wrong at {count(int(wrong), 'position')} of the row's own"
             fix = "pad the mask on the same side as the input"
+        else:
+            return
+        if len(lead.twins_of(slot)) == 1:
             self.findings.add("bad-mask", name_of(column.path), row, detail, fix)
 
     def _check_targets(self, column: Column, lead: Column, row: int) -> None:
@@ -223,6 +223,12 @@ class Comparison:
             ):
                 detail = f"it is {found}, the width of {measured.name}; the row has {own}"
                 self.findings.add("wrong-length", name_of(column.path), row, detail)
+
+
+def _could_be_in(lead: Column, place: Place, row: int) -> list[int]:
+    if place.fit == Fit.WHOLE:
+        return lead.twins_of(place.slot)
+    return [each.slot for each in lead.best_places(row)]
 
 
 def _same(one: Array, other: Array | None) -> bool:

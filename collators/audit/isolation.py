@@ -10,7 +10,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -68,8 +68,9 @@ def _warnings_remembered() -> Iterator[None]:
 def _version_of_the_filters() -> Any:
     """Python tells it only by stamping the registry of a warning."""
     registry: dict[Any, Any] = {}
-    with suppress(Warning), redirect_stderr(io.StringIO()):
-        warnings.warn_explicit("", PendingDeprecationWarning, __file__, 0, registry=registry)
+    warnings.filters.insert(0, ("ignore", None, Warning, None, 0))  # type: ignore[attr-defined]
+    warnings.warn_explicit("", Warning, __file__, 0, registry=registry)
+    del warnings.filters[0]  # type: ignore[attr-defined]
     return registry.get("version")
 
 

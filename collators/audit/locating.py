@@ -89,14 +89,24 @@ class Column:
     def locate(self) -> dict[int, Place]:
         """Each row that can be found. Equal rows get different slots."""
         located: dict[int, Place] = {}
-        taken: set[Place] = set()
-        for row in self.alone:
-            own = self.places_in(row, row) if row < len(self.slots) else []
-            places = [each for each in own if each.fit == Fit.WHOLE and each not in taken]
-            if places := places or self.best_places(row):
-                located[row] = min(places, key=lambda each: (each in taken, each.slot != row))
-                taken.add(located[row])
-        return located
+        filled: set[int] = set()
+        # Longest first, since the end of a long row can pass for the padding of a shorter one.
+        for row in sorted(self.alone, key=lambda row: -self.alone[row].size):
+            own = self.places_in(row, row) if row < len(self.slots) and row not in filled else []
+            places = [each for each in own if each.fit == Fit.WHOLE] or self.best_places(row)
+            free = [each for each in places if each.slot not in filled]
+            if places and not free and places[0].fit == Fit.WHOLE:
+                return {}  # Two rows claim one slot, so one of them was mistaken.
+            if free:
+                located[row] = min(free, key=lambda each: each.slot != row)
+                if located[row].fit == Fit.WHOLE:
+                    filled.add(located[row].slot)
+        return dict(sorted(located.items()))
+
+    def twins_of(self, slot: int) -> list[int]:
+        """The slots that cannot be told from this one, itself among them."""
+        equal = [np.array_equal(each, self.slots[slot]) for each in self.slots]
+        return [other for other, is_equal in enumerate(equal) if is_equal or other == slot]
 
 
 def fits(entry: Array, slot: Array) -> list[tuple[int, Fit]]:

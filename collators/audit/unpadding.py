@@ -57,7 +57,7 @@ class Unpadding:
     ) -> None:
         self._batch = batch
         self._arrays = arrays
-        self._collator = collator
+        self._processors = collator.held_processors
         self._task = task
         self._findings = findings
         self._config = getattr(collator, "model_config", None)
@@ -68,7 +68,7 @@ class Unpadding:
     def rows(self) -> tuple[Rows, list[int]]:
         """The rows, and the batch's row that each came from. A packed row gives several."""
         self._use_usual_ignore()
-        readers = [each for each in self._collator.held_processors if isinstance(each, AudioInput)]
+        readers = [each for each in self._processors if isinstance(each, AudioInput)]
         for audio in readers:
             self._unpad_audio(audio.key, audio.mask_key, audio)
         for key in () if readers else AUDIO_KEYS:
@@ -79,15 +79,13 @@ class Unpadding:
             self._unpad_choices()
         if "labels" not in self._aligned and _are_sequences(self._arrays.get("labels")):
             self._unpad_targets()
-        for each in self._collator.held_processors:
+        for each in self._processors:
             if isinstance(each, Schema):
                 self._unpad_fields(each)
         return self._unpacked(rows_from(self._columns))
 
     def _held(self, kind: type[P]) -> P | None:
-        return next(
-            (each for each in self._collator.held_processors if isinstance(each, kind)), None
-        )
+        return next((each for each in self._processors if isinstance(each, kind)), None)
 
     @property
     def _vocabulary(self) -> Vocabulary:
@@ -96,7 +94,7 @@ class Unpadding:
 
     def _use_usual_ignore(self) -> None:
         """A collator may have been told to mark what the loss ignores with another number."""
-        for each in self._collator.held_processors:
+        for each in self._processors:
             mark = each.padding.ignored if isinstance(each, (TextInput, TextTarget)) else IGNORE
             if mark != IGNORE and mark < 0 and "labels" in self._arrays:
                 labels = self._arrays["labels"]

@@ -15,7 +15,7 @@ from collators.audit.comparing import Comparison
 from tests import toys
 from tests.support import noise, refused, summary
 
-TOKENS = st.lists(st.integers(1, 6), min_size=1, max_size=6)
+TOKENS = st.lists(st.integers(0, 3), min_size=1, max_size=6)
 ROWS = st.lists(st.tuples(TOKENS, TOKENS), min_size=2, max_size=5)
 
 
@@ -178,7 +178,10 @@ def test_joined_rows_are_found_within_their_slot():
 
 
 def test_no_choice_of_rows_mends_a_collator():
-    rows = [{"input_ids": [5, 6, 7], "labels": [-100, -100, 7]}, {"input_ids": [5], "labels": [5]}]
+    rows = [
+        {"input_ids": [5, 6, 7], "labels": [-100, -100, 7]},
+        {"input_ids": [5, 6, 8], "labels": [5, 6, 8]},
+    ]
     report = diagnose(
         rows, transformers.DataCollatorForLanguageModeling(toys.tokenizer(), mlm=False)
     )

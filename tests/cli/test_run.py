@@ -7,7 +7,7 @@ RUN = ("-m", "collators", "run")
 SELF_PORTRAIT = """
 import atexit, sys, helper
 print(__name__, __file__, sys.argv, sys.path[0], "numpy" in sys.modules)
-atexit.register(lambda: print(sys.modules["__main__"].__file__ == __file__))
+atexit.register(lambda: print(sys.modules["__main__"].helper is helper))
 raise KeyError("its own")
 """
 
