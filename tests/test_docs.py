@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 from collators.cli import main
+from collators.cli.arguments import parser
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,7 +29,11 @@ def test_code_blocks(page, tmp_path, monkeypatch, capsys):
             assert code in printed
         else:
             for command, *words in map(shlex.split, code.splitlines()):
-                assert command in ("pip", "make") or main(words) == 0
+                if "run" in words:  # The reader brings the script.
+                    call = parser().parse_args(words[words.index("run") :])
+                    assert call.script or call.module
+                else:
+                    assert command in ("pip", "make") or main(words) == 0
 
 
 @pytest.mark.parametrize("page", ["api", "diagnostics"])

@@ -36,7 +36,7 @@ def explained(
 
     Args:
         collator: A stock collator, a pasted one, or `default_collate`.
-        processor: The tokenizer or processor, if the collator does not hold it as an attribute.
+        processor: The tokenizer or processor, if it cannot be found in the collator.
         config: The model's config, for the rules that need it.
         check_first: Compare this many batches with their rows, and run `check_batch` on them.
             Errors raise, and warnings warn.
