@@ -23,6 +23,12 @@ from collators.protocols import base_model, config_of, setting, without_plain_wr
 Feed = dict[str, Path]  # Which array of a batch each of the model's arguments gets.
 Inputs = dict[str, Array]
 
+#: Each of these says already why a row's output would change.
+ABOUT_PADDING = frozenset({
+    "bad-mask", "mask-missing", "mask-not-wanted", "wrong-length", "rows-mixed", "row-cut",
+    "packed-rows-leak", "left-padding-encoder", "left-padding-needed", "pad-token-unset",
+})  # fmt: skip
+
 _OUTPUTS_COMPARED = 1024  # On each position. A vocabulary's logits would fill the memory.
 # Some models hear even padding that is right. A batch is at fault if it does far more.
 _TIMES_THE_CONTROL = 3

@@ -7,9 +7,11 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from collators.audit.batch import BatchCheck, as_model_gets_it
 from collators.audit.comparing import Comparison
-from collators.audit.leaves import arrays_in
+from collators.audit.leaves import arrays_in, name_of
 from collators.audit.pasted import for_any_collator, padding_option, removed_call
 from collators.audit.rates import check_resampling
 from collators.audit.sources import Setting
@@ -104,6 +106,7 @@ class Foreign:
         if not follows_conventions(self._setting, batch):
             unconfirmed = _all_but(in_rows, self._unseen_faults(in_rows, rows, batch))
             findings.adopt(in_rows, range(len(rows)), unconfirmed)
+            _check_makes_no_nan(comparison, findings)
             return _reworded(findings)
         in_batch = self._check(batch)
         # A row's own wording is truer: it has the user's column, and lengths that are no guess.
@@ -126,7 +129,7 @@ class Foreign:
             return []
         if isinstance(self.counterpart(rows), Task) and self._setting.is_for_transformers:
             return codes
-        return ["misaligned", "not-finite"] if has_non_finite(batch) else ["misaligned"]
+        return ["misaligned", "not-finite"] if _has_non_finite(batch) else ["misaligned"]
 
     def _causes(self, rows: list[Any], error: Exception, in_rows: Findings) -> Findings:
         findings = Findings()
@@ -195,6 +198,15 @@ def _forget_what_it_copes_with(draft: Draft, in_rows: Findings, batch: Any, ours
             draft.forms.forget(lambda fact: fact.aspect == "shape")
 
 
-def has_non_finite(batch: Any) -> bool:
+def _check_makes_no_nan(comparison: Comparison, findings: Findings) -> None:
+    """As dividing a silent clip by its deviation does. A row alone has no padding to excuse it."""
+    for row, arrays in comparison.alone.items():
+        for path, values in arrays.items():
+            if findings.is_sound(row) and values.dtype.kind == "f" and np.isnan(values).all():
+                detail = "the collator makes NaN of it, as by dividing 0 by 0"
+                findings.add("not-finite", name_of(path), row, detail)
+
+
+def _has_non_finite(batch: Any) -> bool:
     floats = [each for each in arrays_in(batch).values() if each.dtype.kind == "f"]
     return any(first_non_finite(each) is not None for each in floats)

@@ -2,60 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from collators.audit.asking import compare_outputs, usual_feed
+from collators.audit.asking import ABOUT_PADDING, compare_outputs, usual_feed
+from collators.audit.chunks import Scan
 from collators.audit.comparing import Comparison
+from collators.audit.listen import listen_to
+from collators.audit.report import Report
 from collators.audit.tally import Tally
 from collators.audit.trial import attempt
+from collators.detection import likely_task
+from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import count
+from collators.diagnostics.progress import progress_bar
+from collators.diagnostics.wording import brief, count
+from collators.engine.examining import examine
 from collators.probes.witness import NoAnswer
 
 _BATCHES, _ROWS = 3, 4
-# Each of these says already why a row's output would change.
-ABOUT_PADDING = frozenset({
-    "bad-mask", "mask-missing", "mask-not-wanted", "wrong-length", "rows-mixed", "row-cut",
-    "packed-rows-leak", "left-padding-encoder", "left-padding-needed", "pad-token-unset",
-})  # fmt: skip
 
 
-def sample_of(numbers: list[int], lengths: Any) -> list[int]:
-    """Rows from short to long. The longest tenth is left out, to spare time and memory."""
-    ordered = sorted(numbers, key=lambda number: lengths[number])
-    ordered = ordered[: len(ordered) - len(ordered) // 10]
-    return ordered[:: max(1, len(ordered) // (_ROWS * _BATCHES))][: _ROWS * _BATCHES]
+def check_model(model: Any, listens: bool) -> None:
+    if model is not None and not hasattr(model, "named_modules"):
+        raise refusal("bad-option", f"model is {brief(model)}; it takes a loaded torch model")
+    if listens and (model is None or likely_task(model=model) != "ctc"):
+        raise refusal("bad-option", "listen needs a CTC model", fix="pass one as model=")
 
 
-def ask_about_padding(
-    model: Any,
-    collator: Any,
-    rows: Mapping[int, Any],
-    tally: Tally,
-    locate: Callable[[int], str | None],
+def ask_the_model(
+    model: Any, scan: Scan, tally: Tally, listens: bool, progress: bool | None
 ) -> None:
-    """Note what the model makes of a few batches of these rows, which go from short to long."""
-    if any(code in ABOUT_PADDING for code, _, _ in tally.problems):
-        tally.remarks["model"] = "not asked, since the padding is at fault already"
-        return
-    if not rows:
-        tally.remarks["model"] = "not asked, since no row is valid"
-        return
-    batches = max(1, len(rows) // _ROWS)
-    hears_padding: list[bool] = []
+    """Add what it finds in the valid rows to the tally, with a remark on how that went."""
+    so_far = Report(tally, None, complete=False)
+    valid = [row for row in so_far.valid_rows if scan.is_indexed or row in scan.first_rows]
+    by_length = sorted(valid, key=lambda row: so_far.lengths[row])
     try:
-        for numbers in (list(rows)[at::batches] for at in range(batches)):
-            given, findings = [rows[number] for number in numbers], Findings()
-            if (tried := attempt(collator, given)).error is not None:
-                raise NoAnswer("the collator gives no batch")
-            comparison = Comparison(collator, given, tried.batch)
-            feed = usual_feed(model, comparison.together)
-            hears_padding += compare_outputs(model, feed, comparison, findings, _ROWS)
-            tally.note(findings.diagnostics(numbers, lambda at: locate(numbers[at])))  # noqa: B023
+        tally.remarks["model"] = _ask_about_padding(model, scan, by_length, tally)
     except NoAnswer as reason:
         tally.remarks["model"] = f"no answer, since {reason}"
-    else:
-        tally.remarks["model"] = f"{count(len(hears_padding), 'row')} run in a batch and alone"
-        if any(hears_padding):
-            tally.remarks["model"] += "; its output changes even with padding that is right"
+    if listens and valid:
+        try:
+            tally.remarks["listening"] = _listen(model, scan, valid, tally, progress)
+        except NoAnswer as reason:
+            tally.remarks["listening"] = f"no answer, since {reason}"
+
+
+def _ask_about_padding(model: Any, scan: Scan, by_length: list[int], tally: Tally) -> str:
+    if any(code in ABOUT_PADDING for code, _, _ in tally.problems):
+        return "not asked, since the padding is at fault already"
+    if scan.is_unbatched or len(by_length) < 2:
+        return "not asked, since no two valid rows share a batch"
+    hears_padding: list[bool] = []
+    for numbers in _mixed_batches(by_length):
+        rows, findings = list(map(scan.row, numbers)), Findings()
+        if (tried := attempt(scan.collator, rows)).error is not None:
+            raise NoAnswer("the collator gives no batch")
+        comparison = Comparison(scan.collator, rows, tried.batch)
+        feed = usual_feed(model, comparison.together)
+        hears_padding += compare_outputs(model, feed, comparison, findings, _ROWS)
+        renumbered = Findings()
+        renumbered.adopt(findings, numbers)
+        tally.note(renumbered.diagnostics(name_of=scan.locate))
+    remark = f"{count(len(hears_padding), 'row')} run in a batch and alone"
+    if any(hears_padding):
+        return f"{remark}; its output changes even with padding that is right"
+    return remark
+
+
+def _mixed_batches(by_length: list[int]) -> list[list[int]]:
+    """Each has short and long rows. The longest tenth is left out, to spare time and memory."""
+    usual = by_length[: len(by_length) - len(by_length) // 10]
+    size = min(len(usual), _ROWS * _BATCHES)
+    sample = [usual[at * (len(usual) - 1) // (size - 1)] for at in range(size)]
+    batches = max(1, size // _ROWS)
+    return [sample[at::batches] for at in range(batches)]
+
+
+def _listen(model: Any, scan: Scan, valid: list[int], tally: Tally, progress: bool | None) -> str:
+    first = [scan.row(valid[0])]
+    ours = scan.judge.ours or scan.judge.foreign.counterpart(first)
+    labels = getattr(examine(ours, first).parts, "labels", None)
+
+    def rows() -> Iterator[tuple[int, Any]]:
+        with progress_bar("listening", len(valid), progress) as bar:
+            for number in valid:
+                yield number, scan.row(number)
+                bar.update()
+
+    found = listen_to(rows(), scan.collator, model, ours.tokenizer, labels and labels.name)
+    tally.note(found.diagnostics(name_of=scan.locate))
+    return f"{count(len(valid), 'clip')} heard"

@@ -13,6 +13,7 @@ from collators.live.fetching import Delivery, Fetch, NotingCollator, patch_fetch
 from collators.live.loader import LoaderWatch
 from collators.live.reviewing import Case
 from collators.live.teller import Teller
+from collators.live.uses import trainer_of
 from collators.protocols import is_a
 
 
@@ -27,9 +28,8 @@ class Loaders:
         self.latest: tuple[str, list[int]] | None = None
 
     def watch_for(self, dataset: Any, collator: Any) -> LoaderWatch:
-        trainer = surroundings.running_trainer()
         name = f"the DataLoader at {surroundings.users_line()}"
-        if trainer is not None and trainer.data_collator is collator:
+        if trainer := trainer_of(collator):
             name = f"Trainer's {'training' if trainer.model.training else 'evaluation'} data"
         kind = getattr(collator, "__code__", type(collator))
         key: Any = name, id(trainer), kind, _size_of(dataset)

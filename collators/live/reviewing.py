@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from collators.audit.asking import Feed, compare_outputs
+from collators.audit.asking import ABOUT_PADDING, Feed, compare_outputs
+from collators.audit.batch import BatchCheck
+from collators.audit.chunks import blame_dataset
 from collators.audit.comparing import Comparison
 from collators.audit.foreign import Foreign
 from collators.audit.judging import Judge
-from collators.audit.modelling import ABOUT_PADDING
 from collators.audit.pasted import ANY_COLUMN, collator_failed
-from collators.audit.scan import blame_dataset
 from collators.audit.sources import Setting, narrowed, place_of, unwrapped
 from collators.audit.trial import attempt
 from collators.data.fetching import fetch
@@ -83,21 +83,40 @@ def why_it_failed(case: Case, setting: Setting, error: Exception) -> list[Diagno
     return [each for each in case.diagnostics(found) if each.severity == "error"]
 
 
-def review(case: Case, foreign: Foreign, as_given: Any, model: Any, feed: Feed | None) -> Findings:
-    """`as_given` is the batch that the model got. With a `feed`, the model is asked too."""
+@dataclass
+class Use:
+    """What became of a batch.
+
+    Attributes:
+        as_given: The batch as the model got it.
+        feed: Which of its arrays went to which argument, if the model got them unchanged.
+        ignored: Codes that do not hold for this use.
+    """
+
+    setting: Setting
+    as_given: Any
+    model: Any = None
+    feed: Feed | None = None
+    ignored: tuple[str, ...] = ()
+    trainer: Any = None
+
+
+def review(case: Case, use: Use, check: BatchCheck) -> list[Diagnostic]:
     rows, batch = case.rows(), case.batch
     if case.fetch.rows is None:
         # A dataset that augments gives other rows now, so theirs is the batch to compare.
         batch = attempt(case.collator, rows).batch
     comparison = Comparison(case.collator, rows, batch)
-    findings = foreign.review(comparison, batch=as_given)
-    if feed and ABOUT_PADDING.isdisjoint(findings.codes):
+    findings = Foreign(case.collator, use.setting, check).review(comparison, batch=use.as_given)
+    if case.is_early and use.feed and ABOUT_PADDING.isdisjoint(findings.codes):
         with suppress(NoAnswer):
-            compare_outputs(model, feed, comparison, findings, most=1)
-    return findings
+            compare_outputs(use.model, use.feed, comparison, findings, most=1)
+    if use.trainer is not None:
+        _check_has_labels(case, use.trainer, use.setting, findings)
+    return case.diagnostics(findings.without(use.ignored))
 
 
-def check_has_labels(case: Case, trainer: Any, setting: Setting, findings: Findings) -> None:
+def _check_has_labels(case: Case, trainer: Any, setting: Setting, findings: Findings) -> None:
     """Trainer silently removes a column of labels that has a name of its own."""
     has_own_loss = not type(trainer).compute_loss.__module__.startswith("transformers.")
     if has_own_loss or not (trainer.model.training and trainer.label_names and setting.removed):

@@ -196,3 +196,11 @@ def test_checking_the_first_batches_takes_no_draw_from_the_collator():
     plain, checked = make(), explained(make(), check_first=2)
     for _ in range(3):
         assert torch.equal(plain([[1], [2, 3]])["x"], checked([[1], [2, 3]])["x"])
+
+
+def test_nan_that_the_collator_makes():
+    def collate(rows):
+        return padded([row / row.std() for row in rows])
+
+    report = diagnose([torch.tensor([1.0, 2.0]), torch.zeros(3)], collate)
+    assert summary(report.diagnostics) == [("not-finite", None, [1])]
