@@ -74,7 +74,7 @@ def compare_outputs(
     if comparison.lead is None or not comparison.places:
         raise NoAnswer("the rows cannot be recognised in their batch")
     if comparison.lead.path not in feed.values():
-        raise NoAnswer("it does not take the batch's input")
+        raise NoAnswer("its input is random, or is not the batch's")
     # A fault shows best in a row that has something before it, or much padding.
     alone, places = comparison.lead.alone, comparison.places
     rows = sorted(places, key=lambda row: (not places[row].start, alone[row].size))[:most]
@@ -92,6 +92,7 @@ class _Question:
 
     def __init__(self, witness: Witness, feed: Feed, comparison: Comparison, row: int) -> None:
         self._witness, self._row = witness, row
+        self._comparison, self._paths = comparison, list(feed.values())
         slot, self._start, _ = comparison.places[row]
         self._within: Inputs = {}
         self._alone: Inputs = {}
@@ -120,6 +121,8 @@ class _Question:
             return False
         control = _distance(self._output(self._padded_rightly()), expected, 0)
         if found > _TIMES_THE_CONTROL * control + rounding:
+            if not self._comparison.random_paths.isdisjoint(self._paths):
+                raise NoAnswer("the collator changes its input at random")
             check_steady(self._witness, self._alone, expected, self._read)
             cause, fix = self._likely_cause()
             detail = f"its output is {found:.2%} off that of the row alone; {cause}"

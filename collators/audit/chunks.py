@@ -166,7 +166,9 @@ def _without_explained(collator: Any, found: Setting) -> tuple[Any, Setting]:
         return collator, found
     told = collator.judge.setting
     processor, config = told.processor or found.processor, found.config or told.config
-    return collator.explains, Setting(processor, config, found.removed, is_for_transformers=True)
+    return collator.explains, replace(
+        found, processor=processor, config=config, is_for_transformers=True
+    )
 
 
 def _chunk_rows(collator: Collator | None) -> int:

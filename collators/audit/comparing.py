@@ -7,20 +7,29 @@ is positively seen is reported: a value that merely cannot be traced is no fault
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from collators.audit.cells import trailing
 from collators.audit.leaves import Arrays, Path, arrays_in, key_of, name_of
 from collators.audit.locating import Column, Fit, Place, fits
 from collators.audit.own_values import check_own_values, describe_targets
 from collators.audit.trial import attempt
 from collators.conventions import IGNORE, LOSS_MASKS, MODEL_INPUTS
+from collators.diagnostics.catalogue import CATALOGUE
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import count
+from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array
 
 _MASKS = ("attention_mask", "padding_mask")
+_SCATTERED = replace(
+    CATALOGUE["rows-mixed"],
+    headline="{field} is spread over several rows of the batch",
+    cause="each row gets sequences of other rows, as a question gets another's choices",
+)
 _FROM_THE_START = (
     "build each row's labels before padding, and pad them on the same side as the ids; "
     "with padding on the left, a prompt does not start at position 0"
@@ -41,8 +50,9 @@ class Comparison:
         self.together = arrays_in(batch)
         self.alone = self._collated_alone()
         self._compare(random=set())
-        if self.findings and (random := self._random_paths()):
-            self._compare(random)
+        exact = [place for place in self.places.values() if place.fit > Fit.ALIKE]
+        if (self.findings or len(exact) < len(self.alone)) and self.random_paths:
+            self._compare(self.random_paths)
 
     @property
     def owners(self) -> list[int | None]:
@@ -63,7 +73,8 @@ class Comparison:
         arrays = {row: arrays_in(each.batch) for row, each in enumerate(tried) if not each.error}
         return {row: each for row, each in arrays.items() if each}
 
-    def _random_paths(self) -> set[Path]:
+    @cached_property
+    def random_paths(self) -> set[Path]:
         """The arrays that come out otherwise from the same rows, as masked tokens do."""
         pairs = []
         for _ in range(2):
@@ -82,11 +93,13 @@ class Comparison:
             column = Column.of(path, together, alone, len(self.rows))
             if column is not None and len(alone) == len(self.alone):
                 self.columns[path] = column
-        self.lead = lead = max(self.columns.values(), key=_how_telling, default=None)
-        self.places: dict[int, Place] = {}
-        if lead is None or lead.path in random:
-            return
         steady = {path: column for path, column in self.columns.items() if path not in random}
+        # Beside a random input, its labels may still tell the rows apart.
+        telling = [each for each in steady.values() if not random or _varies(each)]
+        self.lead = lead = max(telling, key=_how_telling, default=None)
+        self.places: dict[int, Place] = {}
+        if lead is None:
+            return
         self.places = lead.locate()
         self._check_all_are_there(lead)
         others = [each for each in steady.values() if each is not lead]
@@ -110,6 +123,10 @@ class Comparison:
         for row in [row for row in lead.alone if row not in self.places]:
             if _is_cut(lead.alone[row], lead.slots):
                 self.findings.add("row-cut", name, row, _describe_cut(lead, row))
+            elif len(spread := _slots_with_its_lines(lead, row)) > 1:
+                detail = f"its sequences lie at the indices {listing(spread)} of the batch"
+                fix = "flatten the sequences row by row, before you pad and reshape them"
+                self.findings.add(_SCATTERED, name, row, detail, fix)
             elif self.places and is_one_each and is_full:
                 detail = f"none of the batch's {count(len(slots), 'row')} holds it"
                 self.findings.add("row-lost", name, row, detail)
@@ -179,7 +196,10 @@ class Comparison:
         alone, mask = column.alone[row], column.slots[slot]
         padding = len(mask) - len(alone)
         starts = [each.start for each in lead.places_in(slot, row)]
-        if padding and (mask == mask[0]).all():
+        if key_of(column.path).endswith("key_padding_mask") and alone.dtype == bool and alone.all():
+            detail = "it is True at every real position, and torch ignores those that are True"
+            fix = "invert it, as in ids == pad_id"
+        elif padding and (mask == mask[0]).all():
             detail = f"it shows {count(padding, 'position')} of padding"
             fix = "build the mask from each row's length before padding"
         elif not any(_same(alone, mask[at : at + len(alone)]) for at in starts):
@@ -236,9 +256,27 @@ def _same(one: Array, other: Array | None) -> bool:
 
 
 def _how_telling(column: Column) -> tuple[bool, bool, int]:
-    entries = list(column.alone.values())
-    varies = any(each.size > 1 and each.min() != each.max() for each in entries)
-    return key_of(column.path) in MODEL_INPUTS, varies, sum(each.size for each in entries)
+    size = sum(each.size for each in column.alone.values())
+    return key_of(column.path) in MODEL_INPUTS, _varies(column), size
+
+
+def _varies(column: Column) -> bool:
+    return any(each.size > 1 and each.min() != each.max() for each in column.alone.values())
+
+
+def _slots_with_its_lines(lead: Column, row: int) -> list[int]:
+    """For a row of several sequences that no slot holds: where they went, if all are found."""
+    entry = lead.alone[row]
+    if entry.ndim != 2 or lead.slots.ndim != 3 or entry.dtype.kind not in "iu":
+        return []
+    found = []
+    for line in entry:
+        tokens = line[~trailing(line[None] == line[-1])[0]]  # Without its padding.
+        slots = (
+            at for at, slot in enumerate(lead.slots) if any(fits(tokens, each) for each in slot)
+        )
+        found.append(next(slots, None))
+    return [] if None in found else sorted({slot for slot in found if slot is not None})
 
 
 def _is_aligned(column: Column, lead: Column) -> bool:

@@ -12,11 +12,16 @@ import numpy as np
 from collators.audit.batch import BatchCheck, as_model_gets_it
 from collators.audit.comparing import Comparison
 from collators.audit.leaves import arrays_in, name_of
-from collators.audit.pasted import for_any_collator, padding_option, removed_call
+from collators.audit.pasted import (
+    as_for_any_collator,
+    for_any_collator,
+    padding_option,
+    removed_call,
+)
 from collators.audit.rates import check_resampling
 from collators.audit.sources import Setting
 from collators.audit.trial import Attempt, attempt, failure, find_by_trial
-from collators.conventions import MODEL_INPUTS
+from collators.conventions import IGNORE, MODEL_INPUTS
 from collators.detection import likely_task
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
@@ -32,6 +37,10 @@ from collators.tasks.auto import TASKS
 
 # What our collator leaves unread or cannot find, theirs may well use.
 _ABOUT_OUR_READING = ("column-unused", "missing-column", "ambiguous-column", "labels-not-found")
+_ABOUT_THE_MODELS_LOSS = (
+    *("padding-in-loss", "ctc-blank-in-target", "loss-mismatch", "bad-label", "nothing-to-learn"),
+    *("labels-already-shifted", "labels-not-shifted", "labels-unrelated", "special-token-missing"),
+)
 # Faults of a row that padding hides, so that its batch cannot confirm them.
 _HIDDEN_IN_A_BATCH = ("empty-text", "silent-audio", "audio-cut-short")
 
@@ -49,8 +58,9 @@ class Foreign:
         model, config = model_and_config(None, given)
         task = None
         if processor is not None:
+            named = collator if model is None else None  # It may be the wrong one for the model.
             task = likely_task(
-                model=model, config=config, processor=processor, collator=collator, rows=rows
+                model=model, config=config, processor=processor, collator=named, rows=rows
             )
         if task not in self._counterparts:
             options: dict[str, Any] = {}
@@ -108,19 +118,20 @@ class Foreign:
             findings.adopt(in_rows, range(len(rows)), unconfirmed)
             _check_makes_no_nan(comparison, findings)
             return _reworded(findings)
-        in_batch = self._check(batch)
+        in_batch = self._check_batch(batch)
         # A row's own wording is truer: it has the user's column, and lengths that are no guess.
-        findings.adopt(
-            in_rows, range(len(rows)), _all_but(in_rows, [*in_batch.codes, *_HIDDEN_IN_A_BATCH])
-        )
-        said = {(each.entry.code, each.row) for each in findings.items()}
-        owners = dict(enumerate(comparison.owners))
-        for entry, field, slot, detail, fix in in_batch.items():
-            owner = None if slot is None else owners.get(slot)
-            is_said = any(code == entry.code and owner in (other, None) for code, other in said)
-            if not is_said and owner not in in_rows.refused.intersection(findings.refused):
-                findings.add(entry, field, owner, detail, fix)
+        unconfirmed = _all_but(in_rows, [*in_batch.codes, *_HIDDEN_IN_A_BATCH])
+        findings.adopt(in_rows, range(len(rows)), unconfirmed)
+        _add_by_row(in_batch, comparison.owners, findings, in_rows.refused & findings.refused)
         return _reworded(findings)
+
+    def _check_batch(self, batch: Any) -> Findings:
+        if not self._setting.has_own_loss:
+            return self._check(batch)
+        batch = as_model_gets_it(batch)
+        if (labels := arrays_in(batch).get(("labels",))) is not None and labels.dtype.kind == "i":
+            batch["labels"] = np.where(labels < 0, IGNORE, labels)  # It may ignore any of those.
+        return self._check(batch).without(_ABOUT_THE_MODELS_LOSS)
 
     def _unseen_faults(self, in_rows: Findings, rows: list[Any], batch: Any) -> list[str]:
         """The codes that count though nothing is known about the batch's keys."""
@@ -139,15 +150,12 @@ class Foreign:
             return findings
         culprits = self._culprits(rows, in_rows)
         for entry, field, row, detail, fix in in_rows.items():
-            if (
-                row in culprits
-                and entry.severity == "error"
-                and entry.code not in _ABOUT_OUR_READING
-            ):
+            is_a_cause = entry.severity == "error" and entry.code not in _ABOUT_OUR_READING
+            if is_a_cause and row in culprits:
                 findings.add(entry, field, row, detail, fix)
         left = [index for index in range(len(rows)) if index not in findings.refused]
         others = [rows[index] for index in left]
-        if remaining := (others and failure(self._collator, others)) if findings else error:
+        if others and (remaining := failure(self._collator, others) if findings else error):
             found = Findings()
             ours = type(self.counterpart(rows)).__name__
             find_by_trial(self._collator, others, remaining, found, ours, self._setting.removed)
@@ -158,12 +166,10 @@ class Foreign:
         """The rows that our rules refuse, and that this collator cannot cope with either."""
         sound = [rows[index] for index in range(len(rows)) if index not in in_rows.refused]
         if not sound:
-            is_prepared = not isinstance(rows[0], Mapping) or any(
-                k in rows[0] for k in MODEL_INPUTS
-            )
+            is_raw = isinstance(rows[0], Mapping) and rows[0].keys().isdisjoint(MODEL_INPUTS)
             error = failure(self._collator, rows)
             is_option = error is not None and padding_option(error) is not None
-            return in_rows.refused if is_prepared and not is_option else set()
+            return in_rows.refused if not (is_raw or is_option) else set()
         return {row for row in in_rows.refused if failure(self._collator, [sound[0], rows[row]])}
 
 
@@ -174,6 +180,18 @@ def follows_conventions(setting: Setting, batch: Any) -> bool:
     return any(key in as_model_gets_it(batch) for key in (*MODEL_INPUTS, "labels"))
 
 
+def _add_by_row(
+    by_slot: Findings, owners: list[int | None], findings: Findings, settled: set[int]
+) -> None:
+    """Add what is not said yet, but nothing about the `settled` rows."""
+    said = {(each.entry.code, each.row) for each in findings.items()}
+    for entry, field, slot, detail, fix in by_slot.items():
+        row = owners[slot] if slot is not None and slot < len(owners) else None
+        is_said = any(code == entry.code and row in (other, None) for code, other in said)
+        if not is_said and row not in settled:
+            findings.add(entry, field, row, detail, fix)
+
+
 def _all_but(findings: Findings, codes: Collection[str]) -> set[str]:
     return findings.codes.difference(codes).union(_ABOUT_OUR_READING)
 
@@ -182,8 +200,16 @@ def _reworded(findings: Findings) -> Findings:
     reworded = Findings()
     reworded.cause = findings.cause
     for entry, field, row, detail, fix in findings.items():
-        reworded.add(entry, field, row, detail, for_any_collator(fix))
+        reworded.add(
+            as_for_any_collator(entry), field, row, detail, _fix_for(entry.code, field, fix)
+        )
     return reworded
+
+
+def _fix_for(code: str, field: str | None, fix: str) -> str:
+    if (code, field) == ("wrong-size", "input_features"):
+        return "use the model's own extractor, with its default padding"
+    return for_any_collator(fix)
 
 
 def _forget_what_it_copes_with(draft: Draft, in_rows: Findings, batch: Any, ours: Collator) -> None:

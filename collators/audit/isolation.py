@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import gc
 import io
 import os
@@ -10,7 +11,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -125,9 +126,27 @@ def _answer(work: Callable[[], Any], writer: Connection) -> NoReturn:
 
         gc.freeze()  # A finaliser could end the program's workers, or delete its files.
         torch.set_num_threads(1)  # The threads of OpenMP are not copied.
-        for stream in (1, 2):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        _write_no_files()
         with quietly():
             writer.send_bytes(pickle.dumps(work()))
     finally:
         os._exit(0)
+
+
+def _write_no_files() -> None:
+    """In the copy, what a collator prints or adds to a log goes nowhere."""
+    import fcntl
+
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):
+            is_written = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+            if descriptor in (1, 2) or (is_written and os.path.isfile(descriptor)):
+                os.dup2(nowhere, descriptor)
+    really_open = open
+
+    def open_to_read(file: Any, mode: str = "r", *others: Any, **options: Any) -> Any:
+        is_written = not isinstance(file, int) and not mode.startswith("r")
+        return really_open(os.devnull if is_written else file, mode, *others, **options)
+
+    builtins.open = io.open = open_to_read

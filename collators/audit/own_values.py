@@ -48,8 +48,8 @@ def check_own_values(
     elif _repeat_the_ids(made_labels, made_ids) and not _repeat_the_ids(labels, ids):
         detail = "the row has labels of its own, and the batch has its ids in their place"
         findings.add("labels-changed", "labels", index, detail, _KEEP_THE_LABELS)
-    elif _lost_tokens(labels[labels >= 0], made_labels[made_labels >= 0], limits):
-        detail = _describe_loss(labels[labels >= 0], made_labels[made_labels >= 0])
+    elif labels.ndim == 1 and _lost_tokens(labels[labels >= 0], made_labels, limits):
+        detail = _describe_loss(labels[labels >= 0], made_labels)
         findings.add("row-cut", "labels", index, detail)
     elif labels.size == made_labels.size == 1 and np.trunc(labels) == made_labels != labels:
         detail = f"the row has {labels.item():g}, and the batch {made_labels.item():g}"

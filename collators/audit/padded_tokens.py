@@ -17,6 +17,8 @@ from collators.text.vocabulary import Vocabulary
 
 Arrays = Mapping[str, Array]
 
+_RESIZE = "after adding a pad token, call model.resize_token_embeddings(len(tokenizer))"
+
 
 def real_positions(arrays: Arrays, vocabulary: Vocabulary, findings: Findings) -> Array:
     """The positions that are no padding, by the mask if it is sound and else by the pad id."""
@@ -29,7 +31,11 @@ def real_positions(arrays: Arrays, vocabulary: Vocabulary, findings: Findings) -
     shown = mask != 0
     flag(findings, "bad-mask", "attention_mask", shown & (mask != 1), "it is neither 0 nor 1 at {}")
     flag(findings, "bad-mask", "attention_mask", shown & padding, "it shows {} of padding")
-    if vocabulary.special:
+    if (unembedded := ~shown & (ids >= vocabulary.size)).any():
+        # The model looks up every id, hidden or not.
+        what = f"it has {{}} of padding with id {ids[unembedded][0]}, which has no embedding"
+        flag(findings, "id-out-of-range", "input_ids", unembedded, what, _RESIZE)
+    elif vocabulary.special:
         # A row may be padded with 0 too, as long as the mask hides just that.
         filler = np.where(shown[:, -1], ids[:, 0], ids[:, -1])[:, None]
         is_filler = (ids == vocabulary.pad) | ((ids == 0) & (filler == 0))

@@ -26,6 +26,11 @@ _REMOVED = {
     "prepare_seq2seq_batch": "call tokenizer(sources, text_target=targets)",
     "pad_to_max_length": 'pass padding="max_length"',
 }
+_CAUSES = {
+    "too-long": "the model, or the collator's fixed width, has no room for more",
+    "wrong-size": "the collator, or the model, takes only one size there",
+    "bad-answer": "the positions count tokens of the row, and these lie outside it or its context",
+}
 # What a fix says about the options of our collators, and what it says without them.
 _WITHOUT_OUR_OPTIONS = (
     (r'( out) with on_error="skip"', r"\1"),
@@ -38,7 +43,10 @@ _WITHOUT_OUR_OPTIONS = (
     (r"give the classes with label_names=, and", "turn class names into ids, and"),
     (r", or leave it out and let the collator build it", ""),
     (r" before you build the collator", ""),
-    (r"; if that axis really is ragged.*", ", or pad that axis too"),
+    (r"; if that axis really is ragged.*", ""),
+    (r"pass the raw question.*", "turn character offsets into tokens, as char_to_token does"),
+    (r"batch packed rows with", "set use_cache=False and give no mask, or use"),
+    (r"the model has no more positions: cut with", "tokenise with"),
     (r"pass the words as .*", "give each token a label, with -100 for those that have none"),
     (r"cut text with truncation=True", "tokenise with truncation=True"),
     (r"; the collator shifts the labels as the model does", "; the model shifts the labels itself"),
@@ -52,6 +60,13 @@ def with_cause(code: str, cause: str) -> Entry:
 
 def collator_failed(cause: str) -> Entry:
     return replace(with_cause("step-failed", cause), headline="the collator failed")
+
+
+def as_for_any_collator(entry: Entry) -> Entry:
+    """Without a cause that speaks of what our collators do."""
+    if entry.code in _CAUSES and entry == CATALOGUE[entry.code]:
+        return with_cause(entry.code, _CAUSES[entry.code])
+    return entry
 
 
 def for_any_collator(fix: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 
 from collators.audit.tally import Tally
 from collators.data.fetching import has_rows_by_number
+from collators.diagnostics.codes.audit import FAULTS_OF_THE_COLLATOR
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import check_count, error_from, refusal
 from collators.diagnostics.wording import brief, count, printable
@@ -19,11 +20,6 @@ from collators.padding.arrays import Array
 from collators.sampling.waste import Waste, budget_like, strategies
 
 USUAL_BATCH = 16
-# They show in some rows, but leaving those out would mend nothing.
-_FAULTS_OF_THE_COLLATOR = frozenset({
-    "rows-mixed", "row-lost", "labels-changed", "wrong-length", "padding-in-loss",
-    "padding-changes-output", "ragged-unpadded", "packed-rows-leak",
-})  # fmt: skip
 
 
 class Report:
@@ -110,7 +106,7 @@ class Report:
         if not has_rows_by_number(rows) and not _can_be_read_again(rows):
             detail = f"rows is {brief(rows)}; it takes a dataset that can be read again"
             raise refusal("bad-option", detail, fix="pass the dataset that was checked")
-        general = [e for e in self._errors if not e.rows or e.code in _FAULTS_OF_THE_COLLATOR]
+        general = [e for e in self._errors if not e.rows or e.code in FAULTS_OF_THE_COLLATOR]
         if general:
             raise error_from(general, "the set-up, which no choice of rows would mend")
         left_out = self._warned if strict else set()

@@ -57,6 +57,10 @@ def diagnose(
     check_model(source.model, listen)
     scan = Scan(source, in_workers=bool(workers))
     tally, complete = Tally(), False
+    if source.has_other_split:
+        tally.remarks["evaluation data"] = "not checked; pass trainer.get_eval_dataloader()"
+    if source.setting.config is not None and not (scan.judge.ours or scan.judge.setting.processor):
+        tally.remarks["tokenizer"] = "none found, so fewer rules ran; pass explained(collator, it)"
     total = len(scan.part(shard)) if scan.is_indexed else None
     try:
         with suppress(KeyboardInterrupt), progress_bar("checking", total, progress) as bar:

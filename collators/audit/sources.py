@@ -22,12 +22,14 @@ class Setting:
         config: The model's config, or the model.
         removed: The columns that Trainer took from the rows. None if it is not known to be in use.
         is_for_transformers: Whether batches follow its conventions, such as -100 for padding.
+        has_own_loss: Whether the user's code, not the model, makes the loss of the labels.
     """
 
     processor: Any = None
     config: Any = None
     removed: Sequence[str] | None = None
     is_for_transformers: bool = False
+    has_own_loss: bool = False
 
     @classmethod
     def of(cls, collator: Any, model: Any = None, processor: Any = None) -> Setting:
@@ -48,19 +50,22 @@ class Source(NamedTuple):
     setting: Setting
     model: Any = None
     is_unbatched: bool = False
+    has_other_split: bool = False
 
 
 def source_of(given: Any, collator: Any, model: Any) -> Source:
     """`collator` and `model` stand in for a Trainer's or a DataLoader's own."""
     if is_a(given, "Trainer") and hasattr(given, "data_collator"):
-        return _from_trainer(given, collator, given.model if model is None else model)
-    if is_a(given, "DataLoader"):
+        source = _from_trainer(given, collator, given.model if model is None else model)
+        has_both = given.train_dataset is not None and given.eval_dataset is not None
+        return source._replace(has_other_split=has_both)
+    if is_a(given, "DataLoader", "DataLoaderAdapter", "EvaluationLoader"):
         return _from_loader(given, collator, model)
     return Source(given, collator, Setting.of(collator, model), model)
 
 
 def _from_loader(loader: Any, collator: Any, model: Any) -> Source:
-    if loader.batch_sampler is None and loader.batch_size is None:
+    if loader.batch_sampler is None:
         detail = "the DataLoader has batch_size=None, so its dataset gives whole batches"
         raise refusal(
             "not-a-batch", detail, fix="pass the rows and their collator, or use check_batch"
@@ -69,7 +74,9 @@ def _from_loader(loader: Any, collator: Any, model: Any) -> Source:
     collator = own if collator is None else collator
     setting = replace(Setting.of(collator, model), removed=removed_by(remover, loader.dataset))
     rows = _without_columns(loader.dataset, remover)
-    return Source(rows, collator, setting, model, loader.batch_size == 1)
+    return Source(
+        rows, collator, setting, model, getattr(loader.batch_sampler, "batch_size", 0) == 1
+    )
 
 
 def _from_trainer(trainer: Any, collator: Any, model: Any) -> Source:
@@ -94,11 +101,16 @@ def _from_trainer(trainer: Any, collator: Any, model: Any) -> Source:
 def setting_in(trainer: Any, collator: Any, model: Any, dataset: Any) -> Setting:
     held = trainer.processing_class
     setting = Setting.of(collator, model, held if is_processor(held) else None)
-    return replace(setting, removed=removed_by(_remover_in(trainer, collator), dataset))
+    is_overridden = not _is_stock(type(trainer).compute_loss, "trl.")
+    return replace(
+        setting,
+        removed=removed_by(_remover_in(trainer, collator), dataset),
+        has_own_loss=is_overridden or trainer.compute_loss_func is not None,
+    )
 
 
-def _is_stock(method: Any) -> bool:
-    return str(method.__module__).startswith(("transformers.", "collators."))
+def _is_stock(method: Any, *others: str) -> bool:
+    return str(method.__module__).startswith(("transformers.", "collators.", *others))
 
 
 def _remover_in(trainer: Any, collator: Any) -> Any:

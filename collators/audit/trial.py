@@ -97,7 +97,7 @@ def find_by_trial(
     causes = [entry.code for entry in likely_causes(str(error))]
     leaves = list(map(_leaves, rows))
     keys = dict.fromkeys(path[0] for each in leaves for path in each if path)
-    wanted = _missing_key(error)
+    wanted = missing_key(error)
     if "no-pad-token" in causes:
         fix = "set tokenizer.pad_token, as in tokenizer.pad_token = tokenizer.eos_token"
         findings.add("no-pad-token", None, None, describe_error(error), fix)
@@ -115,7 +115,7 @@ def find_by_trial(
         _blame_collator(error, None, findings, fix)
 
 
-def _missing_key(error: Exception) -> str | None:
+def missing_key(error: Exception | None) -> str | None:
     key = error.args[0] if isinstance(error, KeyError) and error.args else None
     return key if isinstance(key, str) else None
 
@@ -128,7 +128,7 @@ def _explain_rows(
     for index, error in enumerate(errors):
         if error is None:
             continue
-        key, row = _missing_key(error), rows[index]
+        key, row = missing_key(error), rows[index]
         if key and isinstance(row, Mapping) and key not in row:
             findings.add("missing-key", key, index, f"the row has {listing(row)}")
         elif not _explain_row(collator, row, index, findings):
@@ -181,6 +181,8 @@ def _explain_together(
     ragged = [each for each in ragged if f"`{each.field}`" in str(error)] or ragged
     names = list(dict.fromkeys(map(spoken_name, (each.field for each in ragged))))
     general = f"pad {' and '.join(names)} in the collator, or use collators.{ours}"
+    if 0 < 2 * len({each.row for each in ragged}) < len(rows):
+        general = f"make these rows as long as the rest, as with truncation=True; or {general}"
     entry, fix = padding_option(error) or (CATALOGUE["ragged-unpadded"], general)
     for each in ragged:
         if each.field == ragged[0].field:

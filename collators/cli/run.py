@@ -11,10 +11,7 @@ from importlib.machinery import PathFinder, SourceFileLoader
 from types import ModuleType, TracebackType
 
 import collators
-from collators.diagnostics.catalogue import likely_causes
-from collators.diagnostics.diagnostic import row_numbers
 from collators.diagnostics.errors import refusal
-from collators.live.teller import tell
 from collators.live.watching import Watch
 
 
@@ -34,11 +31,14 @@ def run(call: Namespace) -> int:
         sys.path[0] = folder
     pid, watch = os.getpid(), Watch(call.ignore, holds_failures=True)
     try:
-        _run_module(words[0]) if is_module else _run_script(words[0])
+        if is_module:
+            runpy.run_module(words[0], run_name="__main__", alter_sys=True)
+        else:
+            _run_script(words[0])
     except (Exception, KeyboardInterrupt) as error:
         error.__traceback__ = _from_the_script(error.__traceback__)
         sys.excepthook(type(error), error, error.__traceback__)
-        _add_what_is_known(watch, error)
+        watch._explain_crash(error)
         return 130 if isinstance(error, KeyboardInterrupt) else 1
     finally:
         if os.getpid() == pid:  # The script may have forked.
@@ -51,10 +51,6 @@ def _check_name_is_free(folder: str) -> None:
     if found and found.origin and not os.path.samefile(found.origin, collators.__file__):
         detail = f"the script would import this package in place of its own {found.origin}"
         raise refusal("bad-option", detail, fix="rename that module")
-
-
-def _run_module(name: str) -> None:
-    runpy.run_module(name, run_name="__main__", alter_sys=True)
 
 
 def _run_script(path: str) -> None:
@@ -70,18 +66,3 @@ def _from_the_script(trace: TracebackType | None) -> TracebackType | None:
     while trace is not None and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
         trace = trace.tb_next
     return trace
-
-
-def _add_what_is_known(watch: Watch, error: BaseException) -> None:
-    """For an error that bad batches are known to cause, where our checks have found nothing."""
-    if watch._loaders is not None:
-        watch._loaders.close()
-    codes = [each.code for each in likely_causes(str(error))]
-    if watch._teller.has_told or not codes:
-        return
-    lines = ["it was not raised while a DataLoader made a batch."]
-    if watch._loaders is not None and watch._loaders.latest is not None:
-        name, rows = watch._loaders.latest
-        lines.append(f"The last batch of {name} held rows {row_numbers(sorted(rows), 64)}.")
-    lines.append(f"For its usual causes, run: collators explain {' '.join(codes)}")
-    tell("\n".join(lines))

@@ -27,6 +27,7 @@ class Fetch:
         rows: The rows as the collator was given them. A worker sends them only if they are needed.
         is_uneven: Whether a row has another number of labels than of ids, which padding hides.
         rates: The sampling rates that its rows state, which the batch no longer shows.
+        taken: The keys that the collator took out of its first row.
     """
 
     numbers: list[int] | None = None
@@ -34,6 +35,7 @@ class Fetch:
     rows: list[Any] | None = None
     is_uneven: bool = False
     rates: frozenset[int] = frozenset()
+    taken: frozenset[Any] = frozenset()
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickled apart, since rows that cannot travel must not hold their batch up.
@@ -77,7 +79,11 @@ class NotingCollator:
             self.fetch.size, self.fetch.rows = len(rows), list(map(keep, rows))
             self.fetch.is_uneven = any(map(_is_uneven, rows))
             self.fetch.rates = frozenset(each[-1] for each in map(stated_rate, rows) if each)
-        return self.collate(rows)
+        first = rows[0] if self.fetch.rows else None
+        batch = self.collate(rows)
+        if isinstance(first, dict) and self.fetch.rows:
+            self.fetch.taken = frozenset(self.fetch.rows[0].keys() - first.keys())
+        return batch
 
     def make_batch(self, make: Callable[[], Any], indices: Any) -> Any:
         are_numbers = isinstance(indices, (list, tuple)) and all(

@@ -20,7 +20,7 @@ from collators.live.teller import Teller
 from collators.live.uses import WaitingRoom, setting_of, trainer_of, use_by
 
 FIRST_BATCHES = 3
-_MOST_REVIEWS = 25  # Of later batches, for faults that have been reported already.
+MOST_REVIEWS = 25  # Of later batches, for faults that have been reported already.
 
 
 class LoaderWatch:
@@ -36,24 +36,35 @@ class LoaderWatch:
         self._waiting_room = WaitingRoom(self._review, partial(teller.guarding, name))
         self._cleared: set[str] = set()  # Suspicions that a review did not bear out.
         self._confirmed: set[str] = set()
+        # The keys that the collator takes out of its rows, which a list's rows then lack.
+        self._taken: set[Any] = set()
+        self._taken_earlier: set[Any] = set()
         # What the quick looks need to know.
         self._setting = Setting()
         self._model: Callable[[], Any] = lambda: None
         self._built: BuiltCollators = {}
 
+    @property
+    def knows_the_model(self) -> bool:
+        return self._model() is not None
+
+    def start_pass(self) -> None:
+        self._taken_earlier |= self._taken
+
     def failed(self, case: Case, error: Exception) -> None:
         setting = setting_of(case)
         with quietly():
-            found = why_it_failed(case, setting, error)
+            found = why_it_failed(case, setting, error, self._taken_earlier)
         self._teller.of_failure(self.name, case.place, found)
 
     def delivered(self, case: Case) -> None:
         self._waiting_room.count_batch()
+        self._taken |= case.fetch.taken
         case.is_early = self.unreviewed > 0
         self.unreviewed -= 1
         if not case.is_early:
             case.suspicions = self._quick_look(case) - self._cleared
-            if self._later_reviews >= _MOST_REVIEWS:
+            if self._later_reviews >= MOST_REVIEWS:
                 case.suspicions -= self._confirmed
             if not case.suspicions:
                 return

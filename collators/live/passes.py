@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from collators.audit.isolation import isolated, quietly
 from collators.audit.sources import unwrapped
 from collators.diagnostics.errors import CollationError
 from collators.engine.collator import is_plain
-from collators.live import surroundings
+from collators.live import aftermath, surroundings
 from collators.live.fetching import Delivery, Fetch, NotingCollator, patch_fetchers
-from collators.live.loader import LoaderWatch
+from collators.live.loader import MOST_REVIEWS, LoaderWatch
 from collators.live.reviewing import Case
 from collators.live.teller import Teller
 from collators.live.uses import trainer_of
@@ -24,8 +28,9 @@ class Loaders:
         patch_fetchers()
         self.teller = teller
         self._watches: dict[Hashable, LoaderWatch] = {}
-        #: The name of the loader that gave the last batch, and that batch's rows.
-        self.latest: tuple[str, list[int]] | None = None
+        #: The last batches, newest first. accelerate reads one ahead of the model.
+        self.recent: deque[tuple[LoaderWatch, Case]] = deque(maxlen=2)
+        self._infeasible_batches = 0
 
     def watch_for(self, dataset: Any, collator: Any) -> LoaderWatch:
         name = f"the DataLoader at {surroundings.users_line()}"
@@ -34,6 +39,28 @@ class Loaders:
         kind = getattr(collator, "__code__", type(collator))
         key: Any = name, id(trainer), kind, _size_of(dataset)
         return self._watches.setdefault(key, LoaderWatch(name, self.teller))
+
+    def ctc_loss_called(self, targets: Any, frames: Any, lengths: Any) -> None:
+        """A model from transformers has had its targets checked already."""
+        recent = [(watch, case) for watch, case in self.recent if not watch.knows_the_model]
+        if not recent or self._infeasible_batches >= MOST_REVIEWS:
+            return
+        with self.teller.guarding(recent[0][0].name):
+            found = aftermath.infeasible_targets(targets, frames, lengths)
+            for watch, case in recent if found else ():
+                if aftermath.holds(case, [targets, lengths]):
+                    self._infeasible_batches += 1
+                    named = isolated(partial(aftermath.by_row, case, found), case.batch)
+                    self.teller.of_findings(watch.name, case.place, named)
+                    return
+
+    def crashed(self, error: BaseException) -> None:
+        for watch, case in self.recent:
+            # After an error on a GPU, no tensor there can be read any more.
+            with suppress(Exception), quietly():
+                if found := aftermath.trace_crash(error, case):
+                    self.teller.of_failure(watch.name, case.place, found)
+                    return
 
     def close(self) -> None:
         for watch in self._watches.values():
@@ -65,6 +92,7 @@ class Pass:
         self._loaders.teller.go_on()
         if not iterator._num_yielded:  # Persistent workers start each epoch with the same iterator.
             self._batches = self._rows = 0
+            self._watch.start_pass()
         self._noting.fetch = fetch = Fetch()
         try:
             batch = make()
@@ -92,7 +120,8 @@ class Pass:
             return
         place = f"batch {self._batches:,}"
         case = Case(self._dataset, self._collate_fn, fetch, numbers, place, batch)
-        self._loaders.latest = watch.name, numbers
+        if error is None:
+            self._loaders.recent.appendleft((watch, case))
         with teller.guarding(watch.name):
             if error is None and fetch.size and not self._checks_itself:
                 watch.delivered(case)

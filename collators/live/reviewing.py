@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,16 +13,19 @@ from collators.audit.chunks import blame_dataset
 from collators.audit.comparing import Comparison
 from collators.audit.foreign import Foreign
 from collators.audit.judging import Judge
-from collators.audit.pasted import ANY_COLUMN, collator_failed
+from collators.audit.pasted import ANY_COLUMN, collator_failed, with_cause
 from collators.audit.sources import Setting, narrowed, place_of, unwrapped
-from collators.audit.trial import attempt
+from collators.audit.trial import attempt, missing_key
 from collators.data.fetching import fetch
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.findings import Findings
-from collators.diagnostics.wording import describe_error, listing, where_raised
+from collators.diagnostics.wording import brief, describe_error, listing, where_raised
 from collators.engine.rows import name_of
 from collators.live.fetching import Fetch
 from collators.probes.witness import NoAnswer
+
+_POPPED = with_cause("missing-key", "the collator takes it out of the dataset's own rows")
+_COPY_THE_ROWS = "read it without pop, or work on a copy of each row"
 
 
 @dataclass
@@ -56,7 +60,9 @@ class Case:
     def diagnostics(self, findings: Findings) -> list[Diagnostic]:
         def name(index: int) -> str:
             own = name_of(self.fetch.rows[index], None) if self.fetch.rows else None
-            place = place_of(self.dataset, self.numbers[index]) if self.fetch.numbers else None
+            if self.fetch.numbers is None and self.fetch.rows:  # Its number may not find it again.
+                return f"as the stream gave it, {own or _start_of(self.fetch.rows[index])}"
+            place = place_of(self.dataset, self.numbers[index])
             return ", ".join(filter(None, (place, own)))
 
         # Rows are listed by their numbers, not in the order of the batch.
@@ -66,7 +72,16 @@ class Case:
         return ranked.diagnostics(sorted(self.numbers), lambda rank: name(order[rank]))
 
 
-def why_it_failed(case: Case, setting: Setting, error: Exception) -> list[Diagnostic]:
+def _start_of(row: Any) -> str:
+    """Its first text, or else its first value."""
+    values = list(row.values()) if isinstance(row, Mapping) else [row]
+    return brief(next((each for each in values if isinstance(each, str)), values[:1] and values[0]))
+
+
+def why_it_failed(
+    case: Case, setting: Setting, error: Exception, taken: Collection[Any]
+) -> list[Diagnostic]:
+    """`taken` are the keys that the collator took out of its rows in an earlier pass."""
     findings = Findings()
     if case.fetch.size is None:  # The collator was not reached.
         for index, number in enumerate(case.fetch.numbers or ()):
@@ -74,6 +89,11 @@ def why_it_failed(case: Case, setting: Setting, error: Exception) -> list[Diagno
                 case.dataset[number]
             except Exception as own:
                 blame_dataset(own, findings, index, "mend that line, or leave these rows out")
+        return case.diagnostics(findings)
+    if (key := missing_key(attempt(case.collator, case.rows()).error)) in taken:
+        for index in [at for at, row in enumerate(case.rows()) if key not in row]:
+            findings.add(_POPPED, key, index, "the row lacks it", _COPY_THE_ROWS)
+    if findings:
         return case.diagnostics(findings)
     found = Judge(case.collator, setting)(case.rows(), only_causes=True).draft.findings
     if not found.has_errors:
@@ -90,36 +110,42 @@ class Use:
     Attributes:
         as_given: The batch as the model got it.
         feed: Which of its arrays went to which argument, if the model got them unchanged.
-        ignored: Codes that do not hold for this use.
     """
 
     setting: Setting
     as_given: Any
     model: Any = None
     feed: Feed | None = None
-    ignored: tuple[str, ...] = ()
     trainer: Any = None
 
 
-def review(case: Case, use: Use, check: BatchCheck) -> list[Diagnostic]:
+def compared(case: Case) -> Comparison:
     rows, batch = case.rows(), case.batch
     if case.fetch.rows is None:
         # A dataset that augments gives other rows now, so theirs is the batch to compare.
         batch = attempt(case.collator, rows).batch
-    comparison = Comparison(case.collator, rows, batch)
+    return Comparison(case.collator, rows, batch)
+
+
+def review(case: Case, use: Use, check: BatchCheck) -> list[Diagnostic]:
+    comparison = compared(case)
     findings = Foreign(case.collator, use.setting, check).review(comparison, batch=use.as_given)
     if case.is_early and use.feed and ABOUT_PADDING.isdisjoint(findings.codes):
         with suppress(NoAnswer):
             compare_outputs(use.model, use.feed, comparison, findings, most=1)
     if use.trainer is not None:
         _check_has_labels(case, use.trainer, use.setting, findings)
-    return case.diagnostics(findings.without(use.ignored))
+    return case.diagnostics(findings)
 
 
 def _check_has_labels(case: Case, trainer: Any, setting: Setting, findings: Findings) -> None:
     """Trainer silently removes a column of labels that has a name of its own."""
-    has_own_loss = not type(trainer).compute_loss.__module__.startswith("transformers.")
-    if has_own_loss or not (trainer.model.training and trainer.label_names and setting.removed):
+    is_stock = type(trainer).compute_loss.__module__.startswith("transformers.")
+    if (
+        setting.has_own_loss
+        or not is_stock
+        or not (trainer.model.training and trainer.label_names and setting.removed)
+    ):
         return
     if hasattr(case.batch, "keys") and not any(name in case.batch for name in trainer.label_names):
         removed = "any others" if ANY_COLUMN in setting.removed else listing(setting.removed)

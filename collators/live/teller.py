@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from collators.diagnostics.codes import spoken_name
+from collators.diagnostics.codes.audit import FAULTS_OF_THE_COLLATOR
 from collators.diagnostics.diagnostic import Diagnostic, render, row_numbers
 from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count, describe_error
@@ -22,6 +23,7 @@ class Teller:
     def __init__(self, ignored: Collection[str], holds_failures: bool) -> None:
         self._ignored, self._holds_failures = ignored, holds_failures
         self._rows: dict[tuple[str, str, str | None], set[int]] = {}
+        self._told: set[tuple[str, str]] = set()
         self._held: list[str] = []
         self._has_gone_on = False
         #: The loaders that could not be checked.
@@ -43,7 +45,11 @@ class Teller:
         for each in found:
             if each.code not in self._ignored:
                 key = loader, f"{each.severity}[{each.code}]", each.field
-                if key not in self._rows:
+                is_known = (
+                    each.code in FAULTS_OF_THE_COLLATOR and (each.code, each.fix) in self._told
+                )
+                self._told.add((each.code, each.fix))
+                if key not in self._rows and not is_known:
                     new.append(each)
                 self._rows.setdefault(key, set()).update(each.rows)
         if new:

@@ -16,11 +16,6 @@ from collators.live.calls import Arguments, NextCall, feed_of, is_given
 from collators.live.reviewing import Case, Use
 
 _PATIENCE = 2  # In batches. accelerate reads one ahead.
-# They hold for the model's own loss. A loop that keeps the labels from the model has another.
-_ABOUT_THE_LOSS = (
-    *("padding-in-loss", "negative-id", "ctc-blank-in-target", "loss-mismatch", "bad-label"),
-    *("labels-already-shifted", "labels-not-shifted", "labels-unrelated", "special-token-missing"),
-)
 
 
 def trainer_of(collator: Any) -> Any:
@@ -52,7 +47,8 @@ def _use_in_call(case: Case, model: Any, arguments: Arguments) -> Use:
     if use.setting.config is not None:
         use.as_given = {name: value for name, value in arguments.items() if value is not None}
         if "labels" not in use.as_given and hasattr(case.batch, "keys") and "labels" in case.batch:
-            use.as_given["labels"], use.ignored = case.batch["labels"], _ABOUT_THE_LOSS
+            use.as_given["labels"] = case.batch["labels"]
+            use.setting = replace(use.setting, has_own_loss=True)
     return use
 
 

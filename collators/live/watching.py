@@ -11,9 +11,10 @@ from functools import partial, wraps
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.catalogue import CATALOGUE, likely_causes
+from collators.diagnostics.diagnostic import row_numbers
 from collators.diagnostics.errors import check_choice
-from collators.live.teller import Teller
+from collators.live.teller import Teller, tell
 from collators.protocols import worker_info
 
 if TYPE_CHECKING:
@@ -56,7 +57,9 @@ class Watch:
     def __enter__(self) -> Watch:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None:
+            self._explain_crash(error)
         self.stop()
 
     def stop(self) -> None:
@@ -67,10 +70,28 @@ class Watch:
                 self._loaders.close()
             self._teller.sum_up()
 
+    def _explain_crash(self, error: BaseException) -> None:
+        """For an error that a batch may have caused, if our checks have found no fault."""
+        if self._loaders is not None:
+            self._loaders.close()
+            if not self._teller.has_told:
+                self._loaders.crashed(error)
+        codes = [each.code for each in likely_causes(str(error))]
+        if self._teller.has_told or not codes:
+            return
+        lines = ["no DataLoader failed, and no fault was found in a batch."]
+        if self._loaders is not None and self._loaders.recent:
+            loader, case = self._loaders.recent[0]
+            rows = row_numbers(sorted(case.numbers), 64)
+            lines.append(f"The last batch of {loader.name} held rows {rows}.")
+        lines.append(f"For the usual causes of that error: collators explain {' '.join(codes)}")
+        tell("\n".join(lines))
+
     def _follow(self, iterator: Any) -> None:
         with self._teller.guarding("a DataLoader"):
             from collators.live.passes import Loaders, Pass
 
+            _patch_ctc_loss()
             self._loaders = self._loaders or Loaders(self._teller)
             iterator._collators_pass = Pass(iterator, self._loaders)
 
@@ -96,6 +117,31 @@ def _patch_iterators(module: Any) -> None:
         return iterator._collators_pass.next_batch(iterator, partial(advance, iterator))
 
     base.__init__, base.__next__ = started, advanced
+
+
+def _patch_ctc_loss() -> None:
+    """Only the call to the loss shows how many frames a plain model makes of a clip."""
+    functional: Any = sys.modules["torch.nn.functional"]
+    original = functional.ctc_loss
+    if hasattr(original, "is_watched"):
+        return
+
+    @wraps(original)
+    def ctc_loss(
+        log_probs: Any,
+        targets: Any,
+        input_lengths: Any,
+        target_lengths: Any,
+        *more: Any,
+        **named: Any,
+    ) -> Any:
+        loss = original(log_probs, targets, input_lengths, target_lengths, *more, **named)
+        if not sys.modules["torch"].compiler.is_compiling() and _active and _active[-1]._loaders:
+            _active[-1]._loaders.ctc_loss_called(targets, input_lengths, target_lengths)
+        return loss
+
+    ctc_loss.is_watched = True  # type: ignore[attr-defined]
+    functional.ctc_loss = ctc_loss
 
 
 def _when_imported(name: str, then: Callable[[Any], None]) -> None:

@@ -133,12 +133,27 @@ def unnoticed(model: Any = None) -> Iterator[None]:
         stack.callback(random.setstate, random.getstate())
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable(logging.ERROR)
+        stack.enter_context(_no_message_used_up())
         stack.enter_context(torch.inference_mode(False))
         for device in ("cpu", "cuda")[: 1 + bool(gpus)]:
             stack.enter_context(torch.autocast(device, enabled=False))
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         yield
+
+
+@contextmanager
+def _no_message_used_up() -> Iterator[None]:
+    """transformers gives every logger methods that say a thing once, heard or not."""
+    known = {name: vars(logging.Logger).get(name) for name in ("warning_once", "info_once")}
+    methods = {name: method for name, method in known.items() if method}
+    try:
+        for name in methods:
+            setattr(logging.Logger, name, logging.Logger.debug)
+        yield
+    finally:
+        for name, method in methods.items():
+            setattr(logging.Logger, name, method)
 
 
 def _on_a_cpu(model: Any) -> list[Any]:

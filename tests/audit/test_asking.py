@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from collators import AutoCollator, diagnose
 from tests import toys
-from tests.support import WAV2VEC2, noise, refused, tiny
+from tests.support import GPT2, WAV2VEC2, noise, processor, refused, tiny
 
 IDS = [list(range(5, 8 + n)) for n in range(6)]
 ROWS = [{"input_ids": ids, "labels": [-100, *ids[1:]]} for ids in IDS]
@@ -93,3 +93,21 @@ def test_a_model_that_cannot_say_is_no_finding():
     assert (report.ok, "model: no answer, since" in str(report)) == (True, True)
     assert refused(diagnose, ROWS, model="gpt2")[0][0] == "bad-option"
     assert refused(diagnose, ROWS, model=Summing(), listen=True)[0][0] == "bad-option"
+
+
+def test_augmentation_is_not_taken_for_padding():
+    def collate(rows):
+        values = pad_sequence([torch.tensor(row)[:, None] for row in rows], True)
+        return values + 0.01 * torch.rand_like(values)
+
+    assert diagnose([noise(400 + n) for n in range(4)], collate, model=torch.nn.Linear(1, 2)).ok
+
+
+def test_a_pad_token_without_an_embedding_is_no_fault_of_the_mask():
+    tokenizer = copy.deepcopy(processor(GPT2))
+    tokenizer.add_special_tokens({"pad_token": "[PAD]"})
+    report = diagnose(
+        ROWS, transformers.DataCollatorForSeq2Seq(tokenizer), model=tiny(GPT2, "CausalLM")
+    )
+    (found,) = report.diagnostics
+    assert (found.code, "resize_token_embeddings" in found.fix) == ("id-out-of-range", True)

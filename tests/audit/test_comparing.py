@@ -204,3 +204,29 @@ def test_nan_that_the_collator_makes():
 
     report = diagnose([torch.tensor([1.0, 2.0]), torch.zeros(3)], collate)
     assert summary(report.diagnostics) == [("not-finite", None, [1])]
+
+
+def test_choices_that_are_flattened_the_wrong_way():
+    def collate(rows):
+        return padded([row[at] for at in range(2) for row in rows]).view(len(rows), 2, -1)
+
+    assert found([[[5, 6], [7, 8, 9]], [[3, 4, 2], [1, 2]]], collate) == [
+        ("rows-mixed", None, [0, 1])
+    ]
+
+
+def test_a_key_padding_mask_the_wrong_way_round():
+    def collate(rows):
+        return {"src": padded(rows), "src_key_padding_mask": padded(rows) != 0}
+
+    assert found([[5, 6], [7, 8, 9]], collate) == [("bad-mask", "src_key_padding_mask", [0, 1])]
+
+
+def test_lengths_are_checked_beside_an_input_that_is_augmented():
+    def collate(rows):
+        clips, targets = padded([row[0] for row in rows]), padded([row[1] for row in rows])
+        return clips + torch.rand_like(clips), targets, torch.tensor(list(map(len, targets)))
+
+    assert found([(noise(400), [1, 2]), (noise(500), [3, 4, 5])], collate) == [
+        ("wrong-length", "2", [0])
+    ]

@@ -104,3 +104,16 @@ def test_the_processor_is_found_wherever_code_keeps_it():
     both = processor_in(lambda rows: (tokenizer, extractor))
     assert (both.tokenizer, both.feature_extractor) == (tokenizer, extractor)
     assert processor_in(lambda rows: (bert, gpt2)) is None
+
+
+def test_a_loader_that_accelerate_has_prepared(tmp_path):
+    prepared = trainer(tmp_path, tokenised(0, 1, None)).get_train_dataloader()
+    assert summary(diagnose(prepared).diagnostics) == [("missing-value", "label", [2])]
+
+
+def test_a_trainers_own_loss_may_ignore_any_label(tmp_path):
+    own = trainer(tmp_path, tokenised(0, -1, 2))
+    assert diagnose(own).diagnostics[0].rows == (1, 2)
+    own.compute_loss_func, own.eval_dataset = print, []
+    assert diagnose(own).diagnostics[0].rows == (2,)
+    assert "evaluation data: not checked" in str(diagnose(own))

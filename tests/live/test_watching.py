@@ -65,7 +65,7 @@ def test_a_healthy_script_prints_what_it_did(run, call, monkeypatch):
         ("plain sorted", "rows-mixed", "item 2 is in another order"),
         ("plain late", "wrong-length", "the width of item 0"),
         ("plain nan workers", "not-finite", "row 29: found nan"),
-        ("plain nan stream", "not-finite", "row 29: found nan"),
+        ("plain nan stream", "not-finite", "row 29 (as the stream gave it"),
         ("plain narrow workers subset", "wrong-size", "row 19 (row 29 of the whole dataset)"),
         ("plain unreadable workers", "unreadable-row", "row 29: OSError: the file is gone"),
         ("plain none", "bad-row", "row 29: found None"),
@@ -193,3 +193,25 @@ def test_rows_that_cannot_be_pickled_do_not_stop_a_worker(capsys):
     with watch():
         assert len(list(loader)) == 2
     assert capsys.readouterr().err == ""
+
+
+def test_a_collators_log_files_get_no_further_line(tmp_path):
+    def collate(rows):
+        print("a batch", file=kept_open, flush=True)
+        with open(tmp_path / "reopened", "a") as file:
+            print("a batch", file=file)
+        return torch.stack(rows)
+
+    with open(tmp_path / "kept", "w") as kept_open, watch():
+        list(DataLoader(RAGGED[:2] * 2, 2, collate_fn=collate))
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["a batch\n" * 2] * 2
+
+
+def test_a_key_that_the_collator_took_in_the_epoch_before(capsys):
+    rows = [{"label": number} for number in range(4)]
+    loader = DataLoader(
+        rows, 2, collate_fn=lambda given: torch.tensor([row.pop("label") for row in given])
+    )
+    with watch(), pytest.raises(KeyError):
+        [*loader, *loader]
+    assert "the collator takes it out of the dataset's own rows" in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import logging
 import pickle
 import random
 import weakref
@@ -12,6 +13,7 @@ import torch
 import transformers
 
 from collators import CausalLMCollator
+from collators.probes.witness import unnoticed
 from tests import toys
 from tests.support import assert_same
 
@@ -92,3 +94,11 @@ def test_nothing_is_logged(caplog):
     finally:
         transformers.logging.disable_propagation()
     assert caplog.messages == []
+
+
+def test_a_message_that_transformers_gives_once_is_not_used_up(caplog):
+    logger = logging.getLogger("said once")
+    with unnoticed():
+        logger.warning_once("only once")
+    logger.warning_once("only once")
+    assert caplog.messages == ["only once"]

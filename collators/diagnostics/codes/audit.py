@@ -2,6 +2,12 @@
 
 from collators.diagnostics.codes import error, warning
 
+#: They show in some rows, but leaving those out would mend nothing.
+FAULTS_OF_THE_COLLATOR = frozenset({
+    "rows-mixed", "row-lost", "labels-changed", "wrong-length", "padding-in-loss",
+    "padding-changes-output", "ragged-unpadded", "packed-rows-leak",
+})  # fmt: skip
+
 ENTRIES = (
     error(
         "rows-mixed",
