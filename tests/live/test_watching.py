@@ -212,6 +212,8 @@ def test_a_key_that_the_collator_took_in_the_epoch_before(capsys):
     loader = DataLoader(
         rows, 2, collate_fn=lambda given: torch.tensor([row.pop("label") for row in given])
     )
-    with watch(), pytest.raises(KeyError):
-        [*loader, *loader]
+    with watch():
+        list(loader)
+        with pytest.raises(KeyError):
+            list(loader)
     assert "the collator takes it out of the dataset's own rows" in capsys.readouterr().err
