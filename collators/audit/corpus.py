@@ -24,6 +24,7 @@ CORPUS_CODES = frozenset({"duplicate-row", "length-outlier", "rate-outlier"})
 
 _LEAST_ROWS = 8  # Fewer give no distribution to judge by.
 _SHORTEST_REPEAT = 5  # Shorter texts, such as "Yes.", recur by nature.
+_TEXTS_REPEATED_BY_CHANCE = 0.02  # Two people may write one sentence, but never record one clip.
 # A row is extreme if it is far from the median, and if no model would take it in its stride.
 _TIMES_THE_MEDIAN, _LONG_SECONDS, _LONG_POSITIONS = 10, 30, 512
 _QUARTILE_RANGES = 3
@@ -95,16 +96,23 @@ def find_in_corpus(corpus: Corpus) -> Findings:
     return findings
 
 
-def _find_repeats(corpus: Corpus, findings: Findings) -> None:
+def repeats_in(corpus: Corpus) -> dict[int, int]:
+    """Each row that repeats an earlier one, with the first of its kind."""
     counts = (corpus.traits["digest"] != 0) & (corpus.lengths >= _SHORTEST_REPEAT)
     numbers, digests = corpus.numbers[counts], corpus.traits["digest"][counts]
     _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
     originals = numbers[firsts[groups]]
-    repeats = np.flatnonzero(originals != numbers)
+    is_repeat = originals != numbers
+    return dict(zip(numbers[is_repeat].tolist(), originals[is_repeat].tolist(), strict=True))
+
+
+def _find_repeats(corpus: Corpus, findings: Findings) -> None:
+    repeats = repeats_in(corpus)
+    by_chance = 0 if corpus.sampling_rate else _TEXTS_REPEATED_BY_CHANCE
     # Where most rows are repeats, the data was multiplied on purpose.
-    if 2 * len(repeats) <= len(numbers):
-        for at in repeats:
-            findings.add("duplicate-row", None, int(numbers[at]), f"it repeats row {originals[at]}")
+    if by_chance < len(repeats) / len(corpus.numbers) <= 0.5:
+        for row, original in repeats.items():
+            findings.add("duplicate-row", None, row, f"it repeats row {original}")
 
 
 def _find_extreme_lengths(corpus: Corpus, findings: Findings) -> None:

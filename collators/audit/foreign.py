@@ -118,11 +118,7 @@ class Foreign:
             findings.adopt(in_rows, range(len(rows)), unconfirmed)
             _check_makes_no_nan(comparison, findings)
             return _reworded(findings)
-        in_batch = self._check_batch(batch)
-        # A row's own wording is truer: it has the user's column, and lengths that are no guess.
-        unconfirmed = _all_but(in_rows, [*in_batch.codes, *_HIDDEN_IN_A_BATCH])
-        findings.adopt(in_rows, range(len(rows)), unconfirmed)
-        _add_by_row(in_batch, comparison.owners, findings, in_rows.refused & findings.refused)
+        _add_by_row(self._check_batch(batch), comparison.owners, in_rows, findings)
         return _reworded(findings)
 
     def _check_batch(self, batch: Any) -> Findings:
@@ -181,15 +177,23 @@ def follows_conventions(setting: Setting, batch: Any) -> bool:
 
 
 def _add_by_row(
-    by_slot: Findings, owners: list[int | None], findings: Findings, settled: set[int]
+    by_slot: Findings, owners: list[int | None], in_rows: Findings, findings: Findings
 ) -> None:
-    """Add what is not said yet, but nothing about the `settled` rows."""
+    """Add what the batch shows. A row's own wording comes first: it has the user's column."""
+    owner_of: dict[int | None, int | None] = dict(enumerate(owners))
+    in_batch = [each._replace(row=owner_of.get(each.row)) for each in by_slot.items()]
+    shown = {(each.entry.code, each.row) for each in in_batch}
+    for each in in_rows.items():
+        code = each.entry.code
+        is_shown = (code, each.row) in shown or (code, None) in shown
+        if code in _HIDDEN_IN_A_BATCH or (is_shown and code not in _ABOUT_OUR_READING):
+            findings.add(*each)
     said = {(each.entry.code, each.row) for each in findings.items()}
-    for entry, field, slot, detail, fix in by_slot.items():
-        row = owners[slot] if slot is not None and slot < len(owners) else None
-        is_said = any(code == entry.code and row in (other, None) for code, other in said)
-        if not is_said and row not in settled:
-            findings.add(entry, field, row, detail, fix)
+    settled = in_rows.refused & findings.refused
+    for each in in_batch:
+        is_said = any(code == each.entry.code and each.row in (row, None) for code, row in said)
+        if not is_said and each.row not in settled:
+            findings.add(*each)
 
 
 def _all_but(findings: Findings, codes: Collection[str]) -> set[str]:

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from collators.audit.corpus import repeats_in
 from collators.audit.tally import Tally
 from collators.data.fetching import has_rows_by_number
 from collators.diagnostics.codes.audit import FAULTS_OF_THE_COLLATOR
-from collators.diagnostics.diagnostic import Diagnostic
+from collators.diagnostics.diagnostic import Diagnostic, row_numbers
 from collators.diagnostics.errors import check_count, error_from, refusal
 from collators.diagnostics.wording import brief, count, printable
 from collators.padding.arrays import Array
@@ -190,6 +191,8 @@ class Report:
         if unknown := self.unknown_characters:
             seen = ", ".join(f"{char!r} x{times:,}" for char, times in unknown.most_common(20))
             figures.append(("unknown", printable(seen) + (", ..." if len(unknown) > 20 else "")))
+        if repeats := list(repeats_in(self._tally.corpus(self._valid))):
+            figures.append(("repeats", f"{count(len(repeats), 'row')} ({row_numbers(repeats)})"))
         return figures + [(name, printable(text)) for name, text in self._tally.remarks.items()]
 
     def __str__(self) -> str:

@@ -90,7 +90,9 @@ class Tally:
         whole = Tally()
         whole.add(Tally(problems=self.problems))
         whole.note(find_clashes(self.forms).diagnostics(name_of=locate))
-        in_corpus = find_in_corpus(self._corpus(whole)).diagnostics(name_of=locate)
+        in_corpus = find_in_corpus(self.corpus(whole._sound_rows(self.rows))).diagnostics(
+            name_of=locate
+        )
         whole.note(each for each in in_corpus if each.code not in self.ignored_codes)
         found = []
         for first, seen in whole.problems.values():
@@ -111,10 +113,13 @@ class Tally:
         ordered[rows] = values
         return ordered
 
-    def _corpus(self, judged: Tally) -> Corpus:
-        numbers = np.unique(np.array(self.rows, np.int64))
-        for first, rows in judged.problems.values():
+    def _sound_rows(self, rows: Sequence[int]) -> Array:
+        numbers = np.unique(np.array(rows, np.int64))
+        for first, seen in self.problems.values():
             if first.severity == "error":
-                numbers = np.setdiff1d(numbers, np.array(rows, np.int64))
+                numbers = np.setdiff1d(numbers, np.array(seen, np.int64))
+        return numbers
+
+    def corpus(self, numbers: Array) -> Corpus:
         lengths, traits = self.lengths_by_row(), self.traits_by_row()
         return Corpus(numbers, lengths[numbers], traits[numbers], self.sampling_rate)

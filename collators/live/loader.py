@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,9 +36,6 @@ class LoaderWatch:
         self._waiting_room = WaitingRoom(self._review, partial(teller.guarding, name))
         self._cleared: set[str] = set()  # Suspicions that a review did not bear out.
         self._confirmed: set[str] = set()
-        # The keys that the collator takes out of its rows, which a list's rows then lack.
-        self._taken: set[Any] = set()
-        self._taken_earlier: set[Any] = set()
         # What the quick looks need to know.
         self._setting = Setting()
         self._model: Callable[[], Any] = lambda: None
@@ -48,18 +45,14 @@ class LoaderWatch:
     def knows_the_model(self) -> bool:
         return self._model() is not None
 
-    def start_pass(self) -> None:
-        self._taken_earlier |= self._taken
-
-    def failed(self, case: Case, error: Exception) -> None:
+    def failed(self, case: Case, error: Exception, taken: Collection[Any]) -> None:
         setting = setting_of(case)
         with quietly():
-            found = why_it_failed(case, setting, error, self._taken_earlier)
+            found = why_it_failed(case, setting, error, taken)
         self._teller.of_failure(self.name, case.place, found)
 
     def delivered(self, case: Case) -> None:
         self._waiting_room.count_batch()
-        self._taken |= case.fetch.taken
         case.is_early = self.unreviewed > 0
         self.unreviewed -= 1
         if not case.is_early:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
@@ -31,13 +31,14 @@ class Loaders:
         #: The last batches, newest first. accelerate reads one ahead of the model.
         self.recent: deque[tuple[LoaderWatch, Case]] = deque(maxlen=2)
         self._infeasible_batches = 0
+        #: What each collator takes out of its rows, which a list's rows then lack for good.
+        self.taken_keys: defaultdict[Any, set[Any]] = defaultdict(set)
 
     def watch_for(self, dataset: Any, collator: Any) -> LoaderWatch:
         name = f"the DataLoader at {surroundings.users_line()}"
         if trainer := trainer_of(collator):
             name = f"Trainer's {'training' if trainer.model.training else 'evaluation'} data"
-        kind = getattr(collator, "__code__", type(collator))
-        key: Any = name, id(trainer), kind, _size_of(dataset)
+        key: Any = name, id(trainer), _kind_of(collator), _size_of(dataset)
         return self._watches.setdefault(key, LoaderWatch(name, self.teller))
 
     def ctc_loss_called(self, targets: Any, frames: Any, lengths: Any) -> None:
@@ -68,6 +69,10 @@ class Loaders:
                 watch.close()
 
 
+def _kind_of(collator: Any) -> Any:
+    return getattr(collator, "__code__", type(collator))
+
+
 def _size_of(dataset: Any) -> int | None:
     return (
         None
@@ -87,12 +92,14 @@ class Pass:
             self._collate_fn, iterator._num_workers > 0, watch.unreviewed
         )
         self._batches = self._rows = 0
+        self._taken = loaders.taken_keys[_kind_of(collator), _size_of(self._dataset)]
+        self._taken_earlier: set[Any] = set()
 
     def next_batch(self, iterator: Any, make: Callable[[], Any]) -> Any:
         self._loaders.teller.go_on()
         if not iterator._num_yielded:  # Persistent workers start each epoch with the same iterator.
             self._batches = self._rows = 0
-            self._watch.start_pass()
+            self._taken_earlier = set(self._taken)
         self._noting.fetch = fetch = Fetch()
         try:
             batch = make()
@@ -118,6 +125,7 @@ class Pass:
         self._batches, self._rows = self._batches + 1, self._rows + size
         if not (fetch.rows or fetch.numbers) or watch.name in teller.given_up:
             return
+        self._taken |= fetch.taken
         place = f"batch {self._batches:,}"
         case = Case(self._dataset, self._collate_fn, fetch, numbers, place, batch)
         if error is None:
@@ -126,7 +134,7 @@ class Pass:
             if error is None and fetch.size and not self._checks_itself:
                 watch.delivered(case)
             elif error is not None and not self._names_its_rows(error):
-                watch.failed(case, error)
+                watch.failed(case, error, self._taken_earlier)
                 teller.after_a_failure()
 
     def _names_its_rows(self, error: Exception) -> bool:

@@ -19,11 +19,11 @@ def speech():
 @pytest.mark.parametrize("workers", [0, 2])
 def test_repeats_are_found_across_chunks_and_shards(workers):
     collate, rows = AutoCollator.from_pretrained(BERT, "classification"), texts()
-    rows[1100] = {"text": "this  is SENTENCE 2.", "label": 0}  # The same to this tokenizer.
-    rows[1101] = {**rows[4], "label": 1}
+    rows[1100:1130] = [{"text": f"this  is SENTENCE {n}.", "label": n % 2} for n in range(30)]
+    rows[1130] = {**rows[4], "label": 1}
     whole = diagnose(rows, collate, workers=workers)
-    assert summary(whole.diagnostics) == [("duplicate-row", None, [1100])]
-    assert whole.diagnostics[0].details == ("row 1100: it repeats row 2",)
+    assert summary(whole.diagnostics) == [("duplicate-row", None, [*range(1100, 1130)])]
+    assert whole.diagnostics[0].details[2] == "row 1102: it repeats row 2"
     merged = Report.merge(diagnose(rows, collate, shard=(n, 2)) for n in (1, 0))
     assert merged.diagnostics == whole.diagnostics
 
@@ -33,6 +33,8 @@ def test_repeats_that_are_meant_or_ignored_draw_no_word():
     assert diagnose(texts(10) * 3, collate).diagnostics == []
     assert diagnose([*texts(10), *[{"text": "Yes.", "label": 1}] * 2], collate).diagnostics == []
     assert len(diagnose(texts(10) * 2, collate).diagnostics[0].rows) == 10
+    few = diagnose([*texts(99), *texts(1)], collate)
+    assert (few.diagnostics, "repeats: 1 row (99)" in str(few)) == ([], True)
     quiet = AutoCollator.from_pretrained(BERT, "classification", ignore=["duplicate-row"])
     assert diagnose(texts(10) * 2, quiet).diagnostics == []
 
