@@ -96,22 +96,22 @@ def find_in_corpus(corpus: Corpus) -> Findings:
     return findings
 
 
-def repeats_in(corpus: Corpus) -> dict[int, int]:
-    """Each row that repeats an earlier one, with the first of its kind."""
+def repeats_in(corpus: Corpus) -> tuple[Array, Array]:
+    """The rows that repeat an earlier one, and for each the first of its kind."""
     counts = (corpus.traits["digest"] != 0) & (corpus.lengths >= _SHORTEST_REPEAT)
     numbers, digests = corpus.numbers[counts], corpus.traits["digest"][counts]
     _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
     originals = numbers[firsts[groups]]
     is_repeat = originals != numbers
-    return dict(zip(numbers[is_repeat].tolist(), originals[is_repeat].tolist(), strict=True))
+    return numbers[is_repeat], originals[is_repeat]
 
 
 def _find_repeats(corpus: Corpus, findings: Findings) -> None:
-    repeats = repeats_in(corpus)
+    repeats, originals = repeats_in(corpus)
     by_chance = 0 if corpus.sampling_rate else _TEXTS_REPEATED_BY_CHANCE
     # Where most rows are repeats, the data was multiplied on purpose.
     if by_chance < len(repeats) / len(corpus.numbers) <= 0.5:
-        for row, original in repeats.items():
+        for row, original in zip(repeats.tolist(), originals.tolist(), strict=True):
             findings.add("duplicate-row", None, row, f"it repeats row {original}")
 
 

@@ -191,7 +191,7 @@ class Report:
         if unknown := self.unknown_characters:
             seen = ", ".join(f"{char!r} x{times:,}" for char, times in unknown.most_common(20))
             figures.append(("unknown", printable(seen) + (", ..." if len(unknown) > 20 else "")))
-        if repeats := list(repeats_in(self._tally.corpus(self._valid))):
+        if repeats := repeats_in(self._tally.corpus(self._valid))[0].tolist():
             figures.append(("repeats", f"{count(len(repeats), 'row')} ({row_numbers(repeats)})"))
         return figures + [(name, printable(text)) for name, text in self._tally.remarks.items()]
 
