@@ -152,7 +152,7 @@ class Scan:
         tally.note(each for each in found if each.code not in ignored)
         tally.count(numbers, verdict.lengths, verdict.traits)
         tally.ignored_codes.update(verdict.ignored_codes)
-        tally.sampling_rate = verdict.sampling_rate
+        tally.sampling_rate, tally.unstated_rate = verdict.sampling_rate, verdict.unstated_rate
         tally.unknown.update(draft.unknown)
         refused = draft.findings.refused
         if sound := [index for index in range(len(numbers)) if index not in refused]:

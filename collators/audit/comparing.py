@@ -69,7 +69,8 @@ class Comparison:
         return owners
 
     def _collated_alone(self) -> dict[int, Arrays]:
-        tried = (attempt(self._collator, [row]) for row in self.rows)
+        tried = [attempt(self._collator, [row]) for row in self.rows]
+        self._reaches_ours = any(each.sightings for each in tried)
         arrays = {row: arrays_in(each.batch) for row, each in enumerate(tried) if not each.error}
         return {row: each for row, each in arrays.items() if each}
 
@@ -110,7 +111,10 @@ class Comparison:
                     self._check_order(column, lead)
         for column in others if not self.findings else ():
             self._check_values(column, lead)
-        for row in self.alone if not self.findings else ():
+        # Our collators cut a row or change its labels only when they are asked to.
+        if self.findings or self._reaches_ours:
+            return
+        for row in self.alone:
             named = {key_of(path): column.alone[row] for path, column in steady.items()}
             check_own_values(self._collator, self.rows[row], named, row, self.findings)
 

@@ -21,6 +21,10 @@ def processor_in(code: Any) -> Any:
         if processors := list(filter(is_processor, held)):
             return fullest(processors)
         holders = [each for each in held if callable(each) and not _is_library_object(each)]
+    for name in ("processor", "tokenizer", "feature_extractor"):  # Of any class, by a usual name.
+        named = getattr(code, name, None)
+        if tokenizer_of(named) is not None or extractor_of(named) is not None:
+            return named
     return None
 
 

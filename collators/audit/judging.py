@@ -36,6 +36,8 @@ class Verdict:
     sampling_rate: int | None = None
     ignored_codes: Sequence[str] = ()
     traits: Array | None = None
+    #: For someone else's audio collator, whose report counts samples and states no rate.
+    unstated_rate: int | None = None
 
 
 class Judge:
@@ -74,7 +76,10 @@ class Judge:
         ours = self.foreign.counterpart(rows)
         draft = self.foreign.examine(rows, tried, only_causes)
         return Verdict(
-            draft, ours.lengths_in(draft), ours.sampling_rate, traits=traits_of(ours, draft)
+            draft,
+            ours.lengths_in(draft),
+            traits=traits_of(ours, draft),
+            unstated_rate=ours.sampling_rate,
         )
 
     def _try_small_batches(self, rows: list[Any], draft: Draft) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from collators.audit.asking import ABOUT_PADDING, compare_outputs, usual_feed
@@ -31,21 +32,27 @@ def check_model(model: Any, listens: bool) -> None:
 
 
 def ask_the_model(
-    model: Any, scan: Scan, tally: Tally, listens: bool, progress: bool | None
-) -> None:
-    """Add what it finds in the valid rows to the tally, with a remark on how that went."""
-    so_far = Report(tally, None, complete=False)
-    valid = [row for row in so_far.valid_rows if scan.is_indexed or row in scan.first_rows]
-    by_length = sorted(valid, key=lambda row: so_far.lengths[row])
+    model: Any, scan: Scan, report: Report, listens: bool, progress: bool | None
+) -> Report:
+    """The report with what the model finds in its valid rows, and a remark on how that went."""
+    tally, complete = report._tally, False
+    valid = [row for row in report.valid_rows if scan.is_indexed or row in scan.first_rows]
+    by_length = sorted(valid, key=lambda row: report.lengths[row])
+    with suppress(KeyboardInterrupt):
+        tally.remarks["model"] = _remark(lambda: _ask_about_padding(model, scan, by_length, tally))
+        if listens and valid:
+            tally.remarks["listening"] = _remark(
+                lambda: _listen(model, scan, valid, tally, progress)
+            )
+        complete = True
+    return Report(tally, report.sampling_rate, complete, scan.locate)
+
+
+def _remark(ask: Callable[[], str]) -> str:
     try:
-        tally.remarks["model"] = _ask_about_padding(model, scan, by_length, tally)
+        return ask()
     except NoAnswer as reason:
-        tally.remarks["model"] = f"no answer, since {reason}"
-    if listens and valid:
-        try:
-            tally.remarks["listening"] = _listen(model, scan, valid, tally, progress)
-        except NoAnswer as reason:
-            tally.remarks["listening"] = f"no answer, since {reason}"
+        return f"no answer, since {reason}"
 
 
 def _ask_about_padding(model: Any, scan: Scan, by_length: list[int], tally: Tally) -> str:

@@ -68,8 +68,6 @@ def diagnose(
             for part in in_workers(scan, chunks, workers) if workers else map(scan, chunks):
                 tally.add(part)
                 bar.update(len(part.rows))
-            if source.model is not None:
-                ask_the_model(source.model, scan, tally, listen, progress)
             complete = not scan.broke_off
     except WorkerDied as death:
         tally.note(death.findings.diagnostics(name_of=scan.locate))
@@ -77,11 +75,14 @@ def diagnose(
     if complete and not tally.rows and shard[1] == 1:
         tally.note([problem("empty-batch", "the dataset has no rows")])
     report = Report(tally, tally.sampling_rate or scan.sampling_rate, complete, scan.locate)
-    if group is None:
+    if group is not None:
+        reports: list[Any] = [None] * group.get_world_size()
+        group.all_gather_object(reports, report)
+        report = Report.merge(reports)
+    if source.model is None or not report.complete:
         return report
-    reports: list[Any] = [None] * group.get_world_size()
-    group.all_gather_object(reports, report)
-    return Report.merge(reports)
+    # After the merge, since listening judges a row by the whole corpus.
+    return ask_the_model(source.model, scan, report, listen, progress)
 
 
 def _process_group() -> Any:

@@ -30,6 +30,7 @@ class Tally:
     #: A `corpus.TRAITS` record for each row.
     traits: bytearray = field(default_factory=bytearray)
     sampling_rate: int | None = None
+    unstated_rate: int | None = None
     ignored_codes: set[str] = field(default_factory=set)
     #: What was done beside the rules, such as asking a model, and how that went.
     remarks: dict[str, str] = field(default_factory=dict)
@@ -78,6 +79,7 @@ class Tally:
         self.traits += other.traits
         self.ignored_codes |= other.ignored_codes
         self.sampling_rate = self.sampling_rate or other.sampling_rate
+        self.unstated_rate = self.unstated_rate or other.unstated_rate
         self.remarks |= other.remarks
         self.unknown.update(other.unknown)
         for form, rows in other.forms.items():
@@ -122,4 +124,5 @@ class Tally:
 
     def corpus(self, numbers: Array) -> Corpus:
         lengths, traits = self.lengths_by_row(), self.traits_by_row()
-        return Corpus(numbers, lengths[numbers], traits[numbers], self.sampling_rate)
+        rate = self.sampling_rate or self.unstated_rate
+        return Corpus(numbers, lengths[numbers], traits[numbers], rate)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from collators.audit.batch import check_batch
 from collators.audit.comparing import Comparison
 from collators.audit.holdings import processor_in
 from collators.audit.isolation import isolated
@@ -94,7 +95,12 @@ class Explained:
 
     def _check(self, given: Any, batch: Any) -> None:
         def review() -> list[Diagnostic]:
-            rows = rows_of(given)
+            try:
+                rows = rows_of(given)
+            except CollationError:  # There are no rows to compare the batch with.
+                setting = self.judge.setting
+                is_named = hasattr(batch, "keys")
+                return check_batch(batch, setting.processor, setting.config) if is_named else []
             findings = self.judge.foreign.review(Comparison(self.__wrapped__, rows, batch))
             return findings.diagnostics(name_of=lambda index: name_of(rows[index], None))
 

@@ -52,12 +52,12 @@ def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
     if call.write_valid and _is_input(call.write_valid, call.data, rows):
         raise refusal("file-exists", f"{call.write_valid} is the input")
     collator = collator_for(call, rows)
-    model = _ctc_model(call.model, collator) if call.listen else None
+    model = _ctc_model(call.model, collator) if call.listen and not rank() else None
     report = diagnose(
         rows,
         collator,
         model=model,
-        listen=call.listen,
+        listen=model is not None,
         workers=call.workers,
         distributed=ranks() > 1,
     )

@@ -27,6 +27,7 @@ class Loaders:
     def __init__(self, teller: Teller) -> None:
         patch_fetchers()
         self.teller = teller
+        self.is_stopped = False
         self._watches: dict[Hashable, LoaderWatch] = {}
         #: The last batches, newest first. accelerate reads one ahead of the model.
         self.recent: deque[tuple[LoaderWatch, Case]] = deque(maxlen=2)
@@ -123,7 +124,8 @@ class Pass:
             fetch.numbers = None  # The dataset leaves rows out, or makes several of one.
         numbers = fetch.numbers or list(range(self._rows, self._rows + size))
         self._batches, self._rows = self._batches + 1, self._rows + size
-        if not (fetch.rows or fetch.numbers) or watch.name in teller.given_up:
+        is_watched = not self._loaders.is_stopped and watch.name not in teller.given_up
+        if not (is_watched and (fetch.rows or fetch.numbers)):
             return
         self._taken |= fetch.taken
         place = f"batch {self._batches:,}"

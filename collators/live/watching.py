@@ -68,6 +68,7 @@ class Watch:
             _active.remove(self)
             if self._loaders is not None:
                 self._loaders.close()
+                self._loaders.is_stopped = True
             self._teller.sum_up()
 
     def _explain_crash(self, error: BaseException) -> None:

@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import default_collate
 
-from collators import CollationError, explained
+from collators import AutoCollator, CollationError, diagnose, explained
+from collators.sampling import lengths_of
 from tests.support import BERT, GPT2, WAV2VEC2, assert_same, noise, processor, refused
 
 IDS = [[101, 5, 102], [101, 5, 6, 102], [101, 7, 102]]
@@ -142,3 +144,29 @@ def test_floats_are_shown_by_their_shape():
 
     said = message(collate, [{"x": [[0.25] * size]} for size in (900, 800)])
     assert ("a list of shape (1, 900)" in said, "0.25" in said) == (True, False)
+
+
+def test_a_cut_that_our_collator_was_asked_for_is_no_fault():
+    ours = AutoCollator.from_pretrained(BERT, "classification", max_length=4, truncation=True)
+    given = [{"input_ids": [101, *range(5, 15), 102], "label": 0}] * 2
+    assert explained(ours, check_first=1)(given)["input_ids"].shape == (2, 4)
+    assert diagnose(given, lambda batch: ours(batch)).diagnostics == []
+
+
+def test_a_collator_need_not_be_given_a_list_of_rows():
+    collate = explained(lambda item: {"input_ids": item["ids"]}, check_first=1)
+    assert collate({"ids": [[5, 6]], "epoch": 3}) == {"input_ids": [[5, 6]]}
+
+
+def test_a_processor_of_the_users_own_making_is_found():
+    pasted = Pasted()
+    pasted.processor = SimpleNamespace(
+        **{name: getattr(pasted.processor, name) for name in ("tokenizer", "feature_extractor")}
+    )
+    clips = [{"input_values": noise(size), "labels": [5] * (size // 4000)} for size in (4000, 8000)]
+    assert refused(explained(pasted, check_first=1), clips) == [("padding-in-loss", "labels", [0])]
+
+
+def test_someone_elses_audio_is_measured_in_samples():
+    report = diagnose([{"input_values": noise(8000), "labels": [5]}], Pasted())
+    assert lengths_of(report).tolist() == [8000]

@@ -217,3 +217,11 @@ def test_a_key_that_the_collator_took_in_the_epoch_before(capsys):
         with pytest.raises(KeyError):
             list(loader)
     assert "the collator takes it out of the dataset's own rows" in capsys.readouterr().err
+
+
+def test_a_pass_that_outlives_its_watch_is_not_checked(capsys):
+    with watch():
+        batches = iter(DataLoader(RAGGED, 3))
+    with pytest.raises(RuntimeError, match="stack expects"):
+        next(batches)
+    assert capsys.readouterr().err == ""
