@@ -46,7 +46,7 @@ class Comparison:
     """
 
     def __init__(self, collator: Any, rows: list[Any], batch: Any) -> None:
-        self._collator, self.rows, self.batch = collator, rows, batch
+        self._collator, self.rows = collator, rows
         self.together = arrays_in(batch)
         self.alone = self._collated_alone()
         self._compare(random=set())
@@ -109,7 +109,9 @@ class Comparison:
             for column in sorted(others, key=lambda each: "label" not in key_of(each.path)):
                 if not self.findings.has_errors:
                     self._check_order(column, lead)
-        for column in others if not self.findings else ():
+        if self.findings:
+            return
+        for column in others:
             self._check_values(column, lead)
         # Our collators cut a row or change its labels only when they are asked to.
         if self.findings or self._reaches_ours:

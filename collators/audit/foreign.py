@@ -72,53 +72,52 @@ class Foreign:
                     self._counterparts[task] = TASKS[task](processor, given, **options)
         return self._counterparts[task]
 
-    def examine(self, rows: list[Any], tried: Attempt, only_causes: bool) -> Draft:
-        """Our collator's draft of the rows, with the findings that hold for theirs.
+    def examine(self, ours: Collator, rows: list[Any], tried: Attempt, only_causes: bool) -> Draft:
+        """The `counterpart`'s draft of the rows, with the findings that hold for their collator.
 
         Args:
             only_causes: If it failed, say why, and leave its other rows alone.
         """
-        draft = examine(self.counterpart(rows), rows)
+        draft = examine(ours, rows)
         in_rows = draft.findings
         if tried.error is None:
-            draft.findings = self.review(Comparison(self._collator, rows, tried.batch), in_rows)
-            _forget_what_it_copes_with(draft, in_rows, tried.batch, self.counterpart(rows))
+            comparison = Comparison(self._collator, rows, tried.batch)
+            draft.findings = self._review(ours, in_rows, comparison, tried.batch)
+            _forget_what_it_copes_with(draft, in_rows, tried.batch, ours)
             return draft
-        draft.findings = _reworded(self._causes(rows, tried.error, in_rows))
+        draft.findings = _reworded(self._causes(ours, rows, tried.error, in_rows))
         left = list(filter(draft.findings.is_sound, range(len(rows))))
         if left and not only_causes:
             others = [rows[index] for index in left]
             if (again := attempt(self._collator, others)).error is None:
-                draft.findings.adopt(
-                    self.review(Comparison(self._collator, others, again.batch)), left
-                )
+                comparison = Comparison(self._collator, others, again.batch)
+                draft.findings.adopt(self.review(comparison, again.batch), left)
         return draft
 
-    def review(
-        self, comparison: Comparison, in_rows: Findings | None = None, batch: Any = None
-    ) -> Findings:
-        """What is wrong with a batch. Our rules for rows count only where it bears them out.
+    def review(self, comparison: Comparison, batch: Any) -> Findings:
+        """What is wrong with a batch. `batch` is that batch as the model got it."""
+        ours = self.counterpart(comparison.rows)
+        return self._review(ours, examine(ours, comparison.rows).findings, comparison, batch)
 
-        Args:
-            in_rows: What our collator finds in the rows, if that is known already.
-            batch: What the model got, if that is not the collator's batch itself.
-        """
-        rows, findings = comparison.rows, Findings()
-        batch = comparison.batch if batch is None else batch
-        if in_rows is None:
-            in_rows = examine(self.counterpart(rows), rows).findings
-        if follows_conventions(self._setting, batch):
-            findings.adopt(in_rows, range(len(rows)), _all_but(in_rows, ["misaligned"]))
-        findings.adopt(comparison.findings, range(len(rows)))
-        check_resampling(comparison, self.counterpart(rows), findings)
+    def _review(
+        self, ours: Collator, in_rows: Findings, comparison: Comparison, batch: Any
+    ) -> Findings:
+        """What ours finds `in_rows` counts only where the batch bears it out."""
+        findings, rows = Findings(), range(len(comparison.rows))
+        is_conventional = follows_conventions(self._setting, batch)
+        if is_conventional:
+            findings.adopt(in_rows, rows, _all_but(in_rows, ["misaligned"]))
+        findings.adopt(comparison.findings, rows)
+        check_resampling(comparison, ours, findings)
         for row in {each.row for each in findings.items() if each.row is not None}:
             findings.excuse(None, row)  # Whatever else is wrong with it follows from this.
-        if not follows_conventions(self._setting, batch):
-            unconfirmed = _all_but(in_rows, self._unseen_faults(in_rows, rows, batch))
-            findings.adopt(in_rows, range(len(rows)), unconfirmed)
+        if is_conventional:
+            _add_by_row(self._check_batch(batch), comparison.owners, in_rows, findings)
+        else:
+            findings.adopt(
+                in_rows, rows, _all_but(in_rows, self._unseen_faults(ours, in_rows, batch))
+            )
             _check_makes_no_nan(comparison, findings)
-            return _reworded(findings)
-        _add_by_row(self._check_batch(batch), comparison.owners, in_rows, findings)
         return _reworded(findings)
 
     def _check_batch(self, batch: Any) -> Findings:
@@ -129,16 +128,18 @@ class Foreign:
             batch["labels"] = np.where(labels < 0, IGNORE, labels)  # It may ignore any of those.
         return self._check(batch).without(_ABOUT_THE_MODELS_LOSS)
 
-    def _unseen_faults(self, in_rows: Findings, rows: list[Any], batch: Any) -> list[str]:
+    def _unseen_faults(self, ours: Collator, in_rows: Findings, batch: Any) -> list[str]:
         """The codes that count though nothing is known about the batch's keys."""
         codes = list(in_rows.codes)
         if any(code.endswith("-column") for code in codes):  # It reads the rows its own way.
             return []
-        if isinstance(self.counterpart(rows), Task) and self._setting.is_for_transformers:
+        if isinstance(ours, Task) and self._setting.is_for_transformers:
             return codes
         return ["misaligned", "not-finite"] if _has_non_finite(batch) else ["misaligned"]
 
-    def _causes(self, rows: list[Any], error: Exception, in_rows: Findings) -> Findings:
+    def _causes(
+        self, ours: Collator, rows: list[Any], error: Exception, in_rows: Findings
+    ) -> Findings:
         findings = Findings()
         if known := removed_call(error):
             entry, fix = known
@@ -153,8 +154,8 @@ class Foreign:
         others = [rows[index] for index in left]
         if others and (remaining := failure(self._collator, others) if findings else error):
             found = Findings()
-            ours = type(self.counterpart(rows)).__name__
-            find_by_trial(self._collator, others, remaining, found, ours, self._setting.removed)
+            name = type(ours).__name__
+            find_by_trial(self._collator, others, remaining, found, name, self._setting.removed)
             findings.adopt(found, left)
         return findings
 
@@ -173,7 +174,7 @@ def follows_conventions(setting: Setting, batch: Any) -> bool:
     """Whether the batch is for a transformers model, whose rules `check_batch` knows."""
     if not (setting.is_for_transformers and hasattr(batch, "keys")):
         return False
-    return any(key in as_model_gets_it(batch) for key in (*MODEL_INPUTS, "labels"))
+    return not as_model_gets_it(batch).keys().isdisjoint((*MODEL_INPUTS, "labels"))
 
 
 def _add_by_row(

@@ -74,7 +74,7 @@ class Judge:
         if self._reaches_ours(rows, tried):
             return _Wrapped(collator, rows).verdict(tried)
         ours = self.foreign.counterpart(rows)
-        draft = self.foreign.examine(rows, tried, only_causes)
+        draft = self.foreign.examine(ours, rows, tried, only_causes)
         return Verdict(
             draft,
             ours.lengths_in(draft),

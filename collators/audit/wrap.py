@@ -101,7 +101,7 @@ class Explained:
                 setting = self.judge.setting
                 is_named = hasattr(batch, "keys")
                 return check_batch(batch, setting.processor, setting.config) if is_named else []
-            findings = self.judge.foreign.review(Comparison(self.__wrapped__, rows, batch))
+            findings = self.judge.foreign.review(Comparison(self.__wrapped__, rows, batch), batch)
             return findings.diagnostics(name_of=lambda index: name_of(rows[index], None))
 
         # The comparison calls the collator again, which must not use up its random draws.

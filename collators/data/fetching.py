@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+from collators.protocols import is_a
+
 T = TypeVar("T")
 
 
 def has_rows_by_number(data: Any) -> bool:
     """Whether it is a map-style dataset. torch's iterable ones have a `__getitem__` too."""
-    is_stream = any(kind.__name__ == "IterableDataset" for kind in type(data).__mro__)
+    is_stream = is_a(data, "IterableDataset")
     is_indexed = hasattr(data, "__len__") and hasattr(data, "__getitem__")
     return is_indexed and not is_stream and not isinstance(data, Mapping)
 

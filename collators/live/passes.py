@@ -10,6 +10,7 @@ from typing import Any
 
 from collators.audit.isolation import isolated, quietly
 from collators.audit.sources import unwrapped
+from collators.data.fetching import has_rows_by_number
 from collators.diagnostics.errors import CollationError
 from collators.engine.collator import is_plain
 from collators.live import aftermath, surroundings
@@ -58,11 +59,13 @@ class Loaders:
 
     def crashed(self, error: BaseException) -> None:
         for watch, case in self.recent:
+            found = []
             # After an error on a GPU, no tensor there can be read any more.
             with suppress(Exception), quietly():
-                if found := aftermath.trace_crash(error, case):
-                    self.teller.of_failure(watch.name, case.place, found)
-                    return
+                found = aftermath.trace_crash(error, case)
+            if found:
+                self.teller.of_failure(watch.name, case.place, found)
+                return
 
     def close(self) -> None:
         for watch in self._watches.values():
@@ -75,11 +78,7 @@ def _kind_of(collator: Any) -> Any:
 
 
 def _size_of(dataset: Any) -> int | None:
-    return (
-        None
-        if is_a(dataset, "IterableDataset") or not hasattr(dataset, "__len__")
-        else len(dataset)
-    )
+    return len(dataset) if has_rows_by_number(dataset) else None
 
 
 class Pass:
@@ -101,7 +100,7 @@ class Pass:
         if not iterator._num_yielded:  # Persistent workers start each epoch with the same iterator.
             self._batches = self._rows = 0
             self._taken_earlier = set(self._taken)
-        self._noting.fetch = fetch = Fetch()
+        self._noting.fetch = Fetch()
         try:
             batch = make()
             if isinstance(batch, Delivery):
@@ -113,8 +112,7 @@ class Pass:
         except Exception as error:
             self._show(self._noting.fetch, None, error)
             raise
-        fetch, self._noting.fetch = self._noting.fetch, fetch
-        self._show(fetch, batch, None)
+        self._show(self._noting.fetch, batch, None)
         return batch
 
     def _show(self, fetch: Fetch, batch: Any, error: Exception | None) -> None:
@@ -137,7 +135,6 @@ class Pass:
                 watch.delivered(case)
             elif error is not None and not self._names_its_rows(error):
                 watch.failed(case, error, self._taken_earlier)
-                teller.after_a_failure()
 
     def _names_its_rows(self, error: Exception) -> bool:
         """Under our own Trainer, our collators count rows as the dataset does."""

@@ -15,7 +15,7 @@ from collators.audit.foreign import Foreign
 from collators.audit.judging import Judge
 from collators.audit.pasted import ANY_COLUMN, collator_failed, with_cause
 from collators.audit.sources import Setting, narrowed, place_of, unwrapped
-from collators.audit.trial import attempt, missing_key
+from collators.audit.trial import attempt, failure, missing_key
 from collators.data.fetching import fetch
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.findings import Findings
@@ -90,12 +90,14 @@ def why_it_failed(
             except Exception as own:
                 blame_dataset(own, findings, index, "mend that line, or leave these rows out")
         return case.diagnostics(findings)
-    if (key := missing_key(attempt(case.collator, case.rows()).error)) in taken:
-        for index in [at for at, row in enumerate(case.rows()) if key not in row]:
+    rows = case.rows()
+    # A worker's KeyError comes back with a traceback in place of its key.
+    if taken and (key := missing_key(failure(case.collator, rows))) in taken:
+        for index in [at for at, row in enumerate(rows) if key not in row]:
             findings.add(_POPPED, key, index, "the row lacks it", _COPY_THE_ROWS)
     if findings:
         return case.diagnostics(findings)
-    found = Judge(case.collator, setting)(case.rows(), only_causes=True).draft.findings
+    found = Judge(case.collator, setting)(rows, only_causes=True).draft.findings
     if not found.has_errors:
         entry = collator_failed("it failed once, and not when it was called again")
         fix = "look for a random step in the collator, or for state that it keeps"
@@ -129,7 +131,7 @@ def compared(case: Case) -> Comparison:
 
 def review(case: Case, use: Use, check: BatchCheck) -> list[Diagnostic]:
     comparison = compared(case)
-    findings = Foreign(case.collator, use.setting, check).review(comparison, batch=use.as_given)
+    findings = Foreign(case.collator, use.setting, check).review(comparison, use.as_given)
     if case.is_early and use.feed and ABOUT_PADDING.isdisjoint(findings.codes):
         with suppress(NoAnswer):
             compare_outputs(use.model, use.feed, comparison, findings, most=1)

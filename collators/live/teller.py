@@ -39,6 +39,8 @@ class Teller:
 
     def of_failure(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
         self._hold(loader, batch, found)
+        if not self._holds_failures:
+            self._release()
 
     def _hold(self, loader: str, batch: str, found: Sequence[Diagnostic]) -> None:
         new = []
@@ -55,22 +57,18 @@ class Teller:
         if new:
             self._held.append(render(new, f"{batch} of {loader}"))
 
-    def after_a_failure(self) -> None:
-        if not self._holds_failures:
-            self.release()
-
     def go_on(self) -> None:
         """The program has not stopped at what was found."""
         self._has_gone_on = self.has_told
-        self.release()
+        self._release()
 
-    def release(self) -> None:
+    def _release(self) -> None:
         while self._held:
             tell(self._held.pop(0))
 
     def sum_up(self) -> None:
         """A line for each fault, since a long log buries the first word of it."""
-        self.release()
+        self._release()
         lines = ["faults that are explained above"]
         for (loader, code, field), rows in self._rows.items():
             seen = f", seen in {count(len(rows), 'row')}: {row_numbers(sorted(rows), 40)}"
