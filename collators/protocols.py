@@ -10,6 +10,10 @@ from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
+_PLACEHOLDERS = ("audio_token_id", "audio_token_index")
+# transformers lists a model that hears its prompt in any of these tables.
+_WRITERS = ("MULTIMODAL_LM", "SEQ_TO_SEQ_CAUSAL_LM", "IMAGE_TEXT_TO_TEXT", "CAUSAL_LM")
+
 
 class Tokenizer(Protocol):
     """A transformers tokenizer. Special-token attributes vary by class, hence `__getattr__`."""
@@ -92,6 +96,34 @@ def extractor_of(processor: Any) -> Any:
     extractor = getattr(processor, "audio_processor", processor)
     extractor = getattr(processor, "feature_extractor", extractor)
     return extractor if callable(extractor) and hasattr(extractor, "sampling_rate") else None
+
+
+def placeholder_in(config: Config | None) -> int | None:
+    """The id that stands for audio among a model's tokens, if it has one."""
+    core = setting(config, "thinker_config", config)
+    owners = (core, setting(core, "audio_config"))
+    ids = (setting(owner, name) for owner in owners for name in _PLACEHOLDERS)
+    return next((each for each in ids if each is not None), None)
+
+
+def hears_prompts(config: Config | None) -> bool:
+    """Whether it is a decoder that writes text, and hears audio through placeholders."""
+    core = setting(config, "thinker_config", config)
+    has_placeholder = placeholder_in(config) is not None or hasattr(core, _PLACEHOLDERS[0])
+    # Some sizes of a family are made without the audio encoder.
+    if not has_placeholder or getattr(core, "audio_config", True) is None:
+        return False
+    from transformers.models.auto import modeling_auto
+
+    tables = (getattr(modeling_auto, f"MODEL_FOR_{name}_MAPPING_NAMES", ()) for name in _WRITERS)
+    writes_text = any(setting(config, "model_type") in table for table in tables)
+    return writes_text and not setting(config, "is_encoder_decoder")
+
+
+def writes_audio_prompts(processor: Any) -> bool:
+    """Whether it puts placeholders for audio into a text."""
+    has_both = tokenizer_of(processor) is not None and extractor_of(processor) is not None
+    return has_both and getattr(processor, "audio_token", None) is not None
 
 
 def is_misplaced(given: Any) -> bool:

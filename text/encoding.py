@@ -58,7 +58,10 @@ class Encoder:
         return {**self.__dict__, "_idle": []}
 
     def __call__(self, *texts: Any, **options: Any) -> Any:
-        options = {"return_attention_mask": False, "return_token_type_ids": False} | options
+        options = {"return_attention_mask": False} | options
+        # Mistral's own tokenizers have no token types, and refuse the very word.
+        if "token_type_ids" in self.tokenizer.model_input_names:
+            options.setdefault("return_token_type_ids", False)
         if not self._would_change(options):
             return self.tokenizer(*texts, **options, verbose=False)
         state = self._state()

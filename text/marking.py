@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from collators.diagnostics.errors import CollationError, refusal
-from collators.text.messages import REASONING, Turn, is_empty
+from collators.text.messages import REASONING, Turn, is_empty, is_text
 from collators.text.templates import TAG, Template
 
 _TAGS = re.compile(f"({TAG})")
@@ -97,8 +97,7 @@ class _Marks:
         if isinstance(content := turn.get("content"), str):
             marked["content"] = self._between_tags(index, content)
         elif content:
-            texts = (self._between_tags(index, part["text"]) for part in content)
-            marked["content"] = [{"type": "text", "text": text} for text in texts]
+            marked["content"] = [self._marked_part(index, part) for part in content]
         if calls := turn.get("tool_calls"):
             marked["tool_calls"] = [self._marked_call(index, call) for call in calls]
         if turn["role"] == "assistant" and len(self._pieces) == before and isinstance(content, str):
@@ -106,6 +105,9 @@ class _Marks:
             tags = content.lstrip()
             marked["content"] = content.removesuffix(tags) + self._around(index, "") + tags
         return marked
+
+    def _marked_part(self, index: int, part: dict[str, Any]) -> dict[str, Any]:
+        return {**part, "text": self._between_tags(index, part["text"])} if is_text(part) else part
 
     def _marked_call(self, index: int, call: dict[str, Any]) -> dict[str, Any]:
         name = self._around(index, call["function"]["name"])

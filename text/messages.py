@@ -14,7 +14,7 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
 from collators.text.encoding import check_text
 
-#: A role and, unless it only calls tools, a content: a string, or a list of several text parts.
+#: A role and, unless it only calls tools, a content: a string, or a list of parts.
 Turn = dict[str, Any]
 
 REASONING = ("reasoning_content", "thinking", "reasoning")
@@ -29,7 +29,7 @@ _USUAL_ROLES = frozenset(("user", "assistant", "system"))
 _ROLE_AND_CONTENT = itemgetter("role", "content")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _MEDIA = ("image", "images", "audio", "audios", "video", "videos")
-_ONLY_TEXT = "use the model's processor, or filter these rows out; this task reads text"
+_ONLY_TEXT = 'filter these rows out; only text is read, and audio by the task "audio-chat"'
 _DEEPEST = 32
 
 
@@ -105,6 +105,10 @@ def are_plain(messages: Sequence[Any]) -> bool:
         return sum(map(len, messages)) == 2 * len(messages) and _USUAL_ROLES.issuperset(roles)
     except (LookupError, TypeError, ValueError):
         return False
+
+
+def is_text(part: Mapping[str, Any]) -> bool:
+    return bool(part["type"] == "text")
 
 
 def is_empty(turn: Turn) -> bool:

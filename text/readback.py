@@ -32,8 +32,8 @@ class ControlTokens:
     Markers that a user added, and T5's sentinels, are written on purpose and are not among them.
     """
 
-    def __init__(self, tokenizer: Tokenizer, more: Iterable[str] = ()) -> None:
-        self._template = template = str(getattr(tokenizer, "chat_template", None) or "")
+    def __init__(self, tokenizer: Tokenizer, more: Iterable[str] = (), template: str = "") -> None:
+        self._template = template = template or str(getattr(tokenizer, "chat_template", None) or "")
         named = _tokens_named(tokenizer, *_NAMED)
         added = getattr(tokenizer, "added_tokens_decoder", {}).values() if template else ()
         special = (token.content for token in added if token.special)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.wording import describe_error
 from collators.protocols import Tokenizer
-from collators.text.messages import Turn, are_plain
+from collators.text.messages import Turn, are_plain, is_text
 
 TAG = r"<[^<>\s]{1,60}>"
 # Texts are compared in these units, since two different tags often start alike.
@@ -82,7 +82,8 @@ class Template:
         self._variables = {key: each for key, each in settings.items() if key != "documents"}
         if "tools" in settings:
             self._variables["tools"] = _TOOLS
-        key = (self.source, tokenizer.bos_token, tokenizer.eos_token, repr(self._variables))
+        edges = tokenizer.bos_token, tokenizer.eos_token
+        key = (type(tokenizer), self.source, *edges, repr(self._variables))
         if (habits := _known.get(key)) is None:
             self.habits = habits = Habits()
             self._learn_forms()
@@ -120,7 +121,7 @@ class Template:
         if habits.needs_content:
             message.setdefault("content", "")
         content = message.get("content")
-        if isinstance(content, list) and not habits.takes_parts:
+        if isinstance(content, list) and not habits.takes_parts and all(map(is_text, content)):
             message["content"] = "\n".join(part["text"] for part in content)
         elif isinstance(content, str) and not habits.takes_strings:
             message["content"] = _as_parts(content)
@@ -138,13 +139,15 @@ class Template:
         habits = self.habits
         habits.takes_parts = True
         in_parts = self._probe(_user(_as_parts(_ASKED)), _assistant(_as_parts(_ANSWERED)))
-        habits.takes_parts = (
-            _ASKED in in_parts
-            and _ANSWERED in in_parts
-            and not re.search("['\"]text['\"]", in_parts)
-        )
+        if re.search("['\"]text['\"]", in_parts):  # It has printed the list.
+            in_parts = ""
         in_strings = self._probe(_user(_ASKED), _assistant(_ANSWERED))
-        habits.takes_strings = _ANSWERED in in_strings or not habits.takes_parts
+        # A speech recogniser's template may leave out either text, in whatever form it comes.
+        of_parts, of_strings = (
+            {word for word in (_ASKED, _ANSWERED) if word in each} for each in (in_parts, in_strings)
+        )
+        habits.takes_parts = bool(of_parts) and of_parts >= of_strings
+        habits.takes_strings = of_strings >= of_parts or not habits.takes_parts
         called = self._probe(_user(_ASKED), _call() | {"content": ""}, tools=_TOOLS)
         habits.takes_arguments = _ARGUMENT in called and "{'key'" not in called
         with_empty, without = (

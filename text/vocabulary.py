@@ -61,7 +61,7 @@ class Vocabulary:
         setting = partial(text_setting, config, target=target)
         opening, closing = _wrapping(encoder, target)
         start = _first(opening[0] if opening else None, tokenizer.bos_token_id)
-        end = _first(tokenizer.eos_token_id, tokenizer.sep_token_id)
+        end = _first(tokenizer.eos_token_id, getattr(tokenizer, "sep_token_id", None))
         if end is None and target:  # Generation stops at the one that the config names.
             stops = setting("eos_token_id")
             end = next(iter(stops), None) if isinstance(stops, (list, tuple)) else stops

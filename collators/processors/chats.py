@@ -64,24 +64,61 @@ def instruction_turns(draft: Draft, index: int) -> list[Turn]:
     return [*turns, {"role": "user", "content": "\n\n".join(map(check_text, parts))}]
 
 
-class RowChat:
-    """Renders the chats of one row. `name` is the column that findings are reported for."""
+def with_system(draft: Draft, text: TextInput, index: int, turns: list[Turn]) -> list[Turn]:
+    """The turns after the system prompt, if the row has a column for that."""
+    draft.set_aside(_SYSTEM)
+    for name in _SYSTEM:
+        if not (system := _filled(draft.rows[index], name)):
+            continue
+        text.control_tokens.check_one(name, index, system, draft.findings)
+        if turns[0]["role"] != "system":
+            turns = read_turns(system, "system") + turns
+        elif turns[0].get("content") != system:
+            fix = "keep one system prompt; the one among the messages is used"
+            draft.report_unused(index, name, fix)
+    return turns
 
-    def __init__(self, draft: Draft, text: TextInput, index: int, name: str) -> None:
+
+def is_learnt(turn: Turn) -> bool:
+    return turn["role"] == "assistant" and bool(turn.get("weight", 1))
+
+
+def without_last_answer(turns: list[Turn]) -> list[Turn]:
+    turns = list(turns)
+    while len(turns) > 1 and turns[-1]["role"] == "assistant":
+        del turns[-1]
+    return turns
+
+
+class RowChat:
+    """Renders the chats of one row.
+
+    Args:
+        name: The column that findings are reported for.
+        renderer: What applies the template, if not the tokenizer.
+        variables: For the template, unless the row has its own.
+    """
+
+    def __init__(
+        self,
+        draft: Draft,
+        text: TextInput,
+        index: int,
+        name: str,
+        renderer: Any = None,
+        variables: Mapping[str, Any] | None = None,
+    ) -> None:
         self._draft, self._text, self._index, self._name = draft, text, index, name
         self._row = draft.rows[index]
         draft.set_aside(_OF_A_CHAT)
-        self._template = Template(text.tokenizer, self._settings())
+        settings = {**(variables or {}), **self._settings()}
+        self._template = Template(text.tokenizer if renderer is None else renderer, settings)
 
     def answered(self, turns: list[Turn], first: int = 0) -> Dialogue:
         """The assistant's turns from `first` on are answers, unless their weight is 0."""
         whole = self._whole(turns)
         first += len(whole) - len(turns)
-        learnt = {
-            at
-            for at, turn in enumerate(whole)
-            if at >= first and turn["role"] == "assistant" and turn.get("weight", 1)
-        }
+        learnt = {at for at, turn in enumerate(whole) if at >= first and is_learnt(turn)}
         rendering = find_answers(self._template, whole)
         self._read_back(rendering, whole, learnt)
         spans = [(start, stop) for turn, start, stop in rendering.answers if turn in learnt]
@@ -89,21 +126,10 @@ class RowChat:
 
     def opened(self, turns: list[Turn]) -> str:
         """The chat without its last answer, ready for the assistant to speak."""
-        turns = list(turns)
-        while len(turns) > 1 and turns[-1]["role"] == "assistant":
-            del turns[-1]
-        return self._template.render(self._whole(turns), opened=True)
+        return self._template.render(self._whole(without_last_answer(turns)), opened=True)
 
     def _whole(self, turns: list[Turn]) -> list[Turn]:
-        for name in _SYSTEM:
-            if not (system := _filled(self._row, name)):
-                continue
-            self._text.control_tokens.check_one(name, self._index, system, self._draft.findings)
-            if turns[0]["role"] != "system":
-                turns = read_turns(system, "system") + turns
-            elif turns[0].get("content") != system:
-                fix = "keep one system prompt; the one among the messages is used"
-                self._draft.report_unused(self._index, name, fix)
+        turns = with_system(self._draft, self._text, self._index, turns)
         return self._text.abridge_row(self._draft, self._index, turns)
 
     def _settings(self) -> dict[str, Any]:

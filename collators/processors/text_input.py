@@ -116,7 +116,7 @@ class TextInput(Processor):
                 Subject.of(model, config, task),
                 vocabulary,
                 self._first_position,
-                has_cls=vocabulary.opening[:1] == (tokenizer.cls_token_id,),
+                has_cls=vocabulary.opening[:1] == (getattr(tokenizer, "cls_token_id", None),),
                 as_choices=task == "multiple-choice",
             )
         self.padding = Padding(
