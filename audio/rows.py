@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -17,6 +19,7 @@ SUFFIXES = (
     *(".aif", ".aiff", ".au", ".caf", ".sph", ".w64", ".wma", ".amr", ".mka"),
 )
 RATE_COLUMNS = ("sampling_rate", "sample_rate", "samplerate", "sr")
+_FEWEST_SAMPLES = 1_000
 _SIDES = {"a": 0, "b": 1, "left": 0, "right": 1, "l": 0, "r": 1}  # Kaldi and NIST say A and B.
 
 
@@ -30,6 +33,21 @@ def source_in(row: Mapping[Any, Any], value: Any, measure: Callable[[Source], Ex
             source = replace(source, channels=channels)
         source = _with_times(source, columns, measure)
     return source
+
+
+def looks_like_audio(value: Any) -> bool:
+    """Whether it is plainly a clip or a list of clips. A "path" or a "speech" may be neither."""
+    if isinstance(value, (str, os.PathLike)):
+        return os.fsdecode(value).lower().endswith(SUFFIXES)
+    if isinstance(value, Mapping):
+        is_held = value.get("array") is not None or bool(value.get("bytes"))
+        return is_held or looks_like_audio(str(value.get("path")))
+    if isinstance(value, (list, tuple)) and value and not isinstance(value[0], float):
+        return any(not isinstance(each, int) and looks_like_audio(each) for each in value[:2])
+    if isinstance(value, bytes) or hasattr(value, "get_all_samples"):
+        return True
+    size = len(value) if isinstance(value, list) else math.prod(getattr(value, "shape", ()))
+    return size >= _FEWEST_SAMPLES
 
 
 def unused_times(row: Mapping[Any, Any]) -> list[str]:

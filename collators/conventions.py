@@ -20,6 +20,7 @@ PATH_COLUMNS = (
     *("path", "file", "file_name", "filename", "file_path", "filepath"),
     *("audio_filepath", "audio_path", "audio_file", "wav_filename", "wav_path"),
 )
+CLIP_COLUMNS = (*AUDIO_COLUMNS, "audios", *PATH_COLUMNS)
 CHANNEL_COLUMNS = (
     *("channel", "Channel", "chan", "audio_channel"),
     *("channel_id", "channel_index", "channel_idx", "channel_selector"),

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from collators.conventions import IGNORE, LOSS_MASKS
 from collators.engine.draft import Draft
-from collators.padding.columns import read_ids
+from collators.padding.columns import majority, read_ids
 from collators.padding.ragged import Ragged
 from collators.probes.causal import shifts_labels
 from collators.probes.subject import Subject
 from collators.processors import chats
+from collators.processors.text_concerns import ANSWER_BESIDE_TEXT, BESIDE_WHAT_IS_LEARNT
 from collators.processors.text_input import TextInput, texts_in
 from collators.processors.tokens import Tokens
 from collators.text import conversations, rules
@@ -23,6 +25,8 @@ from collators.text.messages import holds_messages, read_turns
 from collators.text.readback import check_known_targets, check_spelt
 from collators.text.vocabulary import Vocabulary
 
+TEXTS = (("text",), ("content",), ("messages",), ("conversation",), ("prompt", "completion"))
+_PLAIN_TEXTS = ("text", "content")
 _NO_MARKERS = (
     'the chat template probably has no {% generation %} markers: pass the raw "messages", '
     "which need none"
@@ -102,6 +106,29 @@ def _are_equal_lists(one: list[Any], other: list[Any]) -> bool:
         return set(map(type, (*one, *other))) == {list} and one == other
     except (ValueError, RuntimeError):  # They hold arrays, or themselves.
         return False
+
+
+def read_raw(draft: Draft, text: TextInput, end: int | None) -> Tokens:
+    """Plain texts, prompts with completions, and chats, in any mixture."""
+    draft.ledger.concerns += BESIDE_WHAT_IS_LEARNT
+    return text.read_by_layout(draft, TEXTS, partial(_read_layout, text, end), chats.OTHER_CHATS)
+
+
+def _read_layout(text: TextInput, end: int | None, draft: Draft, names: Sequence[str]) -> Tokens:
+    if len(names) == 1:
+        values = [each for each in draft.values(names[0]) if each is not None]
+        if names[0] in _PLAIN_TEXTS:  # There, JSON is text like any other.
+            is_chat = majority(
+                not isinstance(each, str) and holds_messages(each) for each in values
+            )
+        else:
+            is_chat = majority(map(holds_messages, values))
+        draft.forms.note(names[0], "kind", "messages" if is_chat else "text", by_name=True)
+        if not is_chat:
+            if not text.columns:
+                draft.ledger.concerns.append(ANSWER_BESIDE_TEXT)
+            return read_plain_text(draft, text, names[0], end)
+    return read_dialogues(draft, text, names, end)
 
 
 def read_plain_text(draft: Draft, text: TextInput, name: str, end: int | None) -> Tokens:

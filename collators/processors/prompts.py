@@ -14,7 +14,6 @@ from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.processors import chats, next_tokens
 from collators.processors.aligned import apply_mask
-from collators.processors.text_columns import Usual
 from collators.processors.text_input import TextInput
 from collators.processors.tokens import Tokens
 from collators.text.encoding import check_text
@@ -28,18 +27,21 @@ def answer_start(labels: Array) -> int | None:
     return int(starts[-1]) if len(starts) else None
 
 
-def read_prompts(draft: Draft, text: TextInput, usual: Usual) -> Tokens:
+def read_prompts(draft: Draft, text: TextInput) -> Tokens:
     """The rows without their answers. A row that has none is a prompt as it is."""
     if text.is_prepared(draft):
-        tokens = _without_answers(draft, text)
+        tokens = without_answers(draft, text, text.read_ids(draft))
     else:
-        rarer = (*chats.OTHER_CHATS, ("instruction",))
-        tokens = text.read_by_layout(draft, usual, partial(_from_raw, text), rarer)
+        tokens = read_raw_prompts(draft, text)
     return text.settle(draft, tokens, wrapped=False)
 
 
-def _without_answers(draft: Draft, text: TextInput) -> Tokens:
-    tokens = text.read_ids(draft)
+def read_raw_prompts(draft: Draft, text: TextInput) -> Tokens:
+    usual, rarer = (*next_tokens.TEXTS, ("prompt",)), (*chats.OTHER_CHATS, ("instruction",))
+    return text.read_by_layout(draft, usual, partial(_from_raw, text), rarer)
+
+
+def without_answers(draft: Draft, text: TextInput, tokens: Tokens) -> Tokens:
     next_tokens.add_labels(draft, tokens, text.vocabulary)
     draft.set_aside(["position_ids", "seq_lengths"])
     if "labels" not in tokens.columns:

@@ -32,8 +32,6 @@ from collators.text.messages import holds_messages
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-_PLAIN_TEXTS = ("text", "content")
-_TEXTS = (("text",), ("content",), ("messages",), ("conversation",), ("prompt", "completion"))
 _PASS_RAW_CHATS = (
     'its "input_ids" teach the user\'s turns too: drop them, or give SFTTrainer '
     'dataset_kwargs={"skip_prepare_dataset": True}'
@@ -119,7 +117,7 @@ class CausalLMCollator(Generative[CausalLMParts]):
     def read(self, draft: Draft) -> CausalLMParts:
         draft.ledger.concerns += BESIDE_PROMPTS
         if self.with_answers:
-            return CausalLMParts(read_prompts(draft, self._text, (*_TEXTS, ("prompt",))))
+            return CausalLMParts(read_prompts(draft, self._text))
         vocabulary = self._text.vocabulary
         if self._text.is_prepared(draft):
             text = self._text.read_ids(draft)
@@ -130,8 +128,8 @@ class CausalLMCollator(Generative[CausalLMParts]):
             if self._typed.get("add_eos") and draft.checks_preparation:
                 self._check_ended(draft, text)
         else:
-            draft.ledger.concerns += BESIDE_WHAT_IS_LEARNT
-            text = self._text.read_by_layout(draft, _TEXTS, self._read_raw, OTHER_CHATS)
+            end = vocabulary.end if self._add_eos else None
+            text = next_tokens.read_raw(draft, self._text, end)
         # A corpus is often cut into blocks without regard to documents, so rows are not wrapped.
         self._text.settle(draft, text, wrapped=False, keeps_end=False)
         next_tokens.check_targets(draft, text, vocabulary)
@@ -156,22 +154,6 @@ class CausalLMCollator(Generative[CausalLMParts]):
         draft.rows = as_named_rows(draft.rows)
         return super()._read(draft)
 
-    def _read_raw(self, draft: Draft, names: Sequence[str]) -> Tokens:
-        end = self._text.vocabulary.end if self._add_eos else None
-        if len(names) == 1:
-            values = [each for each in draft.values(names[0]) if each is not None]
-            if names[0] in _PLAIN_TEXTS:  # There, JSON is text like any other.
-                is_chat = majority(
-                    not isinstance(each, str) and holds_messages(each) for each in values
-                )
-            else:
-                is_chat = majority(map(holds_messages, values))
-            draft.forms.note(names[0], "kind", "messages" if is_chat else "text", by_name=True)
-            if not is_chat:
-                if not self._text.columns:
-                    draft.ledger.concerns.append(ANSWER_BESIDE_TEXT)
-                return next_tokens.read_plain_text(draft, self._text, names[0], end)
-        return next_tokens.read_dialogues(draft, self._text, names, end)
 
     def _check_ended(self, draft: Draft, text: Tokens) -> None:
         """`add_eos` was asked for, and acts only on raw text."""

@@ -1,0 +1,1 @@
+"""Chats with audio in them, for a model that hears its prompt through placeholders."""
