@@ -18,6 +18,7 @@ from .padding import sdpa_mask as sdpa_mask
 from .padding import trim as trim
 from .padding import unpad as unpad
 from .padding.widths import Axis as Axis
+from .tasks.audio_chat import AudioChatCollator as AudioChatCollator
 from .tasks.audio_classification import AudioClassificationCollator as AudioClassificationCollator
 from .tasks.auto import AutoCollator as AutoCollator
 from .tasks.causal_lm import CausalLMCollator as CausalLMCollator

@@ -120,6 +120,11 @@ def hears_prompts(config: Config | None) -> bool:
     return writes_text and not setting(config, "is_encoder_decoder")
 
 
+def takes_plain_text(config: Config | None) -> bool:
+    """Whether transformers offers the model for plain text too, as it does Gemma and Phi-4."""
+    return model_class(None, config, "MODEL_FOR_CAUSAL_LM_MAPPING") is not None
+
+
 def writes_audio_prompts(processor: Any) -> bool:
     """Whether it puts placeholders for audio into a text."""
     has_both = tokenizer_of(processor) is not None and extractor_of(processor) is not None

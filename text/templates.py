@@ -144,7 +144,8 @@ class Template:
         in_strings = self._probe(_user(_ASKED), _assistant(_ANSWERED))
         # A speech recogniser's template may leave out either text, in whatever form it comes.
         of_parts, of_strings = (
-            {word for word in (_ASKED, _ANSWERED) if word in each} for each in (in_parts, in_strings)
+            {word for word in (_ASKED, _ANSWERED) if word in each}
+            for each in (in_parts, in_strings)
         )
         habits.takes_parts = bool(of_parts) and of_parts >= of_strings
         habits.takes_strings = of_strings >= of_parts or not habits.takes_parts

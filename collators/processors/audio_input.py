@@ -48,7 +48,7 @@ from collators.protocols import Config, config_of, extractor_of, masks_padding
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
+ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
 _MOST_PADDING = 0.8
 
 
@@ -193,7 +193,7 @@ class AudioInput(Processor):
 
     def read(self, draft: Draft) -> Clips:
         """The rows' audio. A row that is refused has an empty clip."""
-        draft.overlook(_ABOUT_AUDIO)
+        draft.overlook(ABOUT_AUDIO)
         draft.overlook(each.name for each in time_columns(tuple(draft.keys)))
         recordings: dict[int, Recording] = {}
         if (name := self._find_raw(draft)) is None:

@@ -23,9 +23,9 @@ _SPLIT = (
 _RAISE_OR_SPLIT = f"raise max_length, {_SPLIT}"
 NOTICEABLE_CUT = 0.1  # Seconds.
 # Headers count a codec's own padding too. A clip this close to the limit is decoded to be sure.
-_DOUBTFUL_SECONDS = 1.0
+DOUBTFUL_SECONDS = 1.0
 _FRAME_RATE_ERROR = 1.1  # How far the probed number of frames a second may be off.
-_PROBED_SECONDS = 60  # Before decoding, an extractor is not tried on longer clips than this.
+PROBED_SECONDS = 60  # Before decoding, an extractor is not tried on longer clips than this.
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Limits:
         return min(filter(None, limits), default=None)
 
     def before_decoding(self, longest_seconds: float) -> int | None:
-        return self.in_samples(int(min(longest_seconds, _PROBED_SECONDS) * self.frontend.rate))
+        return self.in_samples(int(min(longest_seconds, PROBED_SECONDS) * self.frontend.rate))
 
     def condemned(
         self, recordings: dict[int, Recording], limit: int | None
@@ -75,7 +75,7 @@ class Limits:
             in_frames = self.frontend.samples_in(np.array([self.axis.limit]))[0] * _FRAME_RATE_ERROR
         for row, recording in recordings.items():
             stated = round(recording.seconds * rate)
-            at_least = stated - _DOUBTFUL_SECONDS * rate
+            at_least = stated - DOUBTFUL_SECONDS * rate
             if limit is not None and at_least > limit:
                 errors[row] = self._too_long(stated, limit)
             elif at_least > in_frames:

@@ -9,6 +9,7 @@ import numpy as np
 
 from collators.audio.batches import NO_SAMPLES
 from collators.diagnostics.errors import refusal
+from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.engine.draft import Draft
 from collators.engine.steps import Step, bind, is_stretching, mildest
@@ -18,15 +19,11 @@ from collators.padding.ragged import Ragged
 from collators.processors.audio_limits import Limits
 
 
-class Shaper:
-    def __init__(self, steps: Sequence[Step], crop_seconds: float | None, limits: Limits) -> None:
-        self._steps, self._limits = steps, limits
-        #: In samples.
-        self.crop = _crop_samples(crop_seconds, limits.frontend.rate)
+class Augmenter:
+    """Applies the user's steps. A clip that they would make too long is not stretched."""
 
-    @property
-    def longest_kept(self) -> float:
-        return min(self._limits.longest_kept, self.crop or np.inf)
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
 
     def augments(self, draft: Draft) -> bool:
         if draft.call.foresees_training:
@@ -36,16 +33,8 @@ class Shaper:
     def needs_samples(self, draft: Draft) -> bool:
         return bool(self._steps) and (draft.training or draft.call.foresees_training)
 
-    def shape(self, clips: Ragged, draft: Draft) -> tuple[Ragged, Array]:
-        """The clips, and how many samples were cut from each."""
-        if self.augments(draft):
-            clips = self._augmented(clips, draft)
-        shaped = clips if self.crop is None else _cropped(clips, self.crop, draft)
-        shaped = self._limits.fit_clips(shaped, draft.findings)
-        return shaped, clips.lengths - shaped.lengths
-
-    def _augmented(self, clips: Ragged, draft: Draft) -> Ragged:
-        findings, rows = draft.findings, [NO_SAMPLES] * len(clips)
+    def augmented(self, clips: Ragged, draft: Draft, findings: Findings) -> Ragged:
+        rows = [NO_SAMPLES] * len(clips)
         steps = bind(self._steps, draft) if draft.training else mildest(self._steps)
         for index in clips.sound(findings, clips.lengths):
             with findings.blaming(clips.name, index):
@@ -56,14 +45,37 @@ class Shaper:
         return Ragged.of(clips.name, [on_host(row) for row in column.rows])
 
     def _is_too_long(self, clip: Array) -> bool:
-        limit = self._limits.in_samples(len(clip))
-        return self.crop is None and limit is not None and len(clip) > limit
+        raise NotImplementedError
 
     def _mild_steps(self, draft: Draft) -> list[Step]:
         steps = []
         for step in self._steps:
             steps += mildest([step]) if is_stretching(step) else bind([step], draft)
         return steps
+
+
+class Shaper(Augmenter):
+    def __init__(self, steps: Sequence[Step], crop_seconds: float | None, limits: Limits) -> None:
+        super().__init__(steps)
+        self._limits = limits
+        #: In samples.
+        self.crop = _crop_samples(crop_seconds, limits.frontend.rate)
+
+    @property
+    def longest_kept(self) -> float:
+        return min(self._limits.longest_kept, self.crop or np.inf)
+
+    def shape(self, clips: Ragged, draft: Draft) -> tuple[Ragged, Array]:
+        """The clips, and how many samples were cut from each."""
+        if self.augments(draft):
+            clips = self.augmented(clips, draft, draft.findings)
+        shaped = clips if self.crop is None else _cropped(clips, self.crop, draft)
+        shaped = self._limits.fit_clips(shaped, draft.findings)
+        return shaped, clips.lengths - shaped.lengths
+
+    def _is_too_long(self, clip: Array) -> bool:
+        limit = self._limits.in_samples(len(clip))
+        return self.crop is None and limit is not None and len(clip) > limit
 
 
 def _through(steps: Sequence[Step], samples: Array) -> Array:

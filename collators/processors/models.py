@@ -11,10 +11,17 @@ from collators.audio.probe import Output
 from collators.diagnostics.errors import refusal
 from collators.probes.frames import measured_geometry
 from collators.probes.subject import Subject
-from collators.protocols import Config, model_and_config, model_class, setting, text_setting
+from collators.protocols import (
+    Config,
+    hears_prompts,
+    model_and_config,
+    model_class,
+    placeholder_in,
+    setting,
+    takes_plain_text,
+    writes_audio_prompts,
+)
 from collators.text.shifting import Shift
-
-_PLACEHOLDERS = ("audio_token_id", "audio_token_index")
 
 
 def inputs_of(model: Any, config: Config | None) -> tuple[str, ...] | None:
@@ -52,15 +59,29 @@ def shift_of(model: Any, config: Config | None) -> Shift | None:
     return None if start is None else Shift(start, pad)
 
 
-def check_takes_no_prompt(config: Config | None, processor: Any = None) -> None:
-    """Refuse a decoder that hears its audio through placeholders among its tokens."""
-    if setting(config, "is_encoder_decoder"):
+def check_is_served(config: Config | None) -> None:
+    """Refuse a speech model that is listed with those of a task, and takes another batch."""
+    if hears_prompts(config):
         return
     is_for_speech = model_class(None, config, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING") is not None
-    has_placeholder = any(text_setting(config, name) is not None for name in _PLACEHOLDERS)
-    if is_for_speech or has_placeholder or getattr(processor, "audio_token", None):
-        found = type(processor if config is None else config).__name__
-        raise refusal("unsupported-model", f"found {found}")
+    if setting(config, "is_encoder_decoder"):
+        # One that speaks takes text, and is still listed with those that listen.
+        is_other = is_for_speech and "input_ids" in (inputs_of(None, config) or ())
+    else:
+        is_other = is_for_speech or (
+            placeholder_in(config) is not None and not takes_plain_text(config)
+        )
+    if is_other:
+        raise refusal("unsupported-model", f"found {type(config).__name__}")
+
+
+def check_takes_no_prompt(config: Config | None, processor: Any = None) -> None:
+    """Refuse a decoder that hears its audio through placeholders among its tokens."""
+    check_is_served(config)
+    is_told = config is not None and setting(config, "is_encoder_decoder")
+    if hears_prompts(config) or (writes_audio_prompts(processor) and not is_told):
+        detail = f"found {type(processor if config is None else config).__name__}"
+        raise refusal("unsupported-model", detail, fix="use AudioChatCollator")
 
 
 def geometry_of(given: Any, features: Output, task: str | None) -> Geometry:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from collators.detection import AUDIO_TASKS, stated_task
-from collators.diagnostics.errors import check_choice, refusal
+from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
 from collators.processors.models import check_takes_no_prompt
-from collators.protocols import base_model, extractor_of, model_and_config
+from collators.protocols import (
+    base_model,
+    extractor_of,
+    hears_prompts,
+    model_and_config,
+    takes_plain_text,
+)
+from collators.tasks.audio_chat import AudioChatCollator
 from collators.tasks.audio_classification import AudioClassificationCollator
 from collators.tasks.causal_lm import CausalLMCollator
 from collators.tasks.classification import ClassificationCollator
@@ -29,6 +38,7 @@ TASKS: dict[str, type[Collator]] = {
     "ctc": CTCCollator,
     "speech-seq2seq": SpeechSeq2SeqCollator,
     "audio-classification": AudioClassificationCollator,
+    "audio-chat": AudioChatCollator,
     "classification": ClassificationCollator,
     "token-classification": TokenClassificationCollator,
     "question-answering": QuestionAnsweringCollator,
@@ -56,9 +66,13 @@ class AutoCollator:
         hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
         config = _load("AutoConfig", name, hub)
         trained_for = stated_task(config=config)
+        if task is None and _hears(trained_for, config):
+            return _for_listener(
+                lambda chosen: _load(_loader_for(chosen), name, hub), config, options
+            )
         _check_served(task or trained_for, config)
         task = _settled(task, trained_for, str(name), options)
-        if task != trained_for:
+        if task not in (trained_for, "audio-chat"):
             # The head will be a new one, so the old one's classes say nothing.
             config.id2label = {0: "LABEL_0", 1: "LABEL_1"}
             config.architectures = config.problem_type = None
@@ -72,15 +86,35 @@ class AutoCollator:
         """
         inner = base_model(model)
         trained_for = stated_task(*model_and_config(inner, None))
-        _check_served(task or trained_for, getattr(inner, "config", None))
+        config = getattr(inner, "config", None)
+        if task is None and _hears(trained_for, config):
+            return _for_listener(lambda chosen: processor, config, options | {"model": model})
+        _check_served(task or trained_for, config)
         task = _settled(task, trained_for, type(inner).__name__, options)
         if task in AUDIO_TASKS:
             return _build(task, processor, inner, options)
         return _build(task, processor, None, options | {"model": model})
 
 
+def _hears(trained_for: str | None, config: Any) -> bool:
+    """transformers lists a model that hears its prompt under any of these tasks, or under none."""
+    return trained_for in (None, "seq2seq", "speech-seq2seq", "causal-lm") and hears_prompts(config)
+
+
+def _for_listener(
+    processor_for: Callable[[str], Any], config: Any, options: dict[str, Any]
+) -> Collator:
+    """Gemma and Phi-4 are tuned on text alone too, with a tokenizer or that task's options."""
+    try:
+        return _build("audio-chat", processor_for("audio-chat"), config, options)
+    except (CollationError, ImportError, TypeError):
+        if takes_plain_text(config):
+            with suppress(CollationError, TypeError):
+                return _build("causal-lm", processor_for("causal-lm"), config, options)
+        raise
+
+
 def _check_served(task: str | None, config: Any) -> None:
-    """transformers lists models that hear a prompt under either task, or under none."""
     if task in (None, "seq2seq", "speech-seq2seq"):
         check_takes_no_prompt(config)
 
@@ -98,7 +132,7 @@ def _settled(task: str | None, trained_for: str | None, name: str, options: dict
 def _loader_for(task: str) -> str:
     if task == "audio-classification":
         return "AutoFeatureExtractor"
-    return "AutoProcessor" if task in AUDIO_TASKS else "AutoTokenizer"
+    return "AutoProcessor" if task in (*AUDIO_TASKS, "audio-chat") else "AutoTokenizer"
 
 
 def _load(loader: str, name: str | os.PathLike[str], hub: dict[str, Any]) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,17 +9,13 @@ from collators.conventions import IGNORE, UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.padding.columns import majority
 from collators.probes.subject import Subject
 from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
-from collators.processors.chats import OTHER_CHATS
 from collators.processors.padding_free import Seams, flatten, read_boundaries, verify
 from collators.processors.prompts import read_prompts
 from collators.processors.text_concerns import (
-    ANSWER_BESIDE_TEXT,
     BESIDE_PROMPTS,
-    BESIDE_WHAT_IS_LEARNT,
 )
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
@@ -153,7 +148,6 @@ class CausalLMCollator(Generative[CausalLMParts]):
     def _read(self, draft: Draft) -> CausalLMParts:
         draft.rows = as_named_rows(draft.rows)
         return super()._read(draft)
-
 
     def _check_ended(self, draft: Draft, text: Tokens) -> None:
         """`add_eos` was asked for, and acts only on raw text."""

@@ -136,7 +136,9 @@ class Gauge:
         """Whether it makes a difference what comes just after so many samples."""
         tail = round(_TAIL * self._rate)
         clip = noise(samples + tail)
-        changed = np.concatenate([clip[:samples], np.cos(np.arange(tail, dtype=np.float32) / 5) / 2])
+        changed = np.concatenate(
+            [clip[:samples], np.cos(np.arange(tail, dtype=np.float32) / 5) / 2]
+        )
         try:
             one, other = self._write(clip).features, self._write(changed).features
         except ValueError:  # It refuses such a clip.

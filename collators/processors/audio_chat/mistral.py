@@ -78,7 +78,9 @@ class MistralWriter:
     def _ids(self, turns: list[Turn]) -> Array:
         if any("tool_calls" in turn or turn["role"] == "tool" for turn in turns):
             fix = 'filter these rows out, or pass "input_ids" with "labels"'
-            raise refusal("not-text", "tool calls need a Jinja template, and there is none", fix=fix)
+            raise refusal(
+                "not-text", "tool calls need a Jinja template, and there is none", fix=fix
+            )
         apply = self._text.tokenizer.apply_chat_template
         output, is_extended = self._accepted(apply, turns, self._stand_in)
         ids = self._collapsed(output["input_ids"])

@@ -78,6 +78,13 @@ class ChatReader:
         meant = [name for name in names if "audio" in name or looks_like_audio(row[name])]
         return next((name for name in meant if clips_in(row, name)), next(iter(meant), None))
 
+    def is_plain_text(self, row: Row) -> bool:
+        """Whether nothing about the row, or about the options, suggests audio or a chat."""
+        if self.audio_column or self.prompt or self.audio_name(row):
+            return False
+        names = (*CHATS, *PROMPTS, *self.text.columns)
+        return not any(holds_messages(row.get(name)) for name in names)
+
     def layouts(self, draft: Draft, needs_answers: bool) -> dict[Layout, list[int]]:
         """The rows, by the column of their messages or their answer."""
         if named := self.text.columns:
@@ -150,7 +157,9 @@ class ChatReader:
         """Whether it is one clip, and the prompt does not say where that goes."""
         if len(clips) != 1 or holds_messages(prompt):
             return False
-        return prompt is None or not any(at in check_text(prompt) for at in (_TAG, self.placeholder))
+        return prompt is None or not any(
+            at in check_text(prompt) for at in (_TAG, self.placeholder)
+        )
 
     def _request_for(self, draft: Draft, row: Row, prompt: str | None) -> Request:
         draft.set_aside(("language",))
@@ -182,10 +191,14 @@ class ChatReader:
         elif clips and not places:
             turns, places = _opened_with(turns, len(clips)), [Slot(None, {})] * len(clips)
         if len(places) != len(clips):
-            detail = f"it has {count(len(clips), 'clip')}, and {count(len(places), 'place')} for one"
+            detail = (
+                f"it has {count(len(clips), 'clip')}, and {count(len(places), 'place')} for one"
+            )
             fix = "give each audio part or tag one clip; name their column with audio_column="
             raise refusal("placeholder-mismatch", detail, fix=fix)
-        return turns, [place._replace(audio=clip) for place, clip in zip(places, clips, strict=True)]
+        return turns, [
+            place._replace(audio=clip) for place, clip in zip(places, clips, strict=True)
+        ]
 
 
 def _read_answer(value: Any) -> tuple[list[Turn], list[Slot]]:

@@ -118,7 +118,9 @@ class TemplatedWriter:
         ids = output.pop("input_ids")[0]
         return Written(ids, {key: output.pop(key)[0] for key in self._types}, output)
 
-    def _process(self, text: str, clips: Sequence[Array], goes_on: bool = False) -> dict[str, Array]:
+    def _process(
+        self, text: str, clips: Sequence[Array], goes_on: bool = False
+    ) -> dict[str, Array]:
         # Given flat, these options would reach the extractor too, and cut the audio.
         for_text = {"padding": False, "truncation": False}
         if goes_on or text.startswith(self._text.tokenizer.bos_token or "\0"):

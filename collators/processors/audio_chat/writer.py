@@ -13,6 +13,7 @@ import numpy as np
 
 from collators.engine.draft import Draft
 from collators.padding.arrays import Array, is_tensor, on_host
+from collators.padding.limits import check_size
 from collators.processors.audio_chat.requests import Request
 from collators.processors.audio_chat.rows import Chat
 
@@ -67,7 +68,9 @@ def joined(entries: Sequence[Array]) -> Array:
     if len(entries) == 1:
         return entries[0]
     widths = np.max([each.shape[1:] for each in entries], axis=0).astype(int).tolist()
-    whole = np.zeros((sum(map(len, entries)), *widths), entries[0].dtype)
+    shape = (sum(map(len, entries)), *widths)
+    check_size(shape, entries[0].itemsize)
+    whole = np.zeros(shape, entries[0].dtype)
     start = 0
     for each in entries:
         whole[(slice(start, start + len(each)), *map(slice, each.shape[1:]))] = each
