@@ -12,7 +12,16 @@ from collators.conventions import IGNORE, TASK_TABLES
 from collators.diagnostics.findings import Findings
 from collators.padding.columns import majority, read_column
 from collators.padding.ragged import Ragged
-from collators.protocols import Config, base_model, extractor_of, setting, tokenizer_of
+from collators.protocols import (
+    Config,
+    base_model,
+    config_of,
+    extractor_of,
+    hears_prompts,
+    setting,
+    tokenizer_of,
+    writes_audio_prompts,
+)
 
 # What the name of a collator, or of a model that no table has, says. The first match counts.
 _IN_NAMES = {
@@ -39,6 +48,12 @@ def stated_task(model: Any = None, config: Config | None = None) -> str | None:
     return next(filter(None, map(_listed_task, _architectures(model, config))), None)
 
 
+def is_for_audio_chat(model: Any, config: Config | None) -> bool:
+    """transformers lists a model that hears its prompt under any of these tasks, or under none."""
+    listed = (None, "seq2seq", "speech-seq2seq", "causal-lm")
+    return hears_prompts(config) and stated_task(model, config) in listed
+
+
 def likely_task(
     *,
     model: Any = None,
@@ -60,9 +75,16 @@ def likely_task(
     return None
 
 
+def is_audio_chat(task: str | None, processor: Any) -> bool:
+    """To the rules, a model that hears its prompt is a causal one. Its processor sets it apart."""
+    return task == "causal-lm" and writes_audio_prompts(processor)
+
+
 def _clues(
     model: Any, config: Config | None, processor: Any, collator: Any, rows: Sequence[Any]
 ) -> Iterator[Clue]:
+    if _hears_prompts(model, config, processor):
+        yield ["causal-lm"]
     tokenizer = tokenizer_of(processor)
     mappings = [row for row in rows[:_ROWS_READ] if isinstance(row, Mapping)]
     ids = _column(mappings, "input_ids")
@@ -82,6 +104,11 @@ def _clues(
         yield from _audio_clues(labels, tokenizer, config)
     elif mappings:
         yield from _text_clues(mappings, ids, labels, tokenizer, config)
+
+
+def _hears_prompts(model: Any, config: Config | None, processor: Any) -> bool:
+    config = config or config_of(model)
+    return writes_audio_prompts(processor) if config is None else is_for_audio_chat(model, config)
 
 
 def _audio_clues(labels: Ragged | None, tokenizer: Any, config: Config | None) -> Iterator[Clue]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collators.conventions import is_missing
+from collators.conventions import is_missing, is_missing_or_empty
 from collators.diagnostics.errors import refusal
 from collators.text.messages import Turn, from_json, holds_messages, is_text, read_turns
 
@@ -48,8 +48,8 @@ def read_marked_turns(value: Any, role_of_text: str | None = None) -> tuple[list
 
 def clips_in(holder: Mapping[Any, Any], name: str) -> list[Any]:
     """What a row or a message has under a name, be it one clip, several or none."""
-    value = holder.get(name)
-    if is_missing(value) or (isinstance(value, str) and not value):
+    value: Any = holder.get(name)
+    if is_missing_or_empty(value):
         return []
     is_list = isinstance(value, (list, tuple)) or getattr(value, "dtype", None) == np.dtype(object)
     if not is_list:

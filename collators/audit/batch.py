@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from collators.audit.any_batch import AUDIO_KEYS, AnyBatch
+from collators.audit.heard import audio_keys, check_heard
 from collators.audit.unpadding import Unpadding, audio_mask_key
 from collators.conventions import MODEL_INPUTS
-from collators.detection import likely_task
+from collators.detection import is_audio_chat, likely_task
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import CollationError, refusal, without_warnings
 from collators.diagnostics.findings import Findings
@@ -24,7 +26,14 @@ from collators.engine.task import Task
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import commonest, first_non_finite
 from collators.padding.padded import Padded
-from collators.protocols import model_and_config
+from collators.processors.audio_chat.gauge import Gauge
+from collators.processors.audio_chat.input import AudioChatInput
+from collators.protocols import (
+    hears_prompts,
+    model_and_config,
+    placeholder_in,
+    writes_audio_prompts,
+)
 from collators.tasks.auto import TASKS
 
 # By what they are for, each with what was found wrong in its set-up.
@@ -84,9 +93,15 @@ class BatchCheck:
 
     def __call__(self, given: Mapping[str, Any]) -> Findings:
         batch, findings = as_model_gets_it(given), Findings()
+        whole, (placeholder, gauge) = batch, self._hearing
+        if is_heard := placeholder is not None and "input_ids" in batch:
+            apart = audio_keys(whole, gauge)
+            batch = {key: value for key, value in whole.items() if key not in apart}
         arrays = _columns_of(batch, findings)
         if not _is_readable(batch, arrays, findings):
             return findings
+        if placeholder is not None and is_heard and np.ndim(arrays.get("input_ids", ())) == 2:
+            check_heard(whole, arrays, placeholder, gauge, findings)
         if self._given is None:  # A collator's own rules know where it pads with infinity.
             _check_finite(arrays, findings)
         model, config = model_and_config(None, self._config)
@@ -110,13 +125,26 @@ class BatchCheck:
             ignored |= {"no-tokens", "left-padding-encoder", "left-padding-needed"}
         return findings.without(ignored)
 
+    @cached_property
+    def _hearing(self) -> tuple[int | None, Gauge | None]:
+        """For a model that hears its prompt: its placeholder, and what its processor makes."""
+        listener = self._given
+        if listener is None and writes_audio_prompts(self._processor):
+            listener = self._collator_for("causal-lm", {}, Findings())
+        for each in listener.held_processors if listener else ():
+            if isinstance(each, AudioChatInput):
+                return each.placeholder, each.gauge
+        config = model_and_config(None, self._config)[1]
+        return placeholder_in(config) if hears_prompts(config) else None, None
+
     def _collator_for(
         self, task: str | None, arrays: Mapping[str, Any], findings: Findings
     ) -> Collator:
         mask = arrays.get("attention_mask")
         is_left_padded = mask is not None and mask.ndim == 2 and not mask[:, 0].all()
         side = "left" if is_left_padded else "right"
-        if (key := (task, side, *arrays)) not in self._built:
+        keys = () if is_audio_chat(task, self._processor) else arrays
+        if (key := (task, side, *keys)) not in self._built:
             misfits = Findings()
             with without_warnings():
                 built = _build(task, side, arrays, self._processor, self._config, misfits)
@@ -136,7 +164,7 @@ def _check_finite(arrays: Mapping[str, Any], findings: Findings) -> None:
 
 def _not_faults(task: str | None, arrays: Mapping[str, Any]) -> list[str]:
     """Warnings that hold for rows on their way into a collator, but not for this batch."""
-    codes = ["labels-not-found"]
+    codes = ["labels-not-found", "model-hears-audio"]
     if "labels" not in arrays and "completion_mask" not in arrays:
         codes.append("nothing-to-learn")  # It is for inference.
     if task == "masked-lm":
@@ -155,8 +183,9 @@ def _build(
     """Ours for the batch's task, if that reads all its inputs and can be built."""
     has_both = "input_ids" in arrays and any(key in arrays for key in AUDIO_KEYS)
     has_input = any(key in arrays for key in MODEL_INPUTS)
-    if task is not None and has_input and not has_both:
-        build: Any = TASKS[task]
+    is_heard = is_audio_chat(task, processor)
+    if task is not None and (is_heard or (has_input and not has_both)):
+        build: Any = TASKS["audio-chat" if is_heard else task]
         with suppress(CollationError):
             return build(processor, config, padding_side=side)  # type: ignore[no-any-return]
     try:

@@ -174,7 +174,7 @@ def _without_explained(collator: Any, found: Setting) -> tuple[Any, Setting]:
 def _chunk_rows(collator: Collator | None) -> int:
     if collator is None or collator.tokenizer is None:
         return 64
-    return 16 if collator.sampling_rate else 512
+    return 16 if collator.sampling_rate or collator.held_processors[0].decoding_rate else 512
 
 
 def blame_dataset(error: Exception, findings: Findings, row: int, fix: str = "") -> None:

@@ -22,7 +22,7 @@ from collators.audit.rates import check_resampling
 from collators.audit.sources import Setting
 from collators.audit.trial import Attempt, attempt, failure, find_by_trial
 from collators.conventions import IGNORE, MODEL_INPUTS
-from collators.detection import likely_task
+from collators.detection import is_audio_chat, likely_task
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import describe_error, where_raised
@@ -69,7 +69,8 @@ class Foreign:
             self._counterparts[task] = Collator(**options)
             with suppress(CollationError):
                 if task is not None:
-                    self._counterparts[task] = TASKS[task](processor, given, **options)
+                    build = TASKS["audio-chat" if is_audio_chat(task, processor) else task]
+                    self._counterparts[task] = build(processor, given, **options)
         return self._counterparts[task]
 
     def examine(self, ours: Collator, rows: list[Any], tried: Attempt, only_causes: bool) -> Draft:

@@ -10,11 +10,11 @@ from typing import Any
 
 from collators.audio.rows import SUFFIXES
 from collators.audio.sources import is_local
-from collators.conventions import AUDIO_COLUMNS, PATH_COLUMNS
+from collators.conventions import CLIP_COLUMNS
 from collators.data.arrow_rows import ArrowRows
 from collators.data.fetching import RowSequence, fetch
 
-_COLUMNS = (*AUDIO_COLUMNS, *PATH_COLUMNS)
+_IN_PARTS = ("audio", "audios", "audio_url", "input_audio")
 
 
 class Manifest(RowSequence):
@@ -73,15 +73,29 @@ class Manifest(RowSequence):
     def _resolved(self, row: Any) -> Any:
         if type(row) is not dict or not self._folders:
             return row
-        resolved = {key: self._audio(row[key]) for key in _COLUMNS if key in row}
+        resolved = {key: self._audio(row[key]) for key in CLIP_COLUMNS if key in row}
         for key, value in row.items():
             # Under another name, it is a path only if the file is there.
             is_named = isinstance(value, str) and value[-6:].lower().endswith(SUFFIXES)
             if is_named and key not in resolved and os.path.isfile(path := self._audio(value)):
                 resolved[key] = path
+            elif isinstance(value, list) and key not in resolved:
+                resolved[key] = self._in_messages(value)
         return row | resolved
 
+    def _in_messages(self, value: Any, holds_audio: bool = False) -> Any:
+        """Messages, with the paths in their audio parts resolved. Their texts stay as they are."""
+        if isinstance(value, list) and value and (holds_audio or isinstance(value[0], dict)):
+            return [self._in_messages(each, holds_audio) for each in value]
+        if not isinstance(value, dict):
+            return self._audio(value) if holds_audio else value
+        is_audio = holds_audio or value.get("type") in _IN_PARTS
+        keys = (*_IN_PARTS, "path", "url", "value") if is_audio else _IN_PARTS
+        return {key: self._in_messages(each, key in keys) for key, each in value.items()}
+
     def _audio(self, value: Any) -> Any:
+        if isinstance(value, list) and value and isinstance(value[0], (str, Mapping)):
+            return list(map(self._audio, value))
         if isinstance(value, Mapping) and value.get("bytes") is None and value.get("array") is None:
             return {**value, "path": self._audio(value["path"])} if "path" in value else value
         if not (isinstance(value, str) and value.strip() and is_local(value)):
@@ -100,6 +114,8 @@ def _relative(written: Any, resolved: Any, folder: Path) -> Any:
         return written
     if isinstance(written, Mapping):
         return {key: _relative(value, resolved[key], folder) for key, value in written.items()}
+    if isinstance(written, list):
+        return [_relative(*pair, folder) for pair in zip(written, resolved, strict=True)]
     if os.path.isabs(written.strip()):
         return resolved
     # With links followed, since ".." leads out of the real folder.

@@ -26,6 +26,7 @@ class Concern(NamedTuple):
     is_named: Callable[[Any], bool]
     matters: Callable[[Any, Mapping[Any, Any]], bool]
     fix: str
+    code: str = "column-unused"
 
 
 class Ledger:
@@ -49,6 +50,12 @@ class Ledger:
         left = [key for key in keys if key not in self.used]
         return [key for key in left if key not in self.harmless and key not in NAMING_COLUMNS]
 
+    def report_naming(self, rows: Sequence[Row], keys: Iterable[Any], findings: Findings) -> None:
+        """A column that names its row is usually no more than that, but may be an input too."""
+        for name in keys if self.concerns else ():
+            if name in NAMING_COLUMNS and name not in self.used:
+                self._report_column(name, rows, findings)
+
     def report(self, rows: Sequence[Row], unused: Sequence[Any], findings: Findings) -> None:
         reported = [name for name in unused if self._report_column(name, rows, findings)]
         if self.labels_sought and (left := [name for name in unused if name not in reported]):
@@ -63,9 +70,7 @@ class Ledger:
                 continue
             read = {key: row[key] for key in self.used if key in row}
             if concern := next((each for each in concerns if each.matters(value, read)), None):
-                findings.add(
-                    "column-unused", str(name), index, f"found {brief(value)}", concern.fix
-                )
+                findings.add(concern.code, str(name), index, f"found {brief(value)}", concern.fix)
                 is_reported = True
         return is_reported
 

@@ -283,8 +283,11 @@ class Draft:
             if name not in ledger.used:
                 detail = f'{option} names "{name}", which this task has no place for'
                 raise refusal("bad-option", detail, fix="join the columns that belong together")
-        if not self.is_finished and (unused := self.unused()):
+        if self.is_finished:
+            return
+        if unused := self.unused():
             ledger.report(self.rows, unused, self.findings)
+        ledger.report_naming(self.rows, self.keys.keys() - self.keep, self.findings)
 
     @contextmanager
     def split(self, entries: list[Any], owners: list[int]) -> Iterator[Draft]:

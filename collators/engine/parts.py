@@ -28,6 +28,11 @@ class Processor:
     sampling_rate: int | None = None
 
     @property
+    def decoding_rate(self) -> int | None:
+        """The rate that it decodes audio to, whatever its lengths count."""
+        return self.sampling_rate
+
+    @property
     def length_axis(self) -> Axis:
         """How the lengths that it measures are rounded up."""
         return self.axis

@@ -43,7 +43,7 @@ from collators.processors.audio_shaping import Shaper
 from collators.processors.clips import Clips
 from collators.processors.models import geometry_of
 from collators.processors.setup import extractor_misfit, needs_mask
-from collators.protocols import Config, config_of, extractor_of, masks_padding
+from collators.protocols import Config, config_of, extractor_of, hears_prompts, masks_padding
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -111,6 +111,7 @@ class AudioInput(Processor):
         self.sampling_rate = frontend.rate
         self.is_for_masked_model = masks_padding(config)
         self._misfit = extractor_misfit(frontend.main, frontend.rate, config_of(config))
+        self._lacks_prompt = task is not None and hears_prompts(config_of(config))
         if frontend.main.time is not None and needs_mask(config_of(config)):
             frontend.add_mask()
         if self.is_for_masked_model:
@@ -190,6 +191,8 @@ class AudioInput(Processor):
     def check_setup(self, findings: Findings) -> None:
         if self._misfit:
             findings.add("setup-mismatch", None, None, self._misfit)
+        if self._lacks_prompt:
+            findings.add("model-hears-audio", None, None, "it has a placeholder for audio")
 
     def read(self, draft: Draft) -> Clips:
         """The rows' audio. A row that is refused has an empty clip."""

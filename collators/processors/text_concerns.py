@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from collators.conventions import IGNORE, words_of
+from collators.audio.rows import looks_like_audio
+from collators.conventions import CLIP_COLUMNS, IGNORE, MODEL_INPUTS, words_of
 from collators.engine.accounting import Concern, holds_anything
 from collators.padding.arrays import as_list
 from collators.text.readback import letters_of, strings_in
@@ -96,6 +97,14 @@ def _is_new_prose(value: Any, read: Mapping[Any, Any]) -> bool:
     return 2 * len(plain) >= len(words) and is_new_text(value, read)
 
 
+def _could_be_audio(name: Any) -> bool:
+    return name in CLIP_COLUMNS or name in MODEL_INPUTS or "audio" in words_of(name)
+
+
+def _is_audio(value: Any, read: Mapping[Any, Any]) -> bool:
+    return looks_like_audio(value)
+
+
 def _is_a_bad_example(value: Any, read: Mapping[Any, Any]) -> bool:
     return value is False and "completion" in read
 
@@ -147,4 +156,15 @@ BESIDE_IDS = (
         holds_anything,
         "use the collator that these rows were prepared for, or work it into their labels",
     ),
+)
+AUDIO_BESIDE_TEXT = Concern(
+    _could_be_audio,
+    _is_audio,
+    "this task reads text: use one for audio, or name the text with text_column= to train on it",
+)
+AUDIO_FOR_THE_MODEL = Concern(
+    _could_be_audio,
+    _is_audio,
+    "use AudioChatCollator; to train on text alone, remove the column",
+    "audio-lost",
 )

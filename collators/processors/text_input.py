@@ -25,12 +25,19 @@ from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.models import inputs_of
 from collators.processors.setup import check_tokenizer
 from collators.processors.text_columns import Usual, rows_by_layout
-from collators.processors.text_concerns import BESIDE_FOUND_TEXT, BESIDE_IDS, beside_named
+from collators.processors.text_concerns import (
+    AUDIO_BESIDE_TEXT,
+    AUDIO_FOR_THE_MODEL,
+    BESIDE_FOUND_TEXT,
+    BESIDE_IDS,
+    beside_named,
+)
 from collators.processors.tokens import Padding, Tokens, interleave, special_run
 from collators.protocols import (
     Config,
     Tokenizer,
     base_model,
+    hears_prompts,
     model_and_config,
     setting,
     tokenizer_of,
@@ -101,6 +108,10 @@ class TextInput(Processor):
         generation = getattr(base_model(model), "generation_config", None)
         self._stops = setting(generation, "eos_token_id")
         self.control_tokens = ControlTokens(tokenizer)
+        self._is_deaf = task is not None and hears_prompts(config)
+        self._about_audio = [AUDIO_FOR_THE_MODEL] if self._is_deaf else []
+        if task is not None and not self.columns:
+            self._about_audio.append(AUDIO_BESIDE_TEXT)
         takes = inputs_of(model, config) or (*tokenizer.model_input_names, "position_ids")
         #: What else the model takes, and prepared rows may bring.
         self.model_inputs = tuple(name for name in takes if name not in _OUR_KEYS)
@@ -129,6 +140,8 @@ class TextInput(Processor):
 
     def check_setup(self, findings: Findings) -> None:
         check_tokenizer(self.encoder, self.vocabulary, self._config, findings, target=False)
+        if self._is_deaf:
+            findings.add("model-hears-audio", None, None, f"found {type(self._config).__name__}")
 
     def read(self, draft: Draft, usual: Usual = (("text",),)) -> Tokens:
         """The rows' tokens. Without `text_column`, raw text is looked for under `usual` names."""
@@ -276,6 +289,7 @@ class TextInput(Processor):
         """
         findings, vocabulary = draft.findings, self.vocabulary
         draft.overlook(_ABOUT_TEXT)
+        draft.ledger.concerns[:0] = self._about_audio
         rules.check_not_empty(tokens.ids, findings)
         rules.check_range(tokens.ids, vocabulary.size, findings)
         is_prepared = tokens.name == "input_ids"

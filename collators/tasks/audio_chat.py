@@ -152,5 +152,6 @@ class AudioChatCollator(Generative[AudioChatParts]):
             return prompts.without_answers(draft, text, tokens), features
         read_boundaries(draft, tokens, False)
         next_tokens.add_labels(draft, tokens, text.vocabulary)
-        placeholders.keep_out_of_loss(draft, tokens, placeholder)
+        if not draft.is_finished:
+            placeholders.keep_out_of_loss(draft, tokens, placeholder)
         return tokens, features

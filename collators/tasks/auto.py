@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from collators.detection import AUDIO_TASKS, stated_task
+from collators.detection import AUDIO_TASKS, is_for_audio_chat, stated_task
 from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
@@ -15,7 +15,6 @@ from collators.processors.models import check_takes_no_prompt
 from collators.protocols import (
     base_model,
     extractor_of,
-    hears_prompts,
     model_and_config,
     takes_plain_text,
 )
@@ -66,7 +65,7 @@ class AutoCollator:
         hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
         config = _load("AutoConfig", name, hub)
         trained_for = stated_task(config=config)
-        if task is None and _hears(trained_for, config):
+        if task is None and is_for_audio_chat(None, config):
             return _for_listener(
                 lambda chosen: _load(_loader_for(chosen), name, hub), config, options
             )
@@ -87,18 +86,13 @@ class AutoCollator:
         inner = base_model(model)
         trained_for = stated_task(*model_and_config(inner, None))
         config = getattr(inner, "config", None)
-        if task is None and _hears(trained_for, config):
+        if task is None and is_for_audio_chat(*model_and_config(inner, None)):
             return _for_listener(lambda chosen: processor, config, options | {"model": model})
         _check_served(task or trained_for, config)
         task = _settled(task, trained_for, type(inner).__name__, options)
         if task in AUDIO_TASKS:
             return _build(task, processor, inner, options)
         return _build(task, processor, None, options | {"model": model})
-
-
-def _hears(trained_for: str | None, config: Any) -> bool:
-    """transformers lists a model that hears its prompt under any of these tasks, or under none."""
-    return trained_for in (None, "seq2seq", "speech-seq2seq", "causal-lm") and hears_prompts(config)
 
 
 def _for_listener(

@@ -78,7 +78,8 @@ def view_for(dataset: Any, collator: Any, ours: Collator) -> Any:
     if (view := fastest_view(dataset)) is dataset or not hasattr(dataset, "format"):
         return view
     audio = audio_features(dataset)
-    if any(_changes_audio(feature, ours.sampling_rate) for feature in audio):
+    rate = ours.sampling_rate or ours.held_processors[0].decoding_rate
+    if any(_changes_audio(feature, rate) for feature in audio):
         return dataset
     if audio:  # Ours decodes it to the same samples, and needs no torchcodec for that.
         return view

@@ -14,6 +14,8 @@ from collators.padding.fill import like
 from collators.padding.pad import pad
 from collators.processors.prompts import answer_start
 
+OF_TOKENS = ("input_ids", "attention_mask", "labels", "position_ids", "token_type_ids", "use_cache")
+
 
 def prompts_and_answers(
     batch: Mapping[str, Any], pad_id: int, needs_answers: bool, is_shifted: bool = False
@@ -49,6 +51,18 @@ def prompts_and_answers(
     if "labels" not in batch:
         return inputs, None
     return inputs, like(pad(answers, IGNORE).values, given)
+
+
+def with_audio(prompts: Mapping[str, Any], batch: Mapping[str, Any]) -> dict[str, Any]:
+    """Prompts hold all of a batch's placeholders, so its features go along as they are."""
+    heard = {key: each for key, each in batch.items() if key not in OF_TOKENS}
+    lengths = on_host(prompts["attention_mask"]).sum(axis=1)
+    real = on_host(batch.get("attention_mask", np.ones(batch["input_ids"].shape))) != 0
+    for key in [key for key in batch if key.endswith("token_type_ids")]:
+        rows = zip(on_host(batch[key]), real, lengths, strict=True)
+        types = [row[cells][:length] for row, cells, length in rows]
+        heard[key] = like(pad(types, 0, side="left").values, batch[key])
+    return heard | dict(prompts)
 
 
 def _is_packed(batch: Mapping[str, Any]) -> bool:

@@ -10,15 +10,15 @@ from typing import Any
 import torch
 import transformers
 
-from collators.detection import likely_task
+from collators.detection import is_for_audio_chat, likely_task
 from collators.diagnostics.errors import problem, require, warn
 from collators.processors.next_tokens import gives_shifted_labels
-from collators.protocols import base_model, setting
+from collators.protocols import base_model, config_of, setting
 from collators.training.budgets import Budget
 from collators.training.evaluating import EvaluationLoader, Ledger
 from collators.training.feeding import NOTE, ours_in, raise_on_every_rank
 from collators.training.frames import without_padded_frames
-from collators.training.generating import prompts_and_answers
+from collators.training.generating import OF_TOKENS, prompts_and_answers, with_audio
 from collators.training.loading import EpochSetter, Loading, changed
 from collators.training.weights import Step, is_summed, real_cells, targets_in
 
@@ -62,9 +62,9 @@ class BatchingMixin(Loading):
             self._budget.check(ours_in(self.data_collator), self.args)
         given = options.get("train_dataset", arguments[3] if arguments[3:] else None)
         _check_sft(self.args, self.data_collator, given)
-        if self._is_shifted and self.label_smoother is not None:
-            # Trainer shifts by the name of the model's class, and would do it a second time.
-            self.label_smoother = partial(_without_shift, self.label_smoother)
+        if self.label_smoother is not None and (self._is_shifted or self._hears_prompts):
+            # Trainer shifts by the name of the model's class: twice for one, never for the other.
+            self.label_smoother = partial(_shifting, self.label_smoother, not self._is_shifted)
         self._epochs = EpochSetter()
         self.add_callback(self._epochs)
 
@@ -125,11 +125,13 @@ class BatchingMixin(Loading):
     ) -> Any:
         step, inner = super().prediction_step, self._inner_model
         task = None if prediction_loss_only else likely_task(model=inner)
-        if task == "causal-lm" and self._generates and _has_only_tokens(inputs):
+        if task == "causal-lm" and self._generates and self._holds_prompts(inputs):
             loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
             pad_id = setting(inner.config, "pad_token_id", 0)
             has_metrics = self.compute_metrics is not None
             prompts, answers = prompts_and_answers(inputs, pad_id, has_metrics, self._is_shifted)
+            if self._hears_prompts:
+                prompts = with_audio(prompts, inputs)
             generated = step(model, prompts, False, *more, **options)[1]
             if generated is None:  # The arguments ask for the loss alone.
                 return loss, None, None
@@ -154,6 +156,17 @@ class BatchingMixin(Loading):
     def _is_shifted(self) -> bool:
         """Whether the collator shifts the labels, for a model that does not."""
         return gives_shifted_labels(ours_in(self.data_collator))
+
+    @property
+    def _hears_prompts(self) -> bool:
+        inner = base_model(self.model)
+        return is_for_audio_chat(inner, config_of(inner))
+
+    def _holds_prompts(self, inputs: Any) -> bool:
+        """Whether a prompt can be cut from each row, with all that must go along."""
+        if "input_ids" not in inputs:
+            return False
+        return self._hears_prompts or all(key in OF_TOKENS for key in inputs)
 
     @property
     def _generates(self) -> bool:
@@ -233,14 +246,8 @@ def _check_sft(args: Any, collator: Any, dataset: Any) -> None:
         warn([problem("setting-not-honoured", detail, fix=fix)], "Trainer's set-up")
 
 
-def _without_shift(smooth: Callable[..., Any], outputs: Any, labels: Any, **options: Any) -> Any:
-    return smooth(outputs, labels, **options | {"shift_labels": False})
-
-
-def _has_only_tokens(inputs: Any) -> bool:
-    """Whether a prompt can be cut from it. Images or audio would have to go along."""
-    known = ("input_ids", "attention_mask", "labels", "position_ids", "token_type_ids", "use_cache")
-    return "input_ids" in inputs and all(key in known for key in inputs)
+def _shifting(smooth: Callable[..., Any], shifts: bool, *given: Any, **options: Any) -> Any:
+    return smooth(*given, **options | {"shift_labels": shifts})
 
 
 def _with_seq2seq_arguments(arguments: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:

@@ -92,8 +92,8 @@ ENTRIES = (
     ),
     warning(
         "model-hears-audio",
-        "the model takes audio in its prompt, and this collator gives it none",
-        "audio in the rows would be left out",
+        "the model takes audio inside a prompt, and this collator writes no such prompt",
+        "the model hears only where input_ids have placeholders, with features to fill them",
         'use AudioChatCollator; to train on text alone, ignore=["model-hears-audio"]',
     ),
     warning(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.conventions import is_missing
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
@@ -55,11 +56,18 @@ def features_in(row: Mapping[Any, Any], index: int, gauge: Gauge, findings: Find
         if not _is_empty(row.get(key)):
             with findings.blaming(key, index):
                 features[key] = _entries(key, row[key], sample, gauge.fixed_sizes[key])
-    lacking = [key for key in gauge.sample if key not in features]
+    lacking = [key for key in gauge.required if key not in features]
     if features and lacking and findings.is_sound(index):
         detail = f"it has {listing(features)}, and not {listing(lacking)}"
         findings.add("audio-lost", lacking[0], index, detail)
-    return {} if lacking else features
+    if lacking:
+        return {}
+    # A processor leaves a mask out only where it would hide nothing.
+    main = max(features.values(), key=np.size)
+    masks = {key: each for key, each in gauge.sample.items() if key not in features}
+    return features | {
+        key: np.ones(main.shape[: each.ndim], each.dtype) for key, each in masks.items()
+    }
 
 
 def check_count(placeholders: int, features: Features, gauge: Gauge) -> None:
@@ -70,7 +78,8 @@ def check_count(placeholders: int, features: Features, gauge: Gauge) -> None:
 
 
 def _is_empty(value: Any) -> bool:
-    return value is None or (np.iterable(value) and len(value) == 0)
+    is_sized = isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+    return is_missing(value) or (is_sized and len(value) == 0)
 
 
 def _entries(key: str, value: Any, sample: Array, fixed_sizes: Mapping[int, int]) -> Array:

@@ -23,6 +23,7 @@ class Gauge:
 
     Attributes:
         sample: The features of one second, which show the keys, their dtypes and their ranks.
+        required: The keys that the processor always gives.
         fixed_sizes: For each key, the sizes of the axes that no clip's length changes.
     """
 
@@ -31,6 +32,7 @@ class Gauge:
         short, long = self._write(noise(rate)), self._write(noise(7 * rate))
         self.types = tuple(short.types)
         self.sample = {key: each[:0] for key, each in short.features.items()}
+        self.required = [key for key in self.sample if key not in writer.only_for_several]
         self.fixed_sizes = {
             key: {
                 axis: size

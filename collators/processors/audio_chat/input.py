@@ -61,7 +61,7 @@ class AudioChatInput(Processor):
         language: str | None,
     ) -> None:
         self._text, self.axis = text, text.axis
-        self.rate = int(extractor_of(processor).sampling_rate)
+        self._rate = int(extractor_of(processor).sampling_rate)
         token = str(processor.audio_token)
         self.placeholder = int(text.tokenizer.convert_tokens_to_ids(token))
         has_no_template = is_a(text.tokenizer, "MistralCommonBackend")
@@ -71,8 +71,8 @@ class AudioChatInput(Processor):
         if not has_no_template:
             template = template_of(processor) or ""
             text.control_tokens = ControlTokens(text.tokenizer, [token], template)
-        self.gauge = Gauge(self._writer, self.rate, self.placeholder)
-        self.clips = ClipLoader(loader, self.gauge, self.rate, steps)
+        self.gauge = Gauge(self._writer, self._rate, self.placeholder)
+        self.clips = ClipLoader(loader, self.gauge, self._rate, steps)
         self.reader = ChatReader(text, self._writer.request, token, audio_column, prompt, language)
 
     def with_text(self, text: TextInput) -> AudioChatInput:
@@ -80,6 +80,10 @@ class AudioChatInput(Processor):
         other = copy.copy(self)
         other._text, other.axis = text, text.axis
         return other
+
+    @property
+    def decoding_rate(self) -> int:
+        return self._rate
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -104,7 +108,8 @@ class AudioChatInput(Processor):
             seconds = [self.clips.seconds(rows[index], slot) for slot in chats[index].slots]
             added = len(self._writer.fill(outline, []).ids) - len(outline.ids)
             lengths[index] = len(outline.ids) + (sum(map(self.gauge.tokens_for, seconds)) or added)
-        return np.minimum(lengths, self.axis.limit if self.axis.truncate else UNLIMITED)
+        limit = self.axis.limit if self.axis.truncate else None
+        return np.asarray(np.minimum(lengths, limit or UNLIMITED))
 
     def read(self, draft: Draft, with_answers: bool) -> tuple[Tokens, list[Features]]:
         """Each row's tokens, with labels if it is read with its answers, and its features."""

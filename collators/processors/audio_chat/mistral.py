@@ -31,6 +31,7 @@ _ASKING = {"role": "user", "content": [HEARD]}
 
 class MistralWriter:
     takes_language = True
+    only_for_several: Sequence[str] = ()
 
     def __init__(self, processor: Any, text: TextInput) -> None:
         self._processor, self._text = processor, text

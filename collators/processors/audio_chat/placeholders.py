@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from collators.conventions import IGNORE
+from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
+from collators.padding.arrays import Array
 from collators.processors.audio_chat.features import check_count, features_in
 from collators.processors.audio_chat.gauge import Gauge
 from collators.processors.audio_chat.writer import Features
@@ -46,19 +48,19 @@ def keep_out_of_loss(draft: Draft, tokens: Tokens, placeholder: int) -> None:
     findings, ids = draft.findings, tokens.ids
     is_placeholder = ids.flat == placeholder
     if (labels := tokens.columns.get("labels")) is None:
-        if not draft.is_finished:
-            fix = 'add "labels" with -100 over the prompt, or pass the raw "messages"'
-            detail = "it has audio, and nothing tells which of its tokens are the answer"
-            for index in ids.sound(findings, ids.count(is_placeholder)):
-                findings.add("missing-column", "labels", index, detail, fix)
+        fix = 'add "labels" with -100 over the prompt, or pass the raw "messages"'
+        detail = "it has audio, and nothing tells which of its tokens are the answer"
+        for index in ids.sound(findings, ids.count(is_placeholder)):
+            findings.add("missing-column", "labels", index, detail, fix)
         return
-    learnt = labels.count(is_placeholder & (labels.flat != IGNORE))
-    labels.flag(
-        findings,
-        "placeholder-in-loss",
-        learnt,
-        lambda row: f"it learns {count(learnt[row], 'placeholder')}",
-    )
+    report_learnt(labels.count(is_placeholder & (labels.flat != IGNORE)), labels.name, findings)
+
+
+def report_learnt(learnt: Array, field: str | None, findings: Findings) -> None:
+    """`learnt` is the number of placeholders among each row's targets."""
+    for row in np.flatnonzero(learnt).tolist():
+        detail = f"it learns {count(learnt[row], 'placeholder')}"
+        findings.add("placeholder-in-loss", field, row, detail)
 
 
 def check_none_is_cut(draft: Draft, tokens: Tokens, placeholder: int) -> None:

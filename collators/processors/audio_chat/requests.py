@@ -44,7 +44,8 @@ def request_options(processor: Any) -> list[str]:
 def own_request(processor: Any, prompt: str | None, language: str | None) -> Request:
     """The chat that the processor would hand to its template for one clip."""
     recorder = copy.copy(processor)
-    recorder.__class__ = _recording(type(processor))
+    kind: type = type(processor)
+    recorder.__class__ = _recording(kind)
     given = {"prompt": prompt, "language": language}
     options = {name: given[name] for name in given if name in request_options(processor)}
     try:

@@ -112,7 +112,7 @@ class ChatReader:
             first = 0
         else:
             prompt = self._prompt(draft, row)
-            answer, in_answer = [], list[Slot]()
+            answer, in_answer = list[Turn](), list[Slot]()
             if needs_answer:
                 answer, in_answer = _read_answer(row.get(name))
             else:
@@ -182,10 +182,10 @@ class ChatReader:
         self, turns: list[Turn], places: list[Slot], clips: list[Any]
     ) -> tuple[list[Turn], list[Slot]]:
         """Give each of the row's clips a place: an empty part, a tag, or else the very start."""
-        said = "".join(text for turn in turns for text in texts_of(turn))
+        said = _said(turns)
         if clips and not places and _TAG in said:
             turns = list(map(_with_tags_marked, turns))
-            places = [Slot(None, {})] * "".join(sum(map(texts_of, turns), [])).count(MARK)
+            places = [Slot(None, {})] * _said(turns).count(MARK)
         elif not places and self.placeholder in said:
             places = [Slot(None, {})] * said.count(self.placeholder)
         elif clips and not places:
@@ -199,6 +199,10 @@ class ChatReader:
         return turns, [
             place._replace(audio=clip) for place, clip in zip(places, clips, strict=True)
         ]
+
+
+def _said(turns: list[Turn]) -> str:
+    return "".join(text for turn in turns for text in texts_of(turn))
 
 
 def _read_answer(value: Any) -> tuple[list[Turn], list[Slot]]:

@@ -36,7 +36,5 @@ def is_sharded(model: Any = None) -> bool:
     deepspeed = sys.modules.get("transformers.integrations.deepspeed")
     if deepspeed and deepspeed.is_deepspeed_zero3_enabled():
         return True
-    modules = getattr(model, "modules", tuple)()
-    return any(
-        is_a(each, "FSDPModule") or is_a(each, "FullyShardedDataParallel") for each in modules
-    )
+    modules = model.modules() if hasattr(model, "modules") else ()
+    return any(is_a(each, "FSDPModule", "FullyShardedDataParallel") for each in modules)

@@ -44,7 +44,7 @@ class TemplatedWriter:
                 two = self._process(2 * prompt, [clip, clip])
         self._takes_several = bool(two)
         #: Phi-4 gives its mask only where there are two clips.
-        self._only_for_two = [key for key in two if key not in one]
+        self.only_for_several: Sequence[str] = [key for key in two if key not in one]
         shape = one.pop("input_ids").shape
         self._types = [key for key in one if one[key].shape == shape and key != "attention_mask"]
         # A processor may open a text with the tokenizer's start token, where a template has none.
@@ -111,9 +111,9 @@ class TemplatedWriter:
 
     def _written(self, text: str, clips: Sequence[Array], goes_on: bool = False) -> Written:
         output = self._process(text, clips, goes_on)
-        if self._only_for_two and len(clips) == 1:
+        if self.only_for_several and len(clips) == 1:
             doubled = self._process(2 * self._bare.text, [*clips, *clips])
-            output |= {key: doubled[key][: len(doubled[key]) // 2] for key in self._only_for_two}
+            output |= {key: doubled[key][: len(doubled[key]) // 2] for key in self.only_for_several}
         output.pop("attention_mask", None)
         ids = output.pop("input_ids")[0]
         return Written(ids, {key: output.pop(key)[0] for key in self._types}, output)

@@ -40,6 +40,8 @@ class Writer(Protocol):
 
     #: Whether the model's own request for a transcript can state a language.
     takes_language: bool
+    #: The keys that the processor itself gives only for several clips.
+    only_for_several: Sequence[str]
 
     def request(self, prompt: str | None, language: str | None) -> Request:
         """The turns that ask about one clip. Without a prompt they ask for a transcript."""
