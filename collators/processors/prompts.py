@@ -13,7 +13,7 @@ from collators.engine.draft import Draft
 from collators.padding.arrays import Array
 from collators.padding.columns import read_ids
 from collators.processors import chats, next_tokens
-from collators.processors.aligned import apply_mask
+from collators.processors.aligned import add_aligned, apply_mask
 from collators.processors.text_input import TextInput
 from collators.processors.tokens import Tokens
 from collators.text.encoding import check_text
@@ -46,6 +46,8 @@ def without_answers(draft: Draft, text: TextInput, tokens: Tokens) -> Tokens:
     draft.set_aside(["position_ids", "seq_lengths"])
     if "labels" not in tokens.columns:
         return tokens
+    if "token_type_ids" in text.model_inputs:
+        add_aligned(draft, "token_type_ids", tokens)
     apply_mask(draft, "attention_mask", tokens)
     labels = tokens.columns.pop("labels")
     ends = [answer_start(row) or len(row) for row in labels.rows]

@@ -92,7 +92,8 @@ def shared_id_in(vocabulary: Mapping[str, int]) -> str | None:
         return None
     tokens: defaultdict[int, list[str]] = defaultdict(list)
     for token, id_ in sorted(vocabulary.items()):
-        if not token.isspace():
+        # Bytes that are no whole character have no spelling of their own.
+        if not token.isspace() and "\ufffd" not in token:
             tokens[id_].append(token)
     shared = [f"{listing(each)} share the id {id_}" for id_, each in tokens.items() if each[1:]]
     return "; ".join(shared[:3]) or None

@@ -14,6 +14,7 @@ from collators.engine.options import split
 from collators.engine.parts import merge
 from collators.engine.steps import Step, steps_of
 from collators.processors import next_tokens, prompts
+from collators.processors.aligned import add_aligned
 from collators.processors.audio_chat import placeholders
 from collators.processors.audio_chat.features import Heard
 from collators.processors.audio_chat.input import AudioChatInput
@@ -148,6 +149,8 @@ class AudioChatCollator(Generative[AudioChatParts]):
             features = placeholders.prepared_features(draft, tokens, placeholder, gauge)
         if any(features) and self._chats.clips.needs_samples(draft):
             raise refusal("bad-option", "augment needs raw audio, and these rows hold features")
+        for key in gauge.types:
+            add_aligned(draft, key, tokens)
         if not is_learnt:
             return prompts.without_answers(draft, text, tokens), features
         read_boundaries(draft, tokens, False)

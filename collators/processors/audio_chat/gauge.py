@@ -16,6 +16,7 @@ _TAIL = 0.25  # Seconds. No extractor drops this much when it rounds a clip to w
 _FIRST_TRIAL = 16  # Seconds.
 _BLOCK = 60  # Seconds. What a longer clip gives is worked out from this much.
 _MOST_STEPS = 4
+_AT_SEAMS = 2  # Tokens. What is written around a clip may or may not merge with the text there.
 
 
 class Gauge:
@@ -49,6 +50,8 @@ class Gauge:
         }
         self._ruler = max(filter(growth.get, growth), key=growth.__getitem__, default=None)
         self._for_an_entry = self._count(short)
+        if self._count(long) == self._for_an_entry:  # Every clip fills the same window.
+            self._ruler = None
         if self._ruler:
             self._at_one_second = int(short.features[self._ruler].sum())
             self._samples_a_unit = 6 * rate / growth[self._ruler]
@@ -84,7 +87,7 @@ class Gauge:
         """At most how many tokens a clip adds to an outline, to within a second's worth."""
         blocks, rest = divmod(math.ceil(seconds), _BLOCK)
         whole_blocks = blocks * (self._tokens_at(_BLOCK) + 1) if blocks else 0
-        return whole_blocks + (self._tokens_at(rest) if rest else 0)
+        return whole_blocks + (self._tokens_at(rest) if rest else 0) + _AT_SEAMS
 
     def placeholders_for(self, features: Features) -> list[int] | None:
         """How many placeholders each entry along axis 0 fills. None if that cannot be told."""
@@ -102,7 +105,8 @@ class Gauge:
             raise_if_shortage(error)
             return True
         is_finite = all(np.isfinite(each).all() for each in written.features.values())
-        return not (is_finite and self._count(written))
+        is_whole = written.features.keys() == self.sample.keys()
+        return not (is_finite and is_whole and self._count(written))
 
     def _write(self, clip: Array) -> Written:
         with repeatable():

@@ -106,8 +106,8 @@ class AudioChatInput(Processor):
         lengths, rows = np.zeros(len(draft), np.int64), draft.descriptions()
         for index, outline in self._writer.outlines(draft, chats, opened=False).items():
             seconds = [self.clips.seconds(rows[index], slot) for slot in chats[index].slots]
-            added = len(self._writer.fill(outline, []).ids) - len(outline.ids)
-            lengths[index] = len(outline.ids) + (sum(map(self.gauge.tokens_for, seconds)) or added)
+            ids = outline.ids if seconds else self._writer.fill(outline, []).ids
+            lengths[index] = len(ids) + sum(map(self.gauge.tokens_for, seconds))
         limit = self.axis.limit if self.axis.truncate else None
         return np.asarray(np.minimum(lengths, limit or UNLIMITED))
 
