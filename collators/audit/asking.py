@@ -102,7 +102,7 @@ class _Question:
                 self._within[name] = np.expand_dims(column.slots[slot], column.axis)
                 self._alone[name] = np.expand_dims(column.alone[row], column.axis)
             elif path in comparison.alone[row]:
-                self._within[name] = comparison.together[path]
+                self._within[name] = comparison.share_of(path, row)
                 self._alone[name] = comparison.alone[row][path]
         self._add_positions_of_generation()
         self._strip_fixed_padding()

@@ -68,6 +68,26 @@ class Comparison:
             return [next(left) if owner is None else owner for owner in owners]
         return owners
 
+    def share_of(self, path: Path, row: int) -> Array:
+        """A row's entries of an array that is stacked by clip or image. Of any other, the whole."""
+        whole, order = self.together[path], self.owners
+        if not self._is_stacked(path) or None in order:
+            return whole
+        start = sum(self._entries(path, each) for each in order[: order.index(row)])
+        return whole[start : start + self._entries(path, row)]
+
+    def _entries(self, path: Path, row: int | None) -> int:
+        array = self.alone.get(-1 if row is None else row, {}).get(path)
+        return len(array) if array is not None and array.ndim else 0
+
+    def _is_stacked(self, path: Path) -> bool:
+        """Whether rows of one prompt each have other numbers of entries there, end to end."""
+        rows = range(len(self.rows))
+        has_prompts = all(self._entries(("input_ids",), row) == 1 for row in rows)
+        entries = [self._entries(path, row) for row in rows]
+        is_whole = self.together[path].shape[:1] == (sum(entries),)
+        return has_prompts and is_whole and set(entries) != {1}
+
     def _collated_alone(self) -> dict[int, Arrays]:
         tried = [attempt(self._collator, [row]) for row in self.rows]
         self._reaches_ours = any(each.sightings for each in tried)
@@ -92,7 +112,7 @@ class Comparison:
         for path, together in self.together.items():
             alone = {row: each[path] for row, each in self.alone.items() if path in each}
             column = Column.of(path, together, alone, len(self.rows))
-            if column is not None and len(alone) == len(self.alone):
+            if column is not None and len(alone) == len(self.alone) and not self._is_stacked(path):
                 self.columns[path] = column
         steady = {path: column for path, column in self.columns.items() if path not in random}
         # Beside a random input, its labels may still tell the rows apart.

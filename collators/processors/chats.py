@@ -111,7 +111,8 @@ class RowChat:
         self._draft, self._text, self._index, self._name = draft, text, index, name
         self._row = draft.rows[index]
         draft.set_aside(_OF_A_CHAT)
-        settings = {**(variables or {}), **self._settings()}
+        self._of_processor = variables or {}
+        settings = {**self._of_processor, **self._settings()}
         self._template = Template(text.tokenizer if renderer is None else renderer, settings)
 
     def answered(self, turns: list[Turn], first: int = 0) -> Dialogue:
@@ -185,7 +186,8 @@ class RowChat:
         shown = text if "tools" in template.names else ""  # A call has a tool's name too.
         if unshown := [name for name in names if isinstance(name, str) and name not in shown]:
             self._add("template-drops", f"it lacks the tools {listing(unshown)}")
-        if unread := [key for key in template.settings if key not in (*template.names, "tools")]:
+        known = (*template.names, "tools", *self._of_processor)
+        if unread := [key for key in template.settings if key not in known]:
             detail = f"the chat template has no variable {listing(unread)}"
             self._add("column-unused", detail, "use a template that has it, or remove it")
 
