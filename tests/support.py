@@ -45,7 +45,9 @@ _SMALL = {
 
 @cache
 def processor(name):
-    loader = "AutoProcessor" if name in (WAV2VEC2, WHISPER) else "AutoTokenizer"
+    loader = (
+        "AutoProcessor" if name in (WAV2VEC2, WHISPER) or os.path.isabs(name) else "AutoTokenizer"
+    )
     return getattr(transformers, loader).from_pretrained(name)
 
 
@@ -62,7 +64,7 @@ def config(name, **changes):
 
 def tiny(name, head, **changes):
     """A random model of the checkpoint's architecture and vocabulary, without dropout."""
-    small = config(name, **_SMALL[name] | changes)
+    small = config(name, **_SMALL.get(name, {}) | changes)
     small.update({key: 0.0 for key in small.to_dict() if "drop" in key})
     torch.manual_seed(0)
     return getattr(transformers, f"AutoModelFor{head}").from_config(small)

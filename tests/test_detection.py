@@ -8,7 +8,9 @@ from tests.support import BERT, config, processor, tiny
 from tests.tasks.samples import TASKS
 
 
-@pytest.mark.parametrize("task", [task for task in TASKS if task != "preference"])
+@pytest.mark.parametrize(
+    "task", [task for task in TASKS if task not in ("preference", "audio-chat")]
+)
 def test_a_model_and_a_batch_tell_the_same_task(task):
     name, head, rows = TASKS[task]
     model = tiny(name, head)

@@ -41,6 +41,14 @@ def test_a_training_example_on_a_tiny_model(run, tmp_path, example, name, head, 
     assert result in run(example, "--model", tmp_path / "model", "--steps", 2)
 
 
+@pytest.mark.parametrize("speech", ["synthetic", "real"])
+def test_an_audio_language_model_learns(run, request, speech):
+    data = [request.getfixturevalue("real_data") / "librispeech"] if speech == "real" else []
+    printed = run("finetune_audio_chat.py", *data, "--steps", 8)
+    before, after = re.search(r"([\d.]+) before, ([\d.]+) after", printed).groups()
+    assert float(after) < float(before) - 0.5
+
+
 def hum(sentence):
     """Synthetic speech at 48 kHz: a tone for each character, and pauses between words."""
     time = np.arange(4800) / 48000

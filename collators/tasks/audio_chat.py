@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens, interleave
 from collators.protocols import Config, extractor_of, model_and_config, takes_plain_text
 from collators.tasks.generating import Generative
+from collators.text.decoding import Decoder, ids_in
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -89,6 +90,12 @@ class AudioChatCollator(Generative[AudioChatParts]):
         other._text = self._text.for_prompts()
         other._chats = self._chats.with_text(other._text)
         return other
+
+    def decode(self, ids: Any, prompts: Mapping[str, Any] | None = None) -> list[str]:
+        """The text of each row of labels, or of what `generate` gave for a batch of `prompts`."""
+        start = 0 if prompts is None else prompts["input_ids"].shape[1]
+        decoder = Decoder(self._text.tokenizer)
+        return [decoder.labels(row[start:]) for row in ids_in(ids)]
 
     def read(self, draft: Draft) -> AudioChatParts:
         text, chats = self._text, self._chats

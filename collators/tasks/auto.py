@@ -11,7 +11,7 @@ from collators.detection import AUDIO_TASKS, is_for_audio_chat, stated_task
 from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
-from collators.processors.models import check_takes_no_prompt
+from collators.processors.models import check_is_served, check_takes_no_prompt
 from collators.protocols import (
     base_model,
     extractor_of,
@@ -109,7 +109,9 @@ def _for_listener(
 
 
 def _check_served(task: str | None, config: Any) -> None:
-    if task in (None, "seq2seq", "speech-seq2seq"):
+    if task in (None, "audio-chat"):
+        check_is_served(config)
+    elif task in ("seq2seq", "speech-seq2seq"):
         check_takes_no_prompt(config)
 
 

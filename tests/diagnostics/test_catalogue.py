@@ -33,6 +33,7 @@ from collators.sampling import BudgetBatchSampler, lengths_of
 from collators.training import Trainer, bleu
 from tests import toys
 from tests.chats import assistant, shipped, user
+from tests.listeners import MIXED, listener
 from tests.support import (
     BERT,
     CASED,
@@ -68,6 +69,16 @@ classify, causal, seq2seq = (
     task("CausalLM", GPT2),
     task("Seq2Seq", T5),
 )
+
+
+def heard(change):
+    collate = AutoCollator.from_model(*listener())
+    return collate([change(row) for row in collate.prepare(MIXED[:1])])
+
+
+def batch_without_audio(fixed):
+    with mock.patch.dict(os.environ, ACCELERATE_USE_FSDP="true"):
+        return AutoCollator.from_model(*listener())([MIXED[0 if fixed else 1]])
 
 
 def chat(first_role, eos):
@@ -348,6 +359,17 @@ CASES = {
         {"audio" if f else "input_values": np.stack([noise(8000)] * 2), "sampling_rate": 16000}
     ),
     "unsupported-model": unsupported_model,
+    "audio-lost": lambda f: heard(lambda row: row if f else row | {"input_features": None}),
+    "placeholder-mismatch": lambda f: heard(
+        lambda row: row if f else row | {key: row[key][8:] for key in ("input_ids", "labels")}
+    ),
+    "placeholder-in-loss": lambda f: heard(
+        lambda row: row if f else row | {"labels": row["input_ids"]}
+    ),
+    "model-hears-audio": lambda f: AutoCollator.from_model(
+        *listener(), "audio-chat" if f else "causal-lm"
+    )(MIXED[1:2]),
+    "batch-without-audio": batch_without_audio,
     "unsupported-extractor": unsupported_extractor,
     "loud-audio": lambda f: load((noise(99) * (1 if f else 30), 16000)),
     "channels-cancel": lambda f: load(

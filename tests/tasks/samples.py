@@ -1,5 +1,6 @@
 """Healthy raw rows for each task, with a checkpoint and the head that learns from them."""
 
+from tests.listeners import checkpoint
 from tests.support import BERT, GPT2, T5, TEXTS, WAV2VEC2, WHISPER, clip
 
 _SPEECH = [{"audio": clip(0.4 + n / 5), "text": "a cat" + "s" * n} for n in range(3)]
@@ -13,6 +14,7 @@ TASKS = {
         "AudioClassification",
         [{"audio": row["audio"], "label": n % 2} for n, row in enumerate(_SPEECH)],
     ),
+    "audio-chat": (checkpoint(), "Seq2SeqLM", _SPEECH),
     "classification": (
         BERT,
         "SequenceClassification",
