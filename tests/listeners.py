@@ -67,7 +67,9 @@ def _qwen2_audio(tokenizer):
         transformers.WhisperFeatureExtractor(128), tokenizer
     )
     return processor, transformers.Qwen2AudioConfig(
-        dict(_ENCODER), _decoder(tokenizer), audio_token_index=tokenizer.audio_token_id
+        audio_config=dict(_ENCODER),
+        text_config=_decoder(tokenizer),
+        audio_token_index=tokenizer.audio_token_id,
     )
 
 
@@ -78,6 +80,8 @@ def _qwen3_asr(tokenizer):
         audio_config=_ENCODER | {"output_dim": 16, "downsample_hidden_size": 2},
         text_config=_decoder(tokenizer),
         audio_token_id=tokenizer.audio_token_id,
+        pad_token_id=tokenizer.pad_token_id,
+        eos_token_id=tokenizer.eos_token_id,
     )
 
 
@@ -151,7 +155,12 @@ def _phi4(tokenizer):
 def _voxtral(_):
     tekken = pytest.importorskip("mistral_common.tokens.tokenizers.tekken")
     names = [each["token_str"].value for each in tekken.Tekkenizer.DEPRECATED_SPECIAL_TOKENS]
-    names += ["[AUDIO]", "[BEGIN_AUDIO]", "[TRANSCRIBE]"]
+    # The processor has the placeholder's id written into it.
+    names += [f"<{n}>" for n in range(len(names), 24)] + [
+        "[AUDIO]",
+        "[BEGIN_AUDIO]",
+        "[TRANSCRIBE]",
+    ]
     sizes = {"num_vocab_tokens": 256, "default_vocab_size": 256 + len(names)}
     mels = {"num_mel_bins": 128, "hop_length": 160, "window_size": 400}
     spellings = [base64.b64encode(bytes([byte])).decode() for byte in range(256)]
@@ -235,10 +244,10 @@ def chat(*turns):
     return {"messages": answered}
 
 
-def learnt(batch, processor, **options):
-    return [
-        processor.tokenizer.decode(row[row != -100].tolist(), **options) for row in batch["labels"]
-    ]
+def learnt(batch, processor):
+    """Without the line break that ChatML puts after its end token."""
+    texts = (processor.tokenizer.decode(row[row != -100].tolist()) for row in batch["labels"])
+    return [text.replace(END + "\n", END) for text in texts]
 
 
 MIXED = [

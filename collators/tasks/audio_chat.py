@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from collators.audio.loading import MAX_SECONDS, Loader
+from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
@@ -26,7 +27,7 @@ from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens, interleave
 from collators.protocols import Config, extractor_of, model_and_config, takes_plain_text
 from collators.tasks.generating import Generative
-from collators.text.decoding import Decoder, ids_in
+from collators.text.decoding import ids_in
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -94,8 +95,9 @@ class AudioChatCollator(Generative[AudioChatParts]):
     def decode(self, ids: Any, prompts: Mapping[str, Any] | None = None) -> list[str]:
         """The text of each row of labels, or of what `generate` gave for a batch of `prompts`."""
         start = 0 if prompts is None else prompts["input_ids"].shape[1]
-        decoder = Decoder(self._text.tokenizer)
-        return [decoder.labels(row[start:]) for row in ids_in(ids)]
+        answers = [row[start:][row[start:] != IGNORE].tolist() for row in ids_in(ids)]
+        decode = self._text.tokenizer.decode
+        return [decode(each, skip_special_tokens=True).strip() for each in answers]
 
     def read(self, draft: Draft) -> AudioChatParts:
         text, chats = self._text, self._chats

@@ -148,14 +148,14 @@ def test_a_processor_and_a_model_that_do_not_belong_together():
     model, made_by = listener()
     other = copy.deepcopy(model.config)
     other.audio_token_id = 7
-    assert refused(AudioChatCollator, made_by, other) == [("setup-mismatch", None, [])]
+    assert refused(AudioChatCollator, made_by, other) == [("bad-option", None, [])]
     for pair in ((made_by.tokenizer, model), (made_by, config(GPT2))):
         assert refused(AudioChatCollator, *pair) == [("bad-option", None, [])]
 
 
 def test_no_other_collator_takes_such_a_model_without_a_word():
     model, made_by = listener()
-    deaf = CausalLMCollator(made_by.tokenizer, model)
+    deaf = CausalLMCollator(made_by.tokenizer, model.config)
     assert warned(deaf, [{"text": "Hi."}]) == [("model-hears-audio", None, [])]
     assert refused(deaf, PAIRS) == [("audio-lost", "audio", [0, 1])]
     classify = collators.AudioClassificationCollator(processor(WAV2VEC2), model.config)

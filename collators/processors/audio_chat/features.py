@@ -91,5 +91,5 @@ def _entries(key: str, value: Any, sample: Array, fixed_sizes: Mapping[int, int]
     if entries.ndim != sample.ndim or any(entries.shape[at] != n for at, n in fixed_sizes.items()):
         sizes = ", ".join(str(fixed_sizes.get(axis, "any")) for axis in range(sample.ndim))
         detail = f"its shape is {entries.shape}; the processor makes ({sizes})"
-        raise refusal("prepared-differently", detail, fix="make it with the model's own processor")
+        raise refusal("wrong-size", detail, fix="make it with the model's own processor")
     return entries.astype(sample.dtype, copy=False)

@@ -140,8 +140,12 @@ class AudioChatInput(Processor):
         for (name,), members in self.reader.layouts(draft, needs_answers).items():
             draft.forms.roles[name] = "text 0"
             for index in members:
-                with draft.findings.blaming(name, index):
+                try:
                     chats[index] = self.reader.read(draft, index, name, needs_answers)
+                except CollationError as error:  # It may be about the audio, or the prompt.
+                    draft.findings.blame(error, error.diagnostics[0].field or name, index)
+                except Exception as error:
+                    draft.findings.blame(error, name, index)
         return dict(sorted(chats.items()))
 
     def _filled(self, outline: Outline, clips: list[Array]) -> Filled:

@@ -23,7 +23,7 @@ def check_pair(processor: Any, config: Config | None) -> None:
     written = processor.tokenizer.convert_tokens_to_ids(str(processor.audio_token))
     if placeholder_in(config) not in (None, written):
         detail = f"the processor marks audio with id {written}; the model, {placeholder_in(config)}"
-        raise refusal("setup-mismatch", detail)
+        raise refusal("bad-option", detail, fix="load both from one checkpoint")
 
 
 def is_sharded(model: Any = None) -> bool:

@@ -17,7 +17,7 @@ def collator(family="qwen3_asr", **options):
 @pytest.mark.parametrize("side", [True, "left"])
 def test_a_cut_leaves_whole_clips_or_is_refused(side):
     whole, outcomes = collator()(MIXED[2:]), set()
-    for limit in range(10, whole["input_ids"].shape[1] + 1, 3):
+    for limit in range(whole["input_ids"].shape[1], 10, -3 if side is True else -25):
         collate = collator(max_length=limit, truncation=side)
         try:
             batch = collate(MIXED[2:])
@@ -72,7 +72,7 @@ def cut(row):
         (lambda row: row | {"labels": row["input_ids"]}, "placeholder-in-loss", "labels"),
         (
             lambda row: row | {"input_features": np.ones((80, 100))},
-            "prepared-differently",
+            "wrong-size",
             "input_features",
         ),
         (

@@ -81,7 +81,7 @@ def test_the_models_own_request_states_the_language_and_that_is_not_learnt():
 @pytest.mark.parametrize(
     ("row", "code", "field"),
     [
-        (chat(asking("https://example.invalid/a.wav"), "Hi."), "not-audio", "messages"),
+        (chat(asking("https://example.invalid/a.wav"), "Hi."), "not-local", "messages"),
         (chat(asking(SAMPLES), "Hi."), "unknown-sampling-rate", "messages"),
         (with_part(type="audio"), "placeholder-mismatch", "messages"),
         (in_words("<audio><audio>") | {"audio": FILE}, "placeholder-mismatch", "messages"),
@@ -89,7 +89,7 @@ def test_the_models_own_request_states_the_language_and_that_is_not_learnt():
         (chat(asking(), asking(FILE) | {"role": "assistant"}), "not-text", "messages"),
         (with_part(type="image", image="a.png"), "not-text", "messages"),
         ({"audio": None, "text": "Hi."}, "missing-value", "audio"),
-        ({"audios": [FILE, FILE], "text": "Hi."}, "missing-column", "text"),
+        ({"audios": [FILE, FILE], "text": "Hi."}, "missing-column", "prompt"),
     ],
 )
 def test_a_row_that_cannot_be_right_is_refused(collate, row, code, field):
