@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FUZZ_SECONDS ?= 60
 
-.PHONY: demo test lint docs bench architectures fuzz mutants matrix installs
+.PHONY: demo test lint docs bench architectures listeners fuzz mutants matrix installs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -36,6 +36,13 @@ bench: $(VENV)/.has-dev
 
 architectures: $(VENV)/.has-dev
 	$(BIN)/python -m tests.architectures
+
+# Some audio-language models need large packages, which no other test has a use for.
+listeners:
+	$(MAKE) VENV=.venv-listeners .venv-listeners/.has-dev
+	.venv-listeners/bin/python -m pip install --quiet Pillow torchvision mistral-common
+	.venv-listeners/bin/python -m pytest tests/tasks/test_audio_chat.py \
+		tests/processors/audio_chat tests/audit/test_heard.py
 
 fuzz: $(VENV)/.has-dev
 	$(BIN)/python -m pip install --quiet atheris

@@ -15,7 +15,7 @@ from collators.engine.options import split
 from collators.engine.parts import merge
 from collators.engine.steps import Step, steps_of
 from collators.processors import next_tokens, prompts
-from collators.processors.aligned import add_aligned
+from collators.processors.aligned import add_aligned, as_named_rows
 from collators.processors.audio_chat import placeholders
 from collators.processors.audio_chat.features import Heard
 from collators.processors.audio_chat.input import AudioChatInput
@@ -120,6 +120,11 @@ class AudioChatCollator(Generative[AudioChatParts]):
         tokens = parts.text
         padded = tokens.pad() if self.with_answers else next_tokens.pad_with_labels(tokens)
         return merge([padded, parts.audio.pad()])
+
+    def _read(self, draft: Draft) -> AudioChatParts:
+        if self._takes_text:
+            draft.rows = as_named_rows(draft.rows)
+        return super()._read(draft)
 
     def _read_raw(self, draft: Draft, is_learnt: bool) -> tuple[Tokens, list[Features]]:
         """A model that is offered for text alone too takes the rows of `CausalLMCollator`."""
