@@ -65,7 +65,7 @@ with tempfile.TemporaryDirectory() as scratch:
         report_to="none",
     )
     trainer = Trainer(
-        model, arguments, data_collator=collate, train_dataset=rows, max_batch_tokens=600
+        model, arguments, data_collator=collate, train_dataset=rows, max_batch_tokens=1000
     )
     some = rows[:4]
     before = trainer.evaluate(some)["eval_loss"]

@@ -63,12 +63,12 @@ def check_is_served(config: Config | None) -> None:
     """Refuse a speech model that is listed with those of a task, and takes another batch."""
     if hears_prompts(config):
         return
-    is_for_speech = model_class(None, config, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING") is not None
+    for_speech = model_class(None, config, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING")
     if setting(config, "is_encoder_decoder"):
         # One that speaks takes text, and is still listed with those that listen.
-        is_other = is_for_speech and "input_ids" in (inputs_of(None, config) or ())
+        is_other = getattr(for_speech, "main_input_name", None) == "input_ids"
     else:
-        is_other = is_for_speech or (
+        is_other = for_speech is not None or (
             placeholder_in(config) is not None and not takes_plain_text(config)
         )
     if is_other:

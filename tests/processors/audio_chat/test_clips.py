@@ -44,7 +44,7 @@ def test_a_clip_without_a_placeholder_is_reported_for_its_row():
 
 
 def test_clips_are_augmented_in_training_alone():
-    louder, plain = collator(augment=Gain(6)), collator()(MIXED)
+    louder, plain = collator(augment=Gain((6, 6))), collator()(MIXED)
     assert not torch.equal(louder(MIXED)["input_features"], plain["input_features"])
     assert_same(louder.for_evaluation()(MIXED), plain)
     assert refused(louder, louder.prepare(MIXED))[0][0] == "bad-option"
