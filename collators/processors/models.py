@@ -64,13 +64,15 @@ def check_is_served(config: Config | None) -> None:
     if hears_prompts(config):
         return
     for_speech = model_class(None, config, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING")
-    if setting(config, "is_encoder_decoder"):
-        # One that speaks takes text, and is still listed with those that listen.
-        is_other = getattr(for_speech, "main_input_name", None) == "input_ids"
+    if not setting(config, "is_encoder_decoder"):
+        has_placeholder = placeholder_in(config) is not None and not takes_plain_text(config)
+        is_other = for_speech is not None or has_placeholder
+    elif for_speech is not None:
+        # One that only speaks is still listed with those that listen.
+        inputs = inspect.signature(for_speech.forward).parameters
+        is_other = "input_ids" in inputs and "input_features" not in inputs
     else:
-        is_other = for_speech is not None or (
-            placeholder_in(config) is not None and not takes_plain_text(config)
-        )
+        is_other = False
     if is_other:
         raise refusal("unsupported-model", f"found {type(config).__name__}")
 

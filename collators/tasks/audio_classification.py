@@ -55,7 +55,9 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
     ) -> None:
         for_audio, for_engine = split(options)
         super().__init__(processor, config, **for_engine)
-        self._audio = AudioInput(processor, config, crop_seconds=crop_seconds, **for_audio)
+        self._audio = AudioInput(
+            processor, config, task="audio-classification", crop_seconds=crop_seconds, **for_audio
+        )
         self._classes = Classes(
             config,
             label_column=label_column,

@@ -58,7 +58,9 @@ def test_audio_and_text_in_one_task_are_what_each_gives_alone():
         None, extractor(), "audio-classification", pad_to_multiple_of=1000
     )(ROWS)
     audio["audio_mask"] = audio.pop("attention_mask")
-    text = AutoCollator.from_model(None, processor(BERT), "classification", text_column="text", pad_to_multiple_of=7)
+    text = AutoCollator.from_model(
+        None, processor(BERT), "classification", text_column="text", pad_to_multiple_of=7
+    )
     assert_same(Both()(ROWS), audio | text(ROWS))
 
 

@@ -103,9 +103,14 @@ def test_every_released_name_takes_its_released_arguments():
     assert broken == []
 
 
-@pytest.mark.parametrize(
-    "kind", [name for name in collators.__all__ if name.endswith("Collator") and name[:4] != "Auto"]
+RELEASED_KINDS = (
+    *("", "CTC", "SpeechSeq2Seq", "AudioClassification", "Classification", "TokenClassification"),
+    *("QuestionAnswering", "MultipleChoice", "Seq2Seq", "CausalLM", "MaskedLM", "SpanCorruption"),
+    "Preference",
 )
+
+
+@pytest.mark.parametrize("kind", [f"{kind}Collator" for kind in RELEASED_KINDS])
 def test_every_collator_takes_the_released_options(kind):
     if kind == "Collator":
         collate = Collator(**SHARED_OPTIONS)

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 import collators
 from collators.audio import load
 from collators.tasks.auto import TASKS as OURS
+from tests import listeners
 from tests.support import BERT, CHAT, GPT2, T5, WAV2VEC2, WHISPER, clip, config, processor
 
+LISTENER = listeners.checkpoint()
 WORDS = ("the", "river", "freezes", "tokenisation", "cat", "seven", "unbelievably", "go")
 words = st.lists(st.sampled_from(WORDS), min_size=2, max_size=5)
 phrases = words.map(" ".join)
@@ -97,6 +99,16 @@ def chat(row, batch, at):
     assert decoded(CHAT, real(batch, at)) == whole
     answer = decoded(CHAT, batch["labels"][at]).strip()
     assert answer == f"{row['messages'][1]['content']}<|im_end|>"
+
+
+def audio_chat(row, batch, at):
+    made_by = processor(LISTENER)
+    asked = listeners.chat(listeners.asking(row["audio"], text=row["prompt"]), row["text"])
+    whole = made_by.apply_chat_template(asked["messages"], tokenize=False)
+    alone = made_by(text=whole, audio=load(row["audio"]), sampling_rate=16000)
+    assert real(batch, at).tolist() == alone["input_ids"][0]
+    np.testing.assert_allclose(batch["input_features"][at], alone["input_features"][0], atol=1e-3)
+    assert listeners.learnt(batch, made_by)[at] == row["text"] + listeners.END
 
 
 def masked_lm(row, batch, at):
@@ -185,6 +197,7 @@ FORMS = {
     seq2seq: ("Seq2Seq", T5, {"source": phrases, "target": phrases}),
     causal_lm: ("CausalLM", GPT2, {"prompt": phrases, "completion": answers}),
     chat: ("CausalLM", CHAT, {"user": phrases, "assistant": phrases}),
+    audio_chat: ("AudioChat", LISTENER, {"audio": clips, "prompt": phrases, "text": phrases}),
     masked_lm: ("MaskedLM", BERT, {"text": phrases}),
     span_corruption: ("SpanCorruption", T5, {"text": phrases}),
     preference: (
