@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from collators.audit.any_batch import AUDIO_KEYS, AnyBatch
-from collators.audit.heard import audio_keys, check_heard
+from collators.audit.heard import audio_keys, check_heard, has_audio_in_prompts
 from collators.audit.unpadding import Unpadding, audio_mask_key
 from collators.conventions import MODEL_INPUTS
 from collators.detection import is_audio_chat, likely_task
@@ -96,7 +96,14 @@ class BatchCheck:
         whole, (placeholder, gauge) = batch, self._hearing
         if is_heard := placeholder is not None and "input_ids" in batch:
             apart = audio_keys(whole, gauge)
-            batch = {key: value for key, value in whole.items() if key not in apart}
+        elif self._given is None and has_audio_in_prompts(whole):
+            rows_in_all = len(whole["input_ids"])
+            apart = [
+                key for key in audio_keys(whole, None) if column_size(whole[key]) != rows_in_all
+            ]
+        else:
+            apart = []
+        batch = {key: value for key, value in whole.items() if key not in apart}
         arrays = _columns_of(batch, findings)
         if not _is_readable(batch, arrays, findings):
             return findings

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.conventions import AUDIO_FEATURES
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array, on_host, to_array
@@ -24,6 +25,13 @@ def audio_keys(batch: Mapping[str, Any], gauge: Gauge | None) -> list[str]:
         return [key for key in gauge.sample if batch.get(key) is not None]
     given = [key for key in batch if batch[key] is not None]
     return [key for key in given if any(word in str(key) for word in _AUDIO_WORDS)]
+
+
+def has_audio_in_prompts(batch: Mapping[str, Any]) -> bool:
+    """What the batch alone tells: there is audio, and the mask is that of the tokens."""
+    ids, mask = (getattr(batch.get(key), "shape", None) for key in ("input_ids", "attention_mask"))
+    has_audio = any(batch.get(key) is not None for key in AUDIO_FEATURES)
+    return has_audio and ids is not None and ids == mask
 
 
 def check_heard(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from collators.audit.batch import arrays_of, as_model_gets_it
+from collators.audit.heard import audio_keys, has_audio_in_prompts
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import check_count
 from collators.diagnostics.findings import Findings
@@ -44,8 +45,11 @@ def show(
     """
     check_count("rows", rows)
     check_count("positions", positions, least=2)
-    findings = Findings()
-    arrays = arrays_of(as_model_gets_it(batch), findings)
+    batch, findings = as_model_gets_it(batch), Findings()
+    # The audio in prompts has an entry for each clip, so it belongs to no one row.
+    apart = audio_keys(batch, None) if has_audio_in_prompts(batch) else []
+    audio = [{key: [f"shape {tuple(getattr(batch[key], 'shape', ()))}"]} for key in apart]
+    arrays = arrays_of({key: batch[key] for key in batch if key not in apart}, findings)
     findings.raise_errors()
     total = len(next(iter(arrays.values()), ()))
     tables = [
@@ -54,7 +58,7 @@ def show(
         )
         for row in range(min(rows, total))
     ]
-    return _View(tables, total - len(tables))
+    return _View(tables, total - len(tables), audio)
 
 
 def _tables(row: dict[str, Array], tokenizer: Any, most: int) -> list[Table]:
@@ -99,21 +103,23 @@ def _cells(values: Array, tokenizer: Any, most: int) -> list[str]:
 
 
 class _View:
-    def __init__(self, rows: list[list[Table]], hidden: int) -> None:
-        self._rows = rows
+    def __init__(self, rows: list[list[Table]], hidden: int, audio: list[Table]) -> None:
+        self._sections = {f"row {number}": tables for number, tables in enumerate(rows)}
+        if audio:
+            self._sections = {"audio of all rows": audio, **self._sections}
         self._rest = [f"and {count(hidden, 'more row')}"] if hidden else []
 
     def __repr__(self) -> str:
         lines = []
-        for number, tables in enumerate(self._rows):
+        for title, tables in self._sections.items():
             margin = max((len(key) for table in tables for key in table), default=0)
-            lines += [f"row {number}", *(line for t in tables for line in _as_text(t, margin))]
+            lines += [title, *(line for t in tables for line in _as_text(t, margin))]
         return "\n".join(lines + self._rest)
 
     def _repr_html_(self) -> str:
         parts = []
-        for number, tables in enumerate(self._rows):
-            parts += [f"<b>row {number}</b>", *map(_as_html, tables)]
+        for title, tables in self._sections.items():
+            parts += [f"<b>{title}</b>", *map(_as_html, tables)]
         body = "".join(parts + self._rest)
         return f'<div style="overflow-x:auto;font-family:monospace">{body}</div>'
 

@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from collators.conventions import AUDIO_FEATURES
 from collators.data.arrow_rows import fastest_view
 from collators.data.fetching import fetch
-from collators.diagnostics.errors import check_choice, check_count
+from collators.diagnostics.errors import check_choice, check_count, problem, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array, cast, on_host
@@ -83,6 +84,8 @@ class PackedRows:
         self._dataset = fastest_view(dataset)
         self._keep = (keep,) if isinstance(keep, str) else tuple(keep)
         lengths = lengths_of(self._dataset, "input_ids")
+        if len(lengths):
+            _warn_of_audio(as_mapping(fetch(self._dataset, [0])[0]) or {}, self._keep)
         pieces = -(-lengths // max_length)
         if overflow in ("raise", "skip"):
             findings = Findings()
@@ -121,6 +124,13 @@ class PackedRows:
         joined["seq_lengths"] = np.concatenate(list(map(_sequences, rows, spans)))
         records = [record for row in rows for record in records_of(row)]
         return PreparedRow(joined, *records) if records else joined
+
+
+def _warn_of_audio(row: Mapping[str, Any], kept: Sequence[str]) -> None:
+    fix = "give rows with audio to AudioChatCollator unpacked; for text alone, remove the column"
+    for key in AUDIO_FEATURES:
+        if key in row and key not in kept:
+            warn([problem("column-unused", "a bin holds only tokens", field=key, fix=fix)])
 
 
 def _sequences(row: Mapping[str, Any], span: slice) -> Array:

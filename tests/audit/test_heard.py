@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 import torch
 
-from collators import AutoCollator, check_batch, diagnose
+from collators import AutoCollator, check_batch, diagnose, show
 from tests.listeners import MIXED, each_family, listener
 from tests.support import summary
 
@@ -32,6 +32,27 @@ def test_a_right_batch_passes_and_one_without_its_features_does_not(family):
         assert [(each.code, each.rows) for each in check_batch(deaf, *judge)] == [
             ("audio-lost", (0, 2))
         ]
+
+
+@each_family
+def test_more_clips_than_rows_are_no_fault_to_one_who_knows_no_model(family):
+    batch = collator(family)(MIXED)
+    assert check_batch(batch) == check_batch(batch, listener(family)[1].tokenizer) == []
+    assert "row 2\n" in str(show(batch))
+
+
+def test_clips_are_shown_apart_from_the_rows():
+    lines = str(show(collator("qwen2_audio")(MIXED), rows=1, positions=2)).splitlines()
+    assert [" ".join(line.split()) for line in lines] == [
+        "audio of all rows",
+        "input_features shape (4, 128, 3000)",
+        "feature_attention_mask shape (4, 3000)",
+        "row 0",
+        "input_ids 1 ... 2",
+        "attention_mask 1 ... 0",
+        "labels . ... .",
+        "and 2 more rows",
+    ]
 
 
 @each_family

@@ -9,6 +9,7 @@ import torch
 
 from collators import AutoCollator, CollationError, diagnose
 from collators.data import FeatureStore, read
+from collators.data.export import export
 from tests.data.plain import plain
 from tests.support import CLIPS, WAV2VEC2, refused, summary
 
@@ -86,6 +87,25 @@ def test_librispeech_and_nemo(tmp_path):
     assert read(tmp_path) == [{"id": "1-2-0", "audio": audio, "text": "GOOD MORNING"}]
     rows = read(tree(tmp_path, {"nemo.json": json.dumps(nemo)}) / "nemo.json")
     assert AutoCollator.from_pretrained(WAV2VEC2)(rows[:])["input_values"].shape == (1, 8000)
+
+
+def chats_about(path):
+    """The same clip in each place where a chat may name one. A text is never a path."""
+    parts = [
+        {"type": "audio", "audio": path},
+        {"type": "audio", "path": path},
+        {"type": "audio_url", "audio_url": {"url": path}},
+        {"type": "text", "text": "a.flac"},
+    ]
+    return [{"messages": [{"role": "user", "content": parts}], "audios": [path, path]}]
+
+
+def test_paths_within_chats_lead_from_the_manifest_and_from_its_copy(tmp_path):
+    tree(tmp_path, {"in/a.flac": None, "in/a.json": json.dumps(chats_about("a.flac"))})
+    rows = read(tmp_path / "in" / "a.json")
+    assert rows == chats_about(str(tmp_path / "in" / "a.flac"))
+    export(rows, tmp_path / "copy.jsonl", overwrite=False)
+    assert [json.loads((tmp_path / "copy.jsonl").read_text())] == chats_about("in/a.flac")
 
 
 def test_kaldi_pipes_are_refused_and_not_run(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collators.sampling import PackedRows, pack
-from tests.support import refused
+from tests.support import refused, warned
 
 
 def best_fit_one_by_one(lengths, size):
@@ -44,3 +44,8 @@ def test_nothing_is_split_or_lost_unless_asked(overflow, kept):
 def test_misaligned_labels_are_not_joined_into_a_bin():
     rows = [{"input_ids": [1], "labels": [1, 2]}, {"input_ids": [3, 4], "labels": [3]}]
     assert refused(list, PackedRows(rows, 4)) == [("misaligned", "labels", [0, 1])]
+
+
+def test_audio_is_not_left_out_of_bins_without_a_word():
+    rows = [{"input_ids": [5, 6], "input_features": [[0.5, 0.25]]}]
+    assert warned(PackedRows, rows, 4) == [("column-unused", "input_features", [])]

@@ -153,6 +153,8 @@ class AudioChatInput(Processor):
         if len(places) != len(clips):
             detail = f"it has {count(len(clips), 'clip')}, and the template writes {len(places)}"
             fix = "give each clip a turn of the user's to itself, or join them into one"
+            if len(places) > len(clips):
+                fix = "remove the placeholder token from the row's text: an audio part writes it"
             raise refusal("placeholder-mismatch", detail, fix=fix)
         written = self._writer.fill(outline, clips)
         if not all(np.isfinite(each).all() for each in written.features.values()):

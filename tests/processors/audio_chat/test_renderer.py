@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from collators import AudioChatCollator
+from collators import AudioChatCollator, CollationError
 from tests.listeners import END, MIXED, asking, chat, learnt, listener, template
 from tests.support import clip, refused, warned
 
@@ -42,3 +42,8 @@ def test_a_template_that_writes_too_few_placeholders():
 
 def test_a_template_that_drops_the_question():
     assert warned(collator(WITHOUT_QUESTIONS), MIXED[:1]) == [("template-drops", "messages", [0])]
+
+
+def test_a_placeholder_in_the_text_beside_an_audio_part():
+    with pytest.raises(CollationError, match="remove the placeholder token"):
+        collator(ONE_A_TURN)([chat(asking(clip(), text="<|AUDIO|> What?"), "one")])
