@@ -17,8 +17,8 @@ MARK = "<Qzclip>"
 # Templates look for either key.
 HEARD = {"type": "audio", "audio": "clip"}
 
-_KINDS = ("audio", "input_audio", "audio_url")
-_SOURCES = (*_KINDS, "path", "url", "value", "base64", "array", "bytes")
+AUDIO_KINDS = ("audio", "input_audio", "audio_url")
+_SOURCES = (*AUDIO_KINDS, "path", "url", "value", "base64", "array", "bytes")
 _LISTS = (list, tuple, np.ndarray)
 
 
@@ -124,8 +124,8 @@ def _marked_part(part: Any, slots: list[Slot]) -> Any:
     if not isinstance(part, Mapping):
         return part
     filled = {key: each for key, each in part.items() if not is_missing(each)}
-    has_audio = not filled.keys().isdisjoint(_KINDS)
-    if filled.get("type", "audio" if has_audio else None) not in _KINDS:
+    has_audio = not filled.keys().isdisjoint(AUDIO_KINDS)
+    if filled.get("type", "audio" if has_audio else None) not in AUDIO_KINDS:
         return part
     key = next((key for key in _SOURCES if key in filled), None)
     audio = None if key is None else _unwrapped(key, filled[key])

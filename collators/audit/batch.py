@@ -92,22 +92,14 @@ class BatchCheck:
         self._built = {} if built is None else built
 
     def __call__(self, given: Mapping[str, Any]) -> Findings:
-        batch, findings = as_model_gets_it(given), Findings()
-        whole, (placeholder, gauge) = batch, self._hearing
-        if is_heard := placeholder is not None and "input_ids" in batch:
-            apart = audio_keys(whole, gauge)
-        elif self._given is None and has_audio_in_prompts(whole):
-            rows_in_all = len(whole["input_ids"])
-            apart = [
-                key for key in audio_keys(whole, None) if column_size(whole[key]) != rows_in_all
-            ]
-        else:
-            apart = []
+        whole, findings = as_model_gets_it(given), Findings()
+        apart = self._keys_by_clip(whole)
         batch = {key: value for key, value in whole.items() if key not in apart}
         arrays = _columns_of(batch, findings)
         if not _is_readable(batch, arrays, findings):
             return findings
-        if placeholder is not None and is_heard and np.ndim(arrays.get("input_ids", ())) == 2:
+        placeholder, gauge = self._hearing
+        if placeholder is not None and np.ndim(arrays.get("input_ids", ())) == 2:
             check_heard(whole, arrays, placeholder, gauge, findings)
         if self._given is None:  # A collator's own rules know where it pads with infinity.
             _check_finite(arrays, findings)
@@ -131,6 +123,16 @@ class BatchCheck:
         if "bad-mask" in findings.codes:  # These were read off that mask.
             ignored |= {"no-tokens", "left-padding-encoder", "left-padding-needed"}
         return findings.without(ignored)
+
+    def _keys_by_clip(self, batch: Mapping[str, Any]) -> list[str]:
+        """Those of the audio in prompts, which cannot be split into rows."""
+        placeholder, gauge = self._hearing
+        if placeholder is not None and "input_ids" in batch:
+            return audio_keys(batch, gauge)
+        if self._given is None and has_audio_in_prompts(batch):
+            rows = len(batch["input_ids"])
+            return [key for key in audio_keys(batch, None) if column_size(batch[key]) != rows]
+        return []
 
     @cached_property
     def _hearing(self) -> tuple[int | None, Gauge | None]:

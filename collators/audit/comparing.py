@@ -49,6 +49,7 @@ class Comparison:
         self._collator, self.rows = collator, rows
         self.together = arrays_in(batch)
         self.alone = self._collated_alone()
+        self.columns = self._columns_by_row()
         self._compare(random=set())
         exact = [place for place in self.places.values() if place.fit > Fit.ALIKE]
         if (self.findings or len(exact) < len(self.alone)) and self.random_paths:
@@ -106,14 +107,18 @@ class Comparison:
             path for one, other in pairs for path in one if not _same(one[path], other.get(path))
         }
 
-    def _compare(self, random: set[Path]) -> None:
-        self.findings = Findings()
-        self.columns: dict[Path, Column] = {}
+    def _columns_by_row(self) -> dict[Path, Column]:
+        """The arrays that have a slot for each row, and that every row gives alone too."""
+        columns = {}
         for path, together in self.together.items():
             alone = {row: each[path] for row, each in self.alone.items() if path in each}
             column = Column.of(path, together, alone, len(self.rows))
             if column is not None and len(alone) == len(self.alone) and not self._is_stacked(path):
-                self.columns[path] = column
+                columns[path] = column
+        return columns
+
+    def _compare(self, random: set[Path]) -> None:
+        self.findings = Findings()
         steady = {path: column for path, column in self.columns.items() if path not in random}
         # Beside a random input, its labels may still tell the rows apart.
         telling = [each for each in steady.values() if not random or _varies(each)]

@@ -13,8 +13,9 @@ from collators.audio.sources import is_local
 from collators.conventions import CLIP_COLUMNS
 from collators.data.arrow_rows import ArrowRows
 from collators.data.fetching import RowSequence, fetch
+from collators.text.audio_parts import AUDIO_KINDS
 
-_IN_PARTS = ("audio", "audios", "audio_url", "input_audio")
+_IN_PARTS = (*AUDIO_KINDS, "audios")
 
 
 class Manifest(RowSequence):

@@ -48,7 +48,7 @@ from collators.protocols import Config, config_of, extractor_of, hears_prompts, 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
+_ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
 _MOST_PADDING = 0.8
 
 
@@ -196,8 +196,7 @@ class AudioInput(Processor):
 
     def read(self, draft: Draft) -> Clips:
         """The rows' audio. A row that is refused has an empty clip."""
-        draft.overlook(ABOUT_AUDIO)
-        draft.overlook(each.name for each in time_columns(tuple(draft.keys)))
+        overlook_audio_details(draft)
         recordings: dict[int, Recording] = {}
         if (name := self._find_raw(draft)) is None:
             samples, columns, lost = self._read_prepared(draft)
@@ -330,3 +329,9 @@ class AudioInput(Processor):
             if (share := 1 - positions.mean() / width) > _MOST_PADDING:
                 detail = f"{share:.0%} of the batch is padding, and this model takes no mask"
                 findings.add("extreme-padding", clips.name, None, detail)
+
+
+def overlook_audio_details(draft: Draft) -> None:
+    """Columns that describe a clip, such as its rate or its times, are no unused input."""
+    draft.overlook(_ABOUT_AUDIO)
+    draft.overlook(each.name for each in time_columns(tuple(draft.keys)))

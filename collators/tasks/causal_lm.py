@@ -14,9 +14,7 @@ from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
 from collators.processors.padding_free import Seams, flatten, read_boundaries, verify
 from collators.processors.prompts import read_prompts
-from collators.processors.text_concerns import (
-    BESIDE_PROMPTS,
-)
+from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, model_and_config, setting

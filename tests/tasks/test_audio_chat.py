@@ -217,3 +217,11 @@ def test_real_speech_raises_no_false_alarm(real_data):
     rows = read(real_data / "librispeech")
     report = diagnose(rows, collator(), model=listener()[0])
     assert (report.diagnostics, report.checked) == ([], len(rows))
+
+
+def test_a_system_column_opens_the_request_and_is_not_learnt():
+    collate, made_by = collator("qwen2_audio"), listener("qwen2_audio")[1]
+    rows = [PAIRS[0] | {"system": "Be exact."}]
+    assert learnt(collate(rows), made_by) == [f"good day{END}"]
+    for batch in (collate(rows), collate.for_generation()(rows)):
+        assert made_by.tokenizer.decode(batch["input_ids"][0]).count("Be exact.") == 1

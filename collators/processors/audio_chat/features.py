@@ -70,7 +70,7 @@ def features_in(row: Mapping[Any, Any], index: int, gauge: Gauge, findings: Find
     }
 
 
-def check_count(placeholders: int, features: Features, gauge: Gauge) -> None:
+def check_placeholders(placeholders: int, features: Features, gauge: Gauge) -> None:
     """Refuse features that fill another number of placeholders, if the processor can tell."""
     if (filled := gauge.placeholders_for(features)) and sum(filled) != placeholders:
         detail = f"it has {count(placeholders, 'placeholder')}, and features for {sum(filled):,}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from collators.audio.loading import Loader
 from collators.audio.rows import looks_like_audio
-from collators.conventions import IGNORE, PATH_COLUMNS, UNLIMITED, time_columns
+from collators.conventions import IGNORE, PATH_COLUMNS, UNLIMITED
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
@@ -27,7 +27,7 @@ from collators.processors.audio_chat.renderer import template_of
 from collators.processors.audio_chat.rows import Chat, ChatReader
 from collators.processors.audio_chat.templated import TemplatedWriter
 from collators.processors.audio_chat.writer import Features, Outline, Writer, Written, join_features
-from collators.processors.audio_input import ABOUT_AUDIO
+from collators.processors.audio_input import overlook_audio_details
 from collators.processors.text_concerns import BESIDE_FOUND_TEXT, beside_named
 from collators.processors.text_input import TextInput
 from collators.processors.tokens import Tokens
@@ -178,8 +178,7 @@ class AudioChatInput(Processor):
         return Filled(Written(ids[:end], types, features), labels[:end])
 
     def _account_for(self, draft: Draft) -> None:
-        draft.overlook(ABOUT_AUDIO)
-        draft.overlook(each.name for each in time_columns(tuple(draft.keys)))
+        overlook_audio_details(draft)
         named = self._text.columns
         draft.ledger.concerns += beside_named(named) if named else BESIDE_FOUND_TEXT
 

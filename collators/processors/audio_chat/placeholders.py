@@ -9,7 +9,7 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.padding.arrays import Array
-from collators.processors.audio_chat.features import check_count, features_in
+from collators.processors.audio_chat.features import check_placeholders, features_in
 from collators.processors.audio_chat.gauge import Gauge
 from collators.processors.audio_chat.writer import Features
 from collators.processors.tokens import Tokens
@@ -39,7 +39,7 @@ def prepared_features(
             findings.add("placeholder-mismatch", ids.name, index, detail)
         elif features[index] and not draft.has_records:
             with findings.blaming(ids.name, index):
-                check_count(counts[index], features[index], gauge)
+                check_placeholders(counts[index], features[index], gauge)
     return features
 
 

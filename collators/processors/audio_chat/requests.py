@@ -47,7 +47,7 @@ def own_request(processor: Any, prompt: str | None, language: str | None) -> Req
     kind: type = type(processor)
     recorder.__class__ = _recording(kind)
     given = {"prompt": prompt, "language": language}
-    options = {name: given[name] for name in given if name in request_options(processor)}
+    options = {name: given[name] for name in request_options(processor) if name in given}
     try:
         (messages,), settings = recorder.apply_transcription_request("clip.wav", **options)
     except ValueError as error:

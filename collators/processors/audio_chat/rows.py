@@ -14,7 +14,6 @@ from collators.engine.draft import Draft
 from collators.engine.spellings import Layout
 from collators.processors import transcripts
 from collators.processors.audio_chat.requests import Request
-from collators.processors.chats import with_system
 from collators.processors.text_input import TextInput
 from collators.processors.whisper_prompts import own_setting
 from collators.text.audio_parts import (
@@ -120,8 +119,7 @@ class ChatReader:
             if self._is_request(prompt, clips) and not in_answer:
                 self.text.control_tokens.check_one(name, index, [prompt, answer], draft.findings)
                 request = self._request_for(draft, row, prompt)
-                turns = with_system(draft, self.text, index, request.turns)
-                slots = [Slot(clips[0], {})]
+                turns, slots = request.turns, [Slot(clips[0], {})]
                 return Chat(name, turns + answer, len(turns), str(audio_name), slots, request)
             turns, slots = self._prompt_turns(draft, prompt, audio_name, clips)
             turns, slots, first = turns + answer, slots + in_answer, len(turns)
