@@ -55,6 +55,15 @@ class Geometry:
     def encoder_frames(self, lengths: Array | int) -> Array:
         return _through(self.encoder, lengths)
 
+    def centres(self, frames: int) -> Array:
+        """The input position in the middle of what each of these frames is made from."""
+        reach = self.shortest_input(1)
+        return np.asarray(np.arange(frames) * self.stride + reach / 2)
+
+    @property
+    def stride(self) -> int:
+        return math.prod(layer.stride for layer in self.encoder + self.adapter)
+
     def shortest_input(self, frames: int) -> int:
         """The fewest input positions that give this many frames."""
         return bisect_left(range(2**31), frames, key=lambda n: int(self.encoder_frames(n)))

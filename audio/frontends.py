@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
+import threading
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from collators.audio.logmel import LogMel
-from collators.audio.probe import Output, Probe, noise
+from collators.audio.probe import Output, Probe, noise, repeatable
 from collators.audio.samples import normalise
 from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal
 from collators.diagnostics.findings import Findings
@@ -27,7 +29,9 @@ from collators.protocols import Extractor
 CLIPS = "audio"  # The key of clips whose features are computed straight into the batch.
 Columns = Mapping[str, Ragged]
 Given = Mapping[str, Sequence[Any]]
+LONGER = "is_longer"
 _TOLERANCE = 1e-4
+_GLOBAL_RANDOMNESS = threading.Lock()
 
 
 class Frontend:
@@ -39,6 +43,7 @@ class Frontend:
     def __init__(self, probe: Probe) -> None:
         self._probe = probe
         self.rate = probe.rate
+        self.pace = probe.pace
         self.outputs = probe.outputs
         self.main = probe.outputs[0]
 
@@ -273,10 +278,56 @@ class LogMelFrontend(Frontend):
         return batch
 
 
+class CroppingFrontend(Frontend):
+    """For CLAP's features, which have one size: a short clip is repeated, a long one cropped.
+
+    A fused model gets four views of a clip, and `is_longer` says whether they differ.
+    """
+
+    def __init__(self, probe: Probe) -> None:
+        super().__init__(probe)
+        self._rng: np.random.Generator | None = None
+
+    @property
+    def views(self) -> int:
+        return self.main.shape[0]
+
+    def drawing_from(self, rng: np.random.Generator) -> CroppingFrontend:
+        """A copy whose crops are random. Otherwise a clip is always cropped in the same way."""
+        other = copy.copy(self)
+        other._rng = rng
+        return other
+
+    def capacity(self, longest: int) -> None:
+        return None
+
+    def read(self, given: Given, names: Mapping[str, str], findings: Findings) -> dict[str, Ragged]:
+        columns = super().read(given, names, findings)
+        if self.views > 1 or LONGER not in columns:
+            marks = [_views_differ(on_host(row)) for row in columns[self.main.key].rows]
+            columns[LONGER] = Ragged.of(LONGER, marks)
+        return columns
+
+    def _extract_one(self, clip: Array) -> dict[str, Array]:
+        seed = 0 if self._rng is None else int(self._rng.integers(2**32))
+        # The extractor draws from NumPy's global state, which threads share.
+        with _GLOBAL_RANDOMNESS, repeatable(seed):
+            result = super()._extract_one(clip)
+        if self.views > 1:  # The extractor marks some clip of each batch, so always a lone one.
+            result[LONGER] = _views_differ(result[self.main.key])
+        return result
+
+
+def _views_differ(features: Array) -> Array:
+    return np.array([(features[1:] != features[:1]).any()])
+
+
 def frontend_for(extractor: Extractor) -> Frontend:
     """A tuned path if it reproduces the extractor on a test clip, and else the general one."""
     probe = Probe(extractor)
     main, *others = probe.outputs
+    if any(output.key == LONGER for output in others):
+        return CroppingFrontend(probe)
     clip, expected = noise(probe.rate), probe.sample[main.key]
     ours = np.empty_like(expected, np.float32)
 

@@ -37,14 +37,14 @@ def noise(samples: int) -> Array:
 
 
 @contextmanager
-def repeatable() -> Iterator[None]:
+def repeatable(seed: int = 0) -> Iterator[None]:
     """Make dither the same every time, and leave the user's random state as it was."""
     import torch
 
     with without_warnings(), torch.random.fork_rng(devices=[]):
         state = np.random.get_state()
-        np.random.seed(0)
-        torch.default_generator.manual_seed(0)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
         try:
             yield
         finally:
@@ -69,6 +69,8 @@ class Probe:
                     self.sample = self(noise(self.rate))
                     longer = self(noise(self.rate * 17 // 10))
                 self.outputs = self._describe(self.sample, longer)
+                #: How many positions of the features each second adds. 0 if their size is fixed.
+                self.pace = self._growth(longer) * self.rate / (self.rate * 17 // 10 - self.rate)
             except Exception as error:
                 failure = failure or describe_error(error)
             else:
@@ -91,6 +93,10 @@ class Probe:
             detail = f"the extractor splits its {len(clip) / self.rate:.2f} s into several chunks"
             raise refusal("too-long", detail, fix="cut the audio into segments")
         return {key: array[0, ...] for key, array in arrays.items()}
+
+    def _growth(self, longer: dict[str, Array]) -> int:
+        key, time = self.outputs[0].key, self.outputs[0].time or 0
+        return int(longer[key].shape[time] - self.sample[key].shape[time])
 
     def _describe(self, short: dict[str, Array], long: dict[str, Array]) -> list[Output]:
         outputs = []

@@ -20,17 +20,22 @@ from .padding import unpad as unpad
 from .padding.widths import Axis as Axis
 from .tasks.audio_chat import AudioChatCollator as AudioChatCollator
 from .tasks.audio_classification import AudioClassificationCollator as AudioClassificationCollator
+from .tasks.audio_text_pairs import AudioTextPairCollator as AudioTextPairCollator
 from .tasks.auto import AutoCollator as AutoCollator
 from .tasks.causal_lm import CausalLMCollator as CausalLMCollator
 from .tasks.classification import ClassificationCollator as ClassificationCollator
 from .tasks.ctc import CTCCollator as CTCCollator
+from .tasks.frame_classification import FrameClassificationCollator as FrameClassificationCollator
 from .tasks.masked_lm import MaskedLMCollator as MaskedLMCollator
 from .tasks.multiple_choice import MultipleChoiceCollator as MultipleChoiceCollator
 from .tasks.preference import PreferenceCollator as PreferenceCollator
 from .tasks.question_answering import QuestionAnsweringCollator as QuestionAnsweringCollator
 from .tasks.seq2seq import Seq2SeqCollator as Seq2SeqCollator
 from .tasks.span_corruption import SpanCorruptionCollator as SpanCorruptionCollator
+from .tasks.speech_pretraining import SpeechPretrainingCollator as SpeechPretrainingCollator
 from .tasks.speech_seq2seq import SpeechSeq2SeqCollator as SpeechSeq2SeqCollator
+from .tasks.text_to_speech import TextToSpeechCollator as TextToSpeechCollator
 from .tasks.token_classification import TokenClassificationCollator as TokenClassificationCollator
+from .tasks.transducer import TransducerCollator as TransducerCollator
 
 __version__: str

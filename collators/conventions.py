@@ -45,18 +45,23 @@ _TIME_NAME = re.compile(
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
-# Each task, and transformers' table of the model classes that do it.
-TASK_TABLES = {
-    "ctc": "CTC",
-    "speech-seq2seq": "SPEECH_SEQ_2_SEQ",
-    "audio-classification": "AUDIO_CLASSIFICATION",
-    "classification": "SEQUENCE_CLASSIFICATION",
-    "token-classification": "TOKEN_CLASSIFICATION",
-    "question-answering": "QUESTION_ANSWERING",
-    "multiple-choice": "MULTIPLE_CHOICE",
-    "seq2seq": "SEQ_TO_SEQ_CAUSAL_LM",
-    "causal-lm": "CAUSAL_LM",
-    "masked-lm": "MASKED_LM",
+# Each task, and transformers' tables of the model classes that do it, the usual one first.
+TASK_TABLES: dict[str, tuple[str, ...]] = {
+    "ctc": ("CTC",),
+    "speech-seq2seq": ("SPEECH_SEQ_2_SEQ",),
+    "audio-classification": ("AUDIO_CLASSIFICATION", "AUDIO_XVECTOR"),
+    "classification": ("SEQUENCE_CLASSIFICATION",),
+    "token-classification": ("TOKEN_CLASSIFICATION",),
+    "question-answering": ("QUESTION_ANSWERING",),
+    "multiple-choice": ("MULTIPLE_CHOICE",),
+    "seq2seq": ("SEQ_TO_SEQ_CAUSAL_LM",),
+    "causal-lm": ("CAUSAL_LM",),
+    "masked-lm": ("MASKED_LM",),
+    "transducer": ("RNNT", "TDT"),
+    "frame-classification": ("AUDIO_FRAME_CLASSIFICATION",),
+    "text-to-speech": ("TEXT_TO_SPECTROGRAM",),
+    "speech-pretraining": ("PRETRAINING",),
+    "audio-text-pairs": ("",),  # The table of models without a head.
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -14,10 +15,12 @@ from collators.padding.columns import majority, read_column
 from collators.padding.ragged import Ragged
 from collators.protocols import (
     Config,
-    base_model,
+    architectures_of,
+    classes_in,
     config_of,
     extractor_of,
     hears_prompts,
+    is_type_in,
     setting,
     tokenizer_of,
     writes_audio_prompts,
@@ -25,6 +28,11 @@ from collators.protocols import (
 
 # What the name of a collator, or of a model that no table has, says. The first match counts.
 _IN_NAMES = {
+    "Transducer": "transducer",
+    "FrameClassification": "frame-classification",
+    "TextToSpeech": "text-to-speech",
+    "SpeechPretraining": "speech-pretraining",
+    "AudioTextPair": "audio-text-pairs",
     "CTC": "ctc",
     "SpeechSeq2Seq": "speech-seq2seq",
     "TokenClassification": "token-classification",
@@ -35,8 +43,16 @@ _IN_NAMES = {
     "LMHeadModel": "causal-lm",
     "LanguageModeling": "causal-lm",
 }
-AUDIO_TASKS = ("ctc", "speech-seq2seq", "audio-classification")
+_USUAL_AUDIO_TASKS = ("ctc", "speech-seq2seq", "audio-classification")
+# These are never guessed: the model or the batch must have something of their own.
+_RARER_AUDIO_TASKS = (
+    *("transducer", "text-to-speech", "audio-text-pairs"),
+    *("speech-pretraining", "frame-classification"),
+)
+AUDIO_TASKS = (*_USUAL_AUDIO_TASKS, *_RARER_AUDIO_TASKS)
 _TEXT_TASKS = tuple(task for task in TASK_TABLES if task not in AUDIO_TASKS)
+# A checkpoint for one of these is more often given a new head than trained on as it is.
+_OFTEN_REPLACED = ("speech-pretraining", "frame-classification")
 _MOST_TAGS = 256  # Labels that stay below this are more likely tags than token ids.
 _ROWS_READ = 64
 
@@ -45,7 +61,7 @@ Clue = Sequence[str]  # The tasks that one piece of evidence allows.
 
 def stated_task(model: Any = None, config: Config | None = None) -> str | None:
     """The task that transformers lists for the model's class, or else for its config's."""
-    return next(filter(None, map(_listed_task, _architectures(model, config))), None)
+    return next(filter(None, map(_listed_task, architectures_of(model, config))), None)
 
 
 def is_for_audio_chat(model: Any, config: Config | None) -> bool:
@@ -91,11 +107,17 @@ def _clues(
     labels = _column(mappings, "labels") or _column(mappings, "label")
     has_features = any("input_values" in row or "input_features" in row for row in mappings)
     is_audio = ids is None and (has_features or extractor_of(processor) is not None)
+    by_collator = _named_in(kind.__name__ for kind in type(collator).__mro__)
+    yield _rarer_model_clue(model, config)
+    if extractor_of(processor) is not None:
+        yield [task for task in by_collator if task in _RARER_AUDIO_TASKS]
+    if mappings:
+        yield _rarer_batch_clue(mappings, ids, labels, has_features)
     if mappings or processor is not None:
-        yield AUDIO_TASKS if is_audio else _TEXT_TASKS
+        yield _USUAL_AUDIO_TASKS if is_audio else _TEXT_TASKS
     if getattr(collator, "mlm", False):
         yield ["masked-lm"]
-    yield _named_in(kind.__name__ for kind in type(collator).__mro__)
+    yield by_collator
     if model is not None:
         yield _architecture_clue(model, None)
         if getattr(model, "can_generate", bool)():
@@ -109,6 +131,40 @@ def _clues(
 def _hears_prompts(model: Any, config: Config | None, processor: Any) -> bool:
     config = config or config_of(model)
     return writes_audio_prompts(processor) if config is None else is_for_audio_chat(model, config)
+
+
+def _rarer_model_clue(model: Any, config: Config | None) -> Clue:
+    stated = stated_task(model, config)
+    if stated in _RARER_AUDIO_TASKS and (model is not None or stated not in _OFTEN_REPLACED):
+        return [stated]
+    if model is None and config is not None and is_type_in(config, *TASK_TABLES["transducer"]):
+        return ["transducer"]
+    return []
+
+
+def _rarer_batch_clue(
+    rows: list[Mapping[str, Any]], ids: Ragged | None, labels: Ragged | None, has_features: bool
+) -> Clue:
+    are_vectors = labels is not None and labels.rank == 2 and labels.longest > 1
+    if not has_features:
+        are_frames = labels is not None and are_vectors and "float" in str(labels.dtype)
+        is_spoken = are_frames and ("speaker_embeddings" in rows[0] or _is_longer(labels, ids))
+        return ["text-to-speech"] if ids is not None and is_spoken else []
+    if ids is not None:
+        return ["audio-text-pairs"] if "is_longer" in rows[0] else []
+    if "sampled_negative_indices" in rows[0]:
+        return ["speech-pretraining"]
+    if are_vectors:
+        return ["frame-classification"]
+    # A decoder's inputs are as long as its labels. A transducer's have the blank before them.
+    inputs = _column(rows, "decoder_input_ids")
+    if inputs is not None and labels is not None and (inputs.lengths == labels.lengths + 1).all():
+        return ["transducer"]
+    return []
+
+
+def _is_longer(column: Ragged | None, other: Ragged | None) -> bool:
+    return column is not None and other is not None and column.longest > other.longest
 
 
 def _audio_clues(labels: Ragged | None, tokenizer: Any, config: Config | None) -> Iterator[Clue]:
@@ -233,16 +289,10 @@ def _column(rows: list[Mapping[str, Any]], key: str) -> Ragged | None:
     return read_column(key, values, Findings(), finite=False)
 
 
-def _architectures(model: Any, config: Config | None) -> Iterable[str]:
-    if model is not None:
-        return [kind.__name__ for kind in type(base_model(model)).__mro__]
-    return list(setting(config, "architectures", ()))
-
-
 def _architecture_clue(model: Any, config: Config | None) -> Clue:
     if stated := stated_task(model, config):
         return [stated]
-    return _named_in(_architectures(model, config))
+    return _named_in(architectures_of(model, config))
 
 
 def _named_in(names: Iterable[str]) -> Clue:
@@ -252,10 +302,29 @@ def _named_in(names: Iterable[str]) -> Clue:
 
 @cache
 def _listed_task(architecture: str) -> str | None:
-    from transformers.models.auto import modeling_auto
-
-    for task, table in TASK_TABLES.items():
-        for names in getattr(modeling_auto, f"MODEL_FOR_{table}_MAPPING_NAMES", {}).values():
-            if architecture in ((names,) if isinstance(names, str) else names):
-                return task
+    for task, tables in TASK_TABLES.items():
+        if any(_is_in(table, architecture) for table in tables) and _does(task, architecture):
+            return task
     return None
+
+
+def _is_in(table: str, architecture: str) -> bool:
+    listed = classes_in(table).values()
+    return any(architecture in ((names,) if isinstance(names, str) else names) for names in listed)
+
+
+def _does(task: str, architecture: str) -> bool:
+    """Two of the tables hold models of every kind. There, what a class takes tells its task."""
+    if task not in ("speech-pretraining", "audio-text-pairs"):
+        return True
+    import transformers
+
+    try:
+        kind = getattr(transformers, architecture)
+        takes = set(inspect.signature(kind.forward).parameters)
+    except (AttributeError, ImportError):  # It needs a package that is not installed.
+        return False
+    hears = not takes.isdisjoint(("input_values", "input_features"))
+    if task == "speech-pretraining":
+        return hears and "input_ids" not in takes
+    return hears and {"input_ids", "return_loss"} <= takes and not kind.can_generate()

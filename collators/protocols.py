@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -85,6 +85,11 @@ def blank_of(config: Config | None, default: Any = None) -> Any:
     return setting(config, "blank_token_id", setting(config, "pad_token_id", default))
 
 
+def averages_rows(transducer: Config | None) -> bool:
+    """TDT's loss is a mean over the rows, and RNNT's over all their tokens."""
+    return setting(transducer, "durations") is not None
+
+
 def tokenizer_of(processor: Any) -> Any:
     """The tokenizer in a processor, the tokenizer itself, or None."""
     tokenizer = getattr(processor, "tokenizer", processor)
@@ -113,11 +118,33 @@ def hears_prompts(config: Config | None) -> bool:
     # Some sizes of a family are made without the audio encoder.
     if not has_placeholder or getattr(core, "audio_config", True) is None:
         return False
+    return is_type_in(config, *_WRITERS) and not setting(config, "is_encoder_decoder")
+
+
+def mapping_name(table: str) -> str:
+    """What transformers calls one of its tables of models."""
+    return f"MODEL_FOR_{table}_MAPPING" if table else "MODEL_MAPPING"
+
+
+def classes_in(table: str) -> Mapping[str, Any]:
+    """The name of each model type's class, or several. Older releases lack some tables."""
     from transformers.models.auto import modeling_auto
 
-    tables = (getattr(modeling_auto, f"MODEL_FOR_{name}_MAPPING_NAMES", ()) for name in _WRITERS)
-    writes_text = any(setting(config, "model_type") in table for table in tables)
-    return writes_text and not setting(config, "is_encoder_decoder")
+    # The table of codecs is the one without "MAPPING" in its name.
+    other = getattr(modeling_auto, f"MODEL_FOR_{table}_NAMES", {})
+    return getattr(modeling_auto, f"{mapping_name(table)}_NAMES", other)
+
+
+def is_type_in(config: Config | None, *tables: str) -> bool:
+    """Whether any of these tables has a class for the config's type of model."""
+    return any(setting(config, "model_type") in classes_in(table) for table in tables)
+
+
+def architectures_of(model: Any, config: Config | None) -> list[str]:
+    """The names of the model's class and its bases, or else those that the config records."""
+    if model is not None:
+        return [kind.__name__ for kind in type(base_model(model)).__mro__]
+    return list(setting(config, "architectures", ()))
 
 
 def takes_plain_text(config: Config | None) -> bool:
@@ -182,8 +209,14 @@ def model_class(model: Any, config: Config | None, mapping: str = "MODEL_MAPPING
         return None
     import transformers
 
-    found = getattr(transformers, mapping).get(type(config), None)
+    found = getattr(transformers, mapping, {}).get(type(config), None)
     return found[0] if isinstance(found, tuple) else found
+
+
+def class_for_task(model: Any, config: Config | None, tables: Iterable[str]) -> Any:
+    """The class of the model, or the first that these tables have for the config, or None."""
+    found = (model_class(model, config, mapping_name(table)) for table in tables)
+    return next(filter(None, found), None)
 
 
 def masks_padding(model: Any) -> bool:

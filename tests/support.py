@@ -43,8 +43,14 @@ _SMALL = {
 }  # fmt: skip
 
 
+def _skip_without(checkpoint):
+    if checkpoint is None:
+        pytest.skip("this release of transformers lacks the model")
+
+
 @cache
 def processor(name):
+    _skip_without(name)
     loader = (
         "AutoProcessor" if name in (WAV2VEC2, WHISPER) or os.path.isabs(name) else "AutoTokenizer"
     )
@@ -53,6 +59,7 @@ def processor(name):
 
 @cache
 def _config(name):
+    _skip_without(name)
     return transformers.AutoConfig.from_pretrained(name)
 
 
@@ -64,10 +71,12 @@ def config(name, **changes):
 
 def tiny(name, head, **changes):
     """A random model of the checkpoint's architecture and vocabulary, without dropout."""
+    if head == "PreTraining":
+        changes = {"mask_time_prob": 0.65, "num_negatives": 5} | changes
     small = config(name, **_SMALL.get(name, {}) | changes)
     small.update({key: 0.0 for key in small.to_dict() if "drop" in key})
     torch.manual_seed(0)
-    return getattr(transformers, f"AutoModelFor{head}").from_config(small)
+    return getattr(transformers, f"AutoModelFor{head}" if head else "AutoModel").from_config(small)
 
 
 @cache

@@ -5,7 +5,7 @@ from collators import AutoCollator
 from collators.detection import likely_task, stated_task
 from collators.engine.rows import rows_from
 from tests.support import BERT, config, processor, tiny
-from tests.tasks.samples import TASKS
+from tests.tasks.samples import TASKS, options_for
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,9 @@ def test_a_model_and_a_batch_tell_the_same_task(task):
     name, head, rows = TASKS[task]
     model = tiny(name, head)
     assert stated_task(model) == likely_task(model=model) == task
-    padded = rows_from(AutoCollator.from_model(model, processor(name)).for_evaluation()(rows))
+    batch = AutoCollator.from_model(model, processor(name), **options_for(task))(rows)
+    batch.pop("return_loss", None)
+    padded = rows_from(batch)
     # The checkpoint's config names the head that it was published with.
     for settings in (None, config(name)):
         assert likely_task(config=settings, processor=processor(name), rows=padded) == task

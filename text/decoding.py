@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
-from collators.diagnostics.wording import brief
+from collators.diagnostics.wording import brief, count
 from collators.padding.arrays import Array, on_host
 from collators.protocols import Tokenizer
 
@@ -33,6 +33,25 @@ def ids_in(outputs: Any) -> list[Array]:
         is_batch = values.ndim == 3 or (values.ndim == 2 and values.dtype.kind != "f")
         rows += map(_best_ids, values if is_batch else [values])
     return rows
+
+
+def check_own_batch(outputs: int, rows: int) -> None:
+    if outputs != rows:
+        detail = f"they have {count(outputs, 'row')}, and the batch {rows:,}"
+        raise refusal("misaligned", detail, field="logits", fix="pass their own batch")
+
+
+def ids_within(generated: Any, frames: Sequence[int]) -> list[Array]:
+    """A transducer's ids, without those that it wrote after its clip's own frames.
+
+    Unless the model has an end token, `generate` goes on until the batch's longest clip is done.
+    """
+    rows = ids_in(generated)
+    if (durations := getattr(generated, "durations", None)) is None:
+        return rows
+    steps = on_host(durations)
+    written_at = steps.cumsum(axis=1) - steps
+    return [ids[at < own] for ids, at, own in zip(rows, written_at, frames, strict=True)]
 
 
 def _is_output_tuple(value: Any) -> bool:
@@ -78,3 +97,18 @@ class Decoder:
         tokens = ids[ids != IGNORE].tolist()
         text = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False, **self._options)
         return " ".join(text.split())
+
+
+class TransducerDecoder(Decoder):
+    """A transducer writes each token once, with `fillers` between and after them."""
+
+    def __init__(self, tokenizer: Tokenizer, fillers: Sequence[int]) -> None:
+        super().__init__(tokenizer)
+        self._fillers = fillers
+
+    def prediction(self, ids: Array) -> str:
+        return self.labels(ids)
+
+    def labels(self, ids: Array) -> str:
+        tokens = [id_ for id_ in ids.tolist() if id_ not in self._fillers]
+        return super().labels(np.array(tokens, np.int64))

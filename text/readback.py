@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.diagnostics.catalogue import reworded
 from collators.diagnostics.findings import DETAILS_KEPT, Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import as_list
@@ -24,6 +25,9 @@ _OPENING_TAG = re.compile(r"\s*(<[^<>\s]+>|\[[^\[\]\s]+\])")
 _DEEPEST = 8  # Down to a tool call's arguments.
 _MOST_STRINGS = 1_000_000  # A list may hold itself.
 _COVER_THEM = "rewrite these words, or add their characters to the tokenizer and resize the model"
+_UNKNOWN_INPUT = reworded(
+    "unknown-characters", cause="the model is given the unknown token, and cannot tell what it was"
+)
 
 
 class ControlTokens:
@@ -106,6 +110,7 @@ def check_known_targets(
     findings: Findings,
     texts: Sequence[str] = (),
     encoder: Encoder | None = None,
+    are_inputs: bool = False,
 ) -> None:
     """No target is the unknown token. Given the texts, the words at fault are named."""
     unknown = vocabulary.unknown if vocabulary.lacks_characters else None
@@ -119,7 +124,8 @@ def check_known_targets(
             encoded = encoder(words, add_special_tokens=False)["input_ids"]
             at_fault = [word for word, ids in zip(words, encoded, strict=True) if unknown in ids]
             detail += f", in {listing(at_fault, 5)}" if at_fault else ""
-        findings.add("unknown-characters", labels.name, row, detail, _COVER_THEM)
+        entry = _UNKNOWN_INPUT if are_inputs else "unknown-characters"
+        findings.add(entry, labels.name, row, detail, _COVER_THEM)
 
 
 def check_spelt(

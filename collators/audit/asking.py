@@ -112,6 +112,9 @@ class _Question:
         if witness.config is not None and not is_decoded:
             for inputs in (self._within, self._alone):
                 inputs.pop("labels", None)
+        for inputs in (self._within, self._alone):  # They may be random, and count across rows.
+            inputs.pop("mask_time_indices", None)
+            inputs.pop("sampled_negative_indices", None)
 
     def answer(self, findings: Findings) -> bool:
         rounding = self._witness.rounding

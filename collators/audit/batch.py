@@ -193,7 +193,8 @@ def _build(
     has_both = "input_ids" in arrays and any(key in arrays for key in AUDIO_KEYS)
     has_input = any(key in arrays for key in MODEL_INPUTS)
     is_heard = is_audio_chat(task, processor)
-    if task is not None and (is_heard or (has_input and not has_both)):
+    reads_both = is_heard or task == "audio-text-pairs"
+    if task is not None and (reads_both or (has_input and not has_both)):
         build: Any = TASKS["audio-chat" if is_heard else task]
         with suppress(CollationError):
             return build(processor, config, padding_side=side)  # type: ignore[no-any-return]

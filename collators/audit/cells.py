@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from collators.diagnostics.codes import Entry
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array
 
 
-def flag(findings: Findings, code: str, name: str, found: Array, what: str, fix: str = "") -> None:
+def flag(
+    findings: Findings, code: str | Entry, name: str, found: Array, what: str, fix: str = ""
+) -> None:
     """Report the rows that have any of the cells in `found`. `what` has a {} for their number."""
     cells = found.sum(axis=1)
     for row in np.flatnonzero(cells).tolist():

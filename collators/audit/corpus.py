@@ -17,6 +17,7 @@ from collators.padding.arrays import Array, on_host
 from collators.processors.clips import Clips
 from collators.processors.tokens import Tokens
 from collators.protocols import tokenizer_of
+from collators.tasks.text_to_speech import TextToSpeechCollator
 
 #: What is kept of each row. A 0 stands for what is not known.
 TRAITS = np.dtype([("digest", "u8"), ("seconds", "f4"), ("characters", "u4")])
@@ -49,6 +50,8 @@ def traits_of(collator: Collator, draft: Draft) -> Array:
     parts = parts_in(draft.parts)
     traits["digest"] = _digests(parts, len(draft))
     audio, labels = getattr(draft.parts, "audio", None), getattr(draft.parts, "labels", None)
+    if isinstance(collator, TextToSpeechCollator):
+        labels = draft.parts.text
     if isinstance(audio, Clips) and isinstance(labels, Tokens) and audio.owners is None:
         traits["seconds"] = audio.lengths / audio.frontend.rate
         if audio.samples is None:

@@ -48,14 +48,14 @@ _HIDDEN_IN_A_BATCH = ("empty-text", "silent-audio", "audio-cut-short")
 class Foreign:
     def __init__(self, collator: Any, setting: Setting, check: BatchCheck | None = None) -> None:
         self._collator, self._setting = collator, setting
+        self._given = setting.config or getattr(inspect.unwrap(collator), "model", None)
         self._counterparts: dict[str | None, Collator] = {}
-        self._check = check or BatchCheck(setting.processor, setting.config)
+        self._check = check or BatchCheck(setting.processor, self._given)
 
     def counterpart(self, rows: list[Any]) -> Collator:
         """Our collator for the same task, with the same fixed width."""
         collator, processor = inspect.unwrap(self._collator), self._setting.processor
-        given = self._setting.config or getattr(collator, "model", None)
-        model, config = model_and_config(None, given)
+        model, config = model_and_config(None, self._given)
         task = None
         if processor is not None:
             named = collator if model is None else None  # It may be the wrong one for the model.
@@ -70,7 +70,7 @@ class Foreign:
             with suppress(CollationError):
                 if task is not None:
                     build = TASKS["audio-chat" if is_audio_chat(task, processor) else task]
-                    self._counterparts[task] = build(processor, given, **options)
+                    self._counterparts[task] = build(processor, self._given, **options)
         return self._counterparts[task]
 
     def examine(self, ours: Collator, rows: list[Any], tried: Attempt, only_causes: bool) -> Draft:

@@ -73,4 +73,8 @@ def real_target(
     if mask is not None and mask.shape == real.shape:
         flag(findings, "padding-in-loss", audio.key, real & (mask == 0), "it counts {} of padding")
         real &= mask != 0
+    elif other_axes:  # The extractor pads with 0, which no real frame is in every bin.
+        zeros = trailing(np.asarray(~values.any(other_axes)))
+        flag(findings, "padding-in-loss", audio.key, zeros, "it is padded with 0 at {}")
+        real &= ~zeros
     return [row.compress(cells, time) for row, cells in zip(values, real, strict=True)]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 import traceback
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 from collators.conventions import MODEL_INPUTS
-from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.catalogue import CATALOGUE, reworded
 from collators.diagnostics.codes import Entry
 from collators.diagnostics.wording import listing
 
@@ -53,19 +52,14 @@ _WITHOUT_OUR_OPTIONS = (
 )  # fmt: skip
 
 
-def with_cause(code: str, cause: str) -> Entry:
-    """A code's entry, with the cause that holds in this case."""
-    return replace(CATALOGUE[code], cause=cause)
-
-
 def collator_failed(cause: str) -> Entry:
-    return replace(with_cause("step-failed", cause), headline="the collator failed")
+    return reworded("step-failed", headline="the collator failed", cause=cause)
 
 
 def as_for_any_collator(entry: Entry) -> Entry:
     """Without a cause that speaks of what our collators do."""
     if entry.code in _CAUSES and entry == CATALOGUE[entry.code]:
-        return with_cause(entry.code, _CAUSES[entry.code])
+        return reworded(entry.code, cause=_CAUSES[entry.code])
     return entry
 
 
@@ -96,16 +90,16 @@ def why_missing(
         if removed and ANY_COLUMN not in removed:
             cause += f"; Trainer removed {listing(removed)}, which the model does not take"
         fix = "tokenise or extract the rows first, as with dataset.map, and train on the result"
-        return with_cause("missing-column", cause), fix
+        return reworded("missing-column", cause=cause), fix
     is_taken = wanted in (*MODEL_INPUTS, "labels", "label", "attention_mask")
     if removed is None and not is_taken:
         return CATALOGUE["missing-column"], _KEEP_COLUMNS + ", or read the column by its name"
     if removed and (wanted in removed or (ANY_COLUMN in removed and not is_taken)):
         cause = "Trainer removes the columns that the model's forward does not name"
-        return with_cause("missing-column", cause), _KEEP_COLUMNS
+        return reworded("missing-column", cause=cause), _KEEP_COLUMNS
     cause = "the collator reads a column that the rows do not have"
     fix = "make the collator read the column that the rows have, or prepare them as it expects"
-    return with_cause("missing-column", cause), fix
+    return reworded("missing-column", cause=cause), fix
 
 
 def padding_option(error: Exception) -> tuple[Entry, str] | None:
@@ -120,10 +114,10 @@ def padding_option(error: Exception) -> tuple[Entry, str] | None:
                     cause = (
                         "the collator has padding=False, and rows of several lengths make no tensor"
                     )
-                return with_cause("ragged-unpadded", cause), "pass padding=True"
+                return reworded("ragged-unpadded", cause=cause), "pass padding=True"
             if padding == "max_length" and not given.get("truncation"):
                 cause = 'padding="max_length" lengthens short rows, and does not cut long ones'
                 fix = "raise max_length, pass padding=True, or tokenise with truncation=True"
-                return with_cause("too-long", cause), fix
+                return reworded("too-long", cause=cause), fix
             return None
     return None

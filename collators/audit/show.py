@@ -73,6 +73,8 @@ def _tables(row: dict[str, Array], tokenizer: Any, most: int) -> list[Table]:
         tables += [{f"choice {at}": _cells(each, tokenizer, most)} for at, each in enumerate(ids)]
     inputs, outputs = ([k for k in keys if k in row and row[k].ndim == 1] for keys in _GROUPS)
     names = {"input_ids", "decoder_input_ids"}
+    if "labels" in row and row["labels"].ndim == 2:
+        tables.append({"labels": _frames(row.pop("labels"), most)})
     if (labels := row.get("labels")) is not None:
         is_aligned = ids is not None and labels.shape == ids.shape and not outputs
         (inputs if is_aligned else outputs).append("labels")
@@ -85,6 +87,14 @@ def _tables(row: dict[str, Array], tokenizer: Any, most: int) -> list[Table]:
         for keys in (inputs, outputs)
         if keys
     ]
+
+
+def _frames(labels: Array, most: int) -> list[str]:
+    """One-hot frames as their classes, and a spectrogram by its shape."""
+    is_ignored = (labels == IGNORE).all(axis=1)
+    if np.isin(labels, (0, 1, IGNORE)).all():
+        return _cells(np.where(is_ignored, IGNORE, labels.argmax(axis=1)), None, most)
+    return [f"shape {labels.shape}, {count(int(is_ignored.sum()), 'frame')} of -100"]
 
 
 def _cells(values: Array, tokenizer: Any, most: int) -> list[str]:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collators.audit.leaves import DEEPEST, Path, name_of
-from collators.audit.pasted import collator_failed, padding_option, why_missing, with_cause
+from collators.audit.pasted import collator_failed, padding_option, why_missing
 from collators.conventions import MODEL_INPUTS
-from collators.diagnostics.catalogue import CATALOGUE, likely_causes
+from collators.diagnostics.catalogue import CATALOGUE, likely_causes, reworded
 from collators.diagnostics.codes import spoken_name
 from collators.diagnostics.errors import raise_if_shortage, without_warnings
 from collators.diagnostics.findings import Findings
@@ -23,7 +23,9 @@ from collators.padding.arrays import is_tensor, is_wrapped
 from collators.padding.columns import commonest, majority, read_column
 
 _WITH_THE_INPUT = (*MODEL_INPUTS, "attention_mask", "token_type_ids", "special_tokens_mask")
-_TEXT_IN_A_TENSOR = with_cause("not-a-number", "the collator makes a tensor of it, and it is text")
+_TEXT_IN_A_TENSOR = reworded(
+    "not-a-number", cause="the collator makes a tensor of it, and it is text"
+)
 _STRAY = "turn it into numbers, or keep it from the collator, as dataset.remove_columns does"
 _WRAPPED = 'remove the outer axis: tokenise without return_tensors="pt", or take encoded[0]'
 

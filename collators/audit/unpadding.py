@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from collators.audit import padded_tokens
+from collators.audit import padded_speech, padded_tokens
 from collators.audit.any_batch import AUDIO_KEYS
 from collators.audit.cells import cut, is_shaped_like, trailing
 from collators.audit.padded_audio import real_features, real_samples, real_target
@@ -23,9 +23,12 @@ from collators.engine.schema import Schema
 from collators.padding.arrays import Array
 from collators.processors.audio_input import AudioInput
 from collators.processors.ctc_target import CTCTarget
+from collators.processors.frame_labels import FrameLabels
 from collators.processors.speech_target import SpeechTarget
 from collators.processors.text_input import TextInput
 from collators.processors.text_target import TextTarget
+from collators.processors.transducer_target import TransducerTarget
+from collators.tasks.speech_pretraining import SpeechPretrainingCollator
 from collators.text.vocabulary import Vocabulary
 
 P = TypeVar("P")
@@ -33,6 +36,7 @@ Rows = list[dict[str, Any]]
 
 _DECODER_KEYS = ("labels", "decoder_input_ids", "decoder_attention_mask")
 _ANSWER_KEYS = ("start_positions", "end_positions")
+_BY_CLIP = ("speaker_embeddings", "is_longer")
 _AUDIO_WORDS = ("feature", "audio", "value", "padding")
 
 
@@ -59,6 +63,7 @@ class Unpadding:
         self._arrays = arrays
         self._processors = collator.held_processors
         self._task = task
+        self._masks_spans = isinstance(collator, SpeechPretrainingCollator)
         self._findings = findings
         self._config = getattr(collator, "model_config", None)
         self._columns: dict[str, Sequence[Any]] = {key: list(each) for key, each in arrays.items()}
@@ -71,6 +76,8 @@ class Unpadding:
         readers = [each for each in self._processors if isinstance(each, AudioInput)]
         for audio in readers:
             self._unpad_audio(audio.key, audio.mask_key, audio)
+        if readers and readers[0].key in self._arrays:
+            self._unpad_frames(readers[0])
         for key in () if readers else AUDIO_KEYS:
             self._unpad_audio(key, audio_mask_key(self._arrays), None)
         if "input_ids" in self._arrays and self._arrays["input_ids"].ndim == 2:
@@ -113,12 +120,35 @@ class Unpadding:
         else:
             self._columns[key] = real_features(values, mask, audio)
 
+    def _unpad_frames(self, audio: AudioInput) -> None:
+        """Whatever has a value for each of the model's output frames."""
+        arrays, findings = self._arrays, self._findings
+        has_labels = self._held(FrameLabels) is not None and "labels" in arrays
+        if not (has_labels or self._masks_spans) or arrays[audio.key].ndim < 2:
+            return
+        real = padded_speech.real_frames(arrays[audio.key], self._columns[audio.key], audio)
+        if self._masks_spans:
+            padded_speech.check_masked_spans(arrays, real, findings)
+            return
+        has_mask = audio.mask_key in arrays
+        if labels := padded_speech.real_frame_labels(arrays["labels"], real, has_mask, findings):
+            self._columns["labels"] = labels
+        else:
+            del self._columns["labels"], arrays["labels"]
+
     def _unpad_tokens(self) -> None:
         arrays, findings = self._arrays, self._findings
         real = padded_tokens.real_positions(arrays, self._vocabulary, findings)
         self._columns.pop("attention_mask", None)
         has_target = self._held(TextTarget) or self._held(SpeechTarget) or self._held(CTCTarget)
-        apart = _DECODER_KEYS if has_target or self._task in ("seq2seq", "classification") else ()
+        apart: tuple[str, ...] = (
+            _DECODER_KEYS if has_target or self._task in ("seq2seq", "classification") else ()
+        )
+        # What belongs to the audio or its speaker may be as wide as the text by chance.
+        apart += (
+            *(each.key for each in self._processors if isinstance(each, AudioInput)),
+            *_BY_CLIP,
+        )
         for key in self._columns:
             if key not in apart and getattr(arrays[key], "shape", ())[:2] == real.shape:
                 self._aligned.append(key)
@@ -155,6 +185,8 @@ class Unpadding:
         labels, findings = self._arrays["labels"], self._findings
         if ctc := self._held(CTCTarget):
             real = padded_tokens.real_targets(labels, ctc.blank, findings)
+        elif transducer := self._held(TransducerTarget):
+            real = padded_speech.real_transducer_labels(self._arrays, transducer, findings)
         elif target := self._held(TextTarget) or self._held(SpeechTarget):
             pad, is_token = target.vocabulary.pad, target.vocabulary.pad_is_token
             real = padded_tokens.real_targets(labels, pad, findings, pad_is_token=is_token)

@@ -17,8 +17,13 @@ from collators.engine.collator import Collator
 from collators.processors.classes import Classes
 from collators.tasks.auto import AutoCollator
 from collators.tasks.multiple_choice import MultipleChoiceCollator
+from collators.tasks.speech_pretraining import SpeechPretrainingCollator
 
 _COLUMNS = ("audio_column", "text_column", "label_column", "id_column")
+_AUDIO_ALONE = (
+    "This checkpoint is for speech-pretraining, which reads the audio alone. "
+    "For transcripts or labels, name their task, as in --task ctc"
+)
 
 
 def rank() -> int:
@@ -44,6 +49,8 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     collator = AutoCollator.from_pretrained(call.model, call.task, **options)
+    if isinstance(collator, SpeechPretrainingCollator) and not call.task and not rank():
+        say(_AUDIO_ALONE, sys.stderr)
     classes = next((each for each in collator.held_processors if isinstance(each, Classes)), None)
     # The choices of a question are told by their places, which sorted names need not follow.
     if classes is None or classes.ids or isinstance(collator, MultipleChoiceCollator):

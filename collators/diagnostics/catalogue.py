@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
+from typing import Any, cast
 
 from collators.diagnostics.codes import Entry, audio, audit, files, rows, text
 
@@ -39,3 +41,8 @@ def _overlap(pasted: list[str], stock: list[str]) -> bool:
     seen, known = f" {' '.join(pasted)} ", f" {' '.join(stock)} "
     opening = f" {' '.join(stock[:6])} "
     return opening in seen or (len(pasted) >= 2 and seen in known)
+
+
+def reworded(code: str, **wording: str) -> Entry:
+    """A code's entry, with the `headline`, `cause` or `fix` that is true of one case."""
+    return replace(CATALOGUE[code], **cast(Any, wording))

@@ -158,7 +158,7 @@ class Collator:
         if self._tuple_form is not None:
             result = self._tuple_form.rebuild(result, rows[0])
         if accepted.draft.call.purpose != "inspect":
-            self._issue_warnings(accepted)
+            self._issue_warnings(accepted, watch.mended if watch else ())
         if type(result) is dict and worker_info():
             return Parcel(result)
         return result
@@ -297,7 +297,7 @@ class Collator:
             columns[TRANSFORMED] = [dict(marks) for _ in source.rows]
         return rows_from(columns)
 
-    def _issue_warnings(self, accepted: Accepted) -> None:
+    def _issue_warnings(self, accepted: Accepted, mended: Sequence[str] = ()) -> None:
         draft, numbers, skipped = accepted
         if not (skipped or draft.findings):
             return
@@ -306,8 +306,9 @@ class Collator:
             self.warn_of_skipped(skipped, total)
         if not numbers:
             return
+        silenced = (*self.ignored_codes, *mended)
         for each in draft.diagnostics(numbers):
-            if each.code not in self.ignored_codes and (each.code, each.field) not in self._warned:
+            if each.code not in silenced and (each.code, each.field) not in self._warned:
                 self._warned.add((each.code, each.field))
                 warn([each], f"a batch of {count(total, 'row')}")
 

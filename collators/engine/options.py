@@ -47,6 +47,12 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return for_input, for_engine
 
 
+def split_widths(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """For a task with two inputs: all other options, and the widths."""
+    widths = {name: options[name] for name in WidthOptions.__annotations__ if name in options}
+    return {name: value for name, value in options.items() if name not in widths}, widths
+
+
 def check_known(owner: object, options: Iterable[str], known: type, fix: str = "") -> None:
     if unknown := sorted(set(options) - set(known.__annotations__)):
         detail = f"{type(owner).__name__} has no option {listing(unknown)}"

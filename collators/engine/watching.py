@@ -36,6 +36,8 @@ class Watch:
 
     purpose: Purpose | None
     batch: DatasetRows | None
+    #: The codes of warnings whose cause the caller removes.
+    mended: Sequence[str] = ()
     sightings: list[Sighting] = field(default_factory=list)
 
     def placed(self, rows: list[Any]) -> list[Any]:
@@ -54,10 +56,12 @@ WATCH: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 @contextmanager
 def watching(
-    purpose: Purpose | None = "inspect", batch: DatasetRows | None = None
+    purpose: Purpose | None = "inspect",
+    batch: DatasetRows | None = None,
+    mended: Sequence[str] = (),
 ) -> Iterator[list[Sighting]]:
     """Within it, our collators serve this purpose. To "inspect", they neither augment nor warn."""
-    watch = Watch(purpose, batch)
+    watch = Watch(purpose, batch, mended)
     token = WATCH.set(watch)
     try:
         yield watch.sightings

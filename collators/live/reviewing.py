@@ -13,10 +13,11 @@ from collators.audit.chunks import blame_dataset
 from collators.audit.comparing import Comparison
 from collators.audit.foreign import Foreign
 from collators.audit.judging import Judge
-from collators.audit.pasted import ANY_COLUMN, collator_failed, with_cause
+from collators.audit.pasted import ANY_COLUMN, collator_failed
 from collators.audit.sources import Setting, narrowed, place_of, unwrapped
 from collators.audit.trial import attempt, failure, missing_key
 from collators.data.fetching import fetch
+from collators.diagnostics.catalogue import reworded
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, describe_error, listing, where_raised
@@ -24,7 +25,7 @@ from collators.engine.rows import name_of
 from collators.live.fetching import Fetch
 from collators.probes.witness import NoAnswer
 
-_POPPED = with_cause("missing-key", "the collator takes it out of the dataset's own rows")
+_POPPED = reworded("missing-key", cause="the collator takes it out of the dataset's own rows")
 _COPY_THE_ROWS = "read it without pop, or work on a copy of each row"
 
 

@@ -14,6 +14,7 @@ from collators.probes.witness import NoAnswer, Witness, is_slow, twin_of, unnoti
 from collators.protocols import (
     Config,
     base_model,
+    class_for_task,
     model_and_config,
     model_class,
     setting,
@@ -48,8 +49,9 @@ class Subject:
     def of(cls, model: Any, config: Config | None, task: str | None) -> Subject:
         """Where there is only a config, it stands for the model with this task's head."""
         model, config = model_and_config(model, config)
-        mapping = f"MODEL_FOR_{TASK_TABLES[task]}_MAPPING" if task else "MODEL_MAPPING"
-        return cls(model, config, model_class(model, config, mapping))
+        if task is None:
+            return cls(model, config, model_class(model, config))
+        return cls(model, config, class_for_task(model, config, TASK_TABLES[task]))
 
     @property
     def is_known(self) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from collators.audio.augment import SpecAugment
 from collators.audio.batches import Recording, load_column, open_column
 from collators.audio.frames import input_lengths, mask_in
-from collators.audio.frontends import frontend_for
+from collators.audio.frontends import CroppingFrontend, frontend_for
 from collators.audio.loading import MAX_SECONDS, Loader
 from collators.audio.rows import RATE_COLUMNS
 from collators.audio.sources import Source
@@ -39,10 +39,10 @@ from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 from collators.processors.audio_limits import NOTICEABLE_CUT, Limits
-from collators.processors.audio_shaping import Shaper
+from collators.processors.audio_shaping import Changes, Shaper
 from collators.processors.clips import Clips
-from collators.processors.models import geometry_of
-from collators.processors.setup import extractor_misfit, needs_mask
+from collators.processors.models import check_makes_no_sound, geometry_of
+from collators.processors.setup import extractor_misfit, head_misfit, needs_mask
 from collators.protocols import Config, config_of, extractor_of, hears_prompts, masks_padding
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 
 _ABOUT_AUDIO = (*RATE_COLUMNS, *CHANNEL_COLUMNS, "length", "input_length", "attention_mask")
 _MOST_PADDING = 0.8
+_TASKS_BY_FRAME = ("transducer", "speech-pretraining", "frame-classification")
 
 
 class AudioOptions(Options, total=False):
@@ -103,6 +104,8 @@ class AudioInput(Processor):
     ) -> None:
         check_known(self, widths, WidthOptions)
         check_choice("task", task, (None, *TASK_TABLES))
+        if task is not None:
+            check_makes_no_sound(config)
         if (extractor := extractor_of(processor)) is None:
             detail = f"{type(processor).__name__} has no audio feature extractor"
             raise refusal("bad-option", detail)
@@ -111,13 +114,15 @@ class AudioInput(Processor):
         self.sampling_rate = frontend.rate
         self.is_for_masked_model = masks_padding(config)
         self._misfit = extractor_misfit(frontend.main, frontend.rate, config_of(config))
+        self._misfit = head_misfit(task, config_of(config)) or self._misfit
         self._lacks_prompt = task is not None and hears_prompts(config_of(config))
         if frontend.main.time is not None and needs_mask(config_of(config)):
             frontend.add_mask()
-        if self.is_for_masked_model:
+        if self.is_for_masked_model or task == "transducer":
             frontend.add_mask()
-            if widths.get("padding_side") == "left":
-                raise refusal("bad-option", 'this model takes only padding_side="right"')
+        counts_from_the_start = self.is_for_masked_model or task in _TASKS_BY_FRAME
+        if counts_from_the_start and widths.get("padding_side") == "left":
+            raise refusal("bad-option", 'this model takes only padding_side="right"')
         self.key, self.mask_key, self.pad_value = key or frontend.main.key, mask_key, pad_value
         if pad_value is not None:
             frontend.pad_with(pad_value)
@@ -137,7 +142,7 @@ class AudioInput(Processor):
             keeps_pcm=frontend.normalises and not on_samples,
         )
         self._knows_model = config is not None
-        self._geometry = geometry = geometry_of(config, frontend.main, task)
+        self.geometry = geometry = geometry_of(config, frontend.main, task)
         if frontend.main.time is None and widths.get("max_length") is None:
             widths["padding"] = True  # The extractor's own size is the fixed width.
         narrowest = geometry.shortest_input(geometry.least_frames)
@@ -186,7 +191,7 @@ class AudioInput(Processor):
             raise refusal("not-a-batch", f"found {brief(batch)}", fix=fix)
         inputs, mask = batch[self.key], mask_in(batch, self.mask_key)
         lengths = input_lengths(inputs, mask, self.frontend.main.pad_value)
-        return like(self._geometry.frames(lengths), inputs)
+        return like(self.geometry.frames(lengths), inputs)
 
     def check_setup(self, findings: Findings) -> None:
         if self._misfit:
@@ -199,12 +204,13 @@ class AudioInput(Processor):
         overlook_audio_details(draft)
         recordings: dict[int, Recording] = {}
         if (name := self._find_raw(draft)) is None:
-            samples, columns, lost = self._read_prepared(draft)
+            samples, columns, changes = self._read_prepared(draft)
         else:
             recordings = self._open(draft, name)
-            samples, lost = self._shaper.shape(self._load(draft, name, recordings), draft)
-            columns = self.frontend.extract(samples, draft.findings)
-        clips = Clips(columns, self.frontend, self.axis, self._keys, samples)
+            samples, changes = self._shaper.shape(self._load(draft, name, recordings), draft)
+            columns = self._extract(samples, draft)
+        clips = Clips(columns, self.frontend, self.axis, self._keys, samples, changes)
+        lost = np.zeros(len(draft)) if changes is None else changes.augmented - changes.kept
         if self.limits.counts_frames:
             whole = clips.positions
             clips.columns = self.limits.fit_frames(columns, draft.findings)
@@ -220,6 +226,24 @@ class AudioInput(Processor):
             self._check_cropped(clips, self._shaper.crop, draft.findings)
         return clips
 
+    def require_frames(self, clips: Clips, least: int, what: str, findings: Findings) -> None:
+        """Refuse the clips that give the model fewer frames than `what` takes."""
+        positions, describe = clips.positions, self.limits.describe
+        if (short := self.geometry.frames(clips.unmasked_positions) < least).any():
+            needed = describe(self.geometry.shortest_input(least))
+            clips.main.flag(
+                findings,
+                "audio-too-short",
+                short,
+                lambda row: f"it is {describe(positions[row])}; {what} takes {needed}",
+            )
+
+    def _extract(self, samples: Ragged, draft: Draft) -> dict[str, Ragged]:
+        frontend = self.frontend
+        if isinstance(frontend, CroppingFrontend) and draft.training:
+            frontend = frontend.drawing_from(draft.rng)
+        return frontend.extract(samples, draft.findings)
+
     def _find_raw(self, draft: Draft) -> str | None:
         """The column of raw audio, or None if the rows are prepared."""
         if self.key in draft.keys and (self._column not in draft.keys or draft.is_finished):
@@ -229,8 +253,10 @@ class AudioInput(Processor):
             raise draft.missing("audio", (self.key, *AUDIO_COLUMNS, *PATH_COLUMNS))
         return name
 
-    def _read_prepared(self, draft: Draft) -> tuple[Ragged | None, dict[str, Ragged], Array]:
-        """The samples, if the model takes those; the model's inputs; and the samples cut off."""
+    def _read_prepared(
+        self, draft: Draft
+    ) -> tuple[Ragged | None, dict[str, Ragged], Changes | None]:
+        """The samples, if the model takes those; the model's inputs; and what was done to them."""
         frontend = self.frontend
         given = {key: draft.values(name) for key, name in self._keys.items() if name in draft.keys}
         columns = frontend.read(given, self._keys, draft.findings)
@@ -239,11 +265,11 @@ class AudioInput(Processor):
         if not self.limits.takes_samples:
             if self._shaper.needs_samples(draft):
                 raise refusal("bad-option", "augment needs raw audio, and these rows hold features")
-            return None, columns, np.zeros(len(draft))
-        samples, lost = self._shaper.shape(columns[frontend.main.key], draft)
+            return None, columns, None
+        samples, changes = self._shaper.shape(columns[frontend.main.key], draft)
         if self._shaper.augments(draft):
-            return samples, frontend.extract(samples, draft.findings), lost
-        return samples, {frontend.main.key: samples}, lost
+            return samples, frontend.extract(samples, draft.findings), changes
+        return samples, {frontend.main.key: samples}, changes
 
     def _check_cropped(self, features: Clips, crop: int, findings: Findings) -> None:
         seconds = features.seconds
@@ -312,17 +338,11 @@ class AudioInput(Processor):
         return left
 
     def _check_lengths(self, clips: Clips, findings: Findings) -> None:
-        positions, describe = clips.positions, self.limits.describe
-        frames = self._geometry.frames(clips.unmasked_positions)
+        positions = clips.positions
+        frames = self.geometry.frames(clips.unmasked_positions)
         clips.frames = frames if self._knows_model else None
-        if (short := frames < 1).any():
-            least = describe(self._geometry.shortest_input(1))
-            clips.main.flag(
-                findings,
-                "audio-too-short",
-                short,
-                lambda row: f"it is {describe(positions[row])}; one frame takes {least}",
-            )
+        if (frames < 1).any():
+            self.require_frames(clips, 1, "one frame", findings)
         if not self.frontend.has_mask and not findings.has_errors:
             # Widening to the model's minimum is not the user's doing.
             width = replace(self.axis, min_length=0).width(int(positions.max()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,22 @@ from collators.padding.arrays import Array, on_host
 from collators.padding.columns import read_column
 from collators.padding.ragged import Ragged
 from collators.processors.audio_limits import Limits
+
+
+class Changes(NamedTuple):
+    """What became of each clip, in samples.
+
+    Attributes:
+        loaded, augmented, kept: Its length at first, after the user's steps, and in the end.
+        start: Where its crop starts.
+        stretches: Whether a step is known to change a length evenly, as `Speed` does.
+    """
+
+    loaded: Array
+    augmented: Array
+    start: Array
+    kept: Array
+    stretches: bool
 
 
 class Augmenter:
@@ -65,13 +82,14 @@ class Shaper(Augmenter):
     def longest_kept(self) -> float:
         return min(self._limits.longest_kept, self.crop or np.inf)
 
-    def shape(self, clips: Ragged, draft: Draft) -> tuple[Ragged, Array]:
-        """The clips, and how many samples were cut from each."""
-        if self.augments(draft):
-            clips = self.augmented(clips, draft, draft.findings)
-        shaped = clips if self.crop is None else _cropped(clips, self.crop, draft)
+    def shape(self, loaded: Ragged, draft: Draft) -> tuple[Ragged, Changes]:
+        clips = self.augmented(loaded, draft, draft.findings) if self.augments(draft) else loaded
+        shaped, starts = clips, np.zeros(len(clips), np.int64)
+        if self.crop is not None:
+            shaped, starts = _cropped(clips, self.crop, draft)
         shaped = self._limits.fit_clips(shaped, draft.findings)
-        return shaped, clips.lengths - shaped.lengths
+        stretches = any(map(is_stretching, self._steps))
+        return shaped, Changes(loaded.lengths, clips.lengths, starts, shaped.lengths, stretches)
 
     def _is_too_long(self, clip: Array) -> bool:
         limit = self._limits.in_samples(len(clip))
@@ -94,11 +112,12 @@ def _crop_samples(seconds: float | None, rate: int) -> int | None:
     return round(float(seconds) * rate)
 
 
-def _cropped(clips: Ragged, samples: int, draft: Draft) -> Ragged:
+def _cropped(clips: Ragged, samples: int, draft: Draft) -> tuple[Ragged, Array]:
+    """The crops, and where each starts."""
     spare = np.maximum(clips.lengths - samples, 0)
     starts = spare // 2
     if draft.training:
         # Columns of the same lengths, such as noisy and clean audio, are cropped alike.
         starts = draft.once(("crop", spare.tobytes()), lambda: draft.rng.integers(spare + 1))
     rows = [row[start : start + samples] for row, start in zip(clips.rows, starts, strict=True)]
-    return Ragged.of(clips.name, rows)
+    return Ragged.of(clips.name, rows), starts

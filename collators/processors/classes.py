@@ -79,7 +79,8 @@ class Classes(Processor):
         check_count("num_labels", num_labels)
         model, config = model_and_config(model, config)
         self._head = None
-        if "Classification" in type(base_model(model)).__name__ and setting(config, "num_labels"):
+        kind = type(base_model(model)).__name__
+        if ("Classification" in kind or "XVector" in kind) and setting(config, "num_labels"):
             self._head = _Head(config.num_labels, setting(config, "problem_type"))
             num_labels = num_labels or self._head.size
         usual_type = MULTIPLE if sparse_labels else setting(config, "problem_type")

@@ -15,6 +15,7 @@ from collators.engine.steps import Step
 from collators.padding.arrays import Array, on_host
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
+from collators.processors.audio_shaping import Changes
 
 
 @dataclass(eq=False, repr=False)
@@ -31,8 +32,9 @@ class Clips(Part):
     axis: Axis
     #: What each of the extractor's keys is called in the batch.
     keys: Mapping[str, str]
-    #: None where the rows hold features.
+    #: These two are None where the rows hold features.
     samples: Ragged | None
+    changes: Changes | None
     frames: Array | None = None
     #: Applied to each clip's features once they are in the batch.
     maskers: Sequence[Step] = ()

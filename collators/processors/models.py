@@ -8,12 +8,17 @@ from typing import Any
 
 from collators.audio.frames import Geometry
 from collators.audio.probe import Output
+from collators.conventions import TASK_TABLES
 from collators.diagnostics.errors import refusal
 from collators.probes.frames import measured_geometry
 from collators.probes.subject import Subject
 from collators.protocols import (
     Config,
+    architectures_of,
+    class_for_task,
+    classes_in,
     hears_prompts,
+    is_type_in,
     model_and_config,
     model_class,
     placeholder_in,
@@ -59,10 +64,63 @@ def shift_of(model: Any, config: Config | None) -> Shift | None:
     return None if start is None else Shift(start, pad)
 
 
+def check_makes_no_sound(given: Any) -> None:
+    """Refuse a codec, or a model that generates waveforms. None of our batches is for those."""
+    model, config = model_and_config(None, given)
+    if config is None or hears_prompts(config):
+        return
+    if is_type_in(config, "SEQ_TO_SEQ_CAUSAL_LM"):  # SeamlessM4T also has heads that write.
+        speaker = classes_in("TEXT_TO_WAVEFORM").get(setting(config, "model_type"))
+        makes_sound = speaker in architectures_of(model, None)
+    else:
+        is_listed = is_type_in(config, "TEXT_TO_WAVEFORM", "AUDIO_TOKENIZATION")
+        makes_sound = is_listed or _deals_in_codes(model, config)
+    if makes_sound:
+        raise refusal("unsupported-model", f"found {_name_of(model, config)}, which makes sound")
+
+
+def _deals_in_codes(model: Any, config: Config) -> bool:
+    """Some codecs, and some models that write their codes, are in none of those tables."""
+    if model is not None and any("audio_codes" in name for name in inputs_of(model, None) or ()):
+        return True
+    is_codec = setting(config, "codebook_size") and setting(config, "upsampling_ratios")
+    return bool(is_codec or setting(config, "delay_pattern"))
+
+
+def check_takes(given: Any, task: str, argument: str) -> None:
+    """Refuse one of transformers' own classes that lacks an argument which the task gives."""
+    model, config = model_and_config(None, given)
+    kind = class_for_task(model, config, TASK_TABLES[task])
+    if kind is None or not kind.forward.__module__.startswith("transformers."):
+        return
+    if argument not in inspect.signature(kind.forward).parameters:
+        detail = f'{kind.__name__} takes no "{argument}", so it has no loss for {task}'
+        raise refusal("unsupported-model", detail, fix="load a model with a head for this task")
+
+
+def required_config(given: Any, needed_for: str) -> Config:
+    config: Config | None = model_and_config(None, given)[1]
+    if config is None:
+        fix = "pass the model or its config after the processor"
+        raise refusal("bad-option", f"{needed_for} needs the model's config", fix=fix)
+    return config
+
+
+def is_for_speakers(given: Any) -> bool:
+    """Whether it has an x-vector head. Every config of its family has that head's settings."""
+    names = architectures_of(*model_and_config(None, given))
+    return any(name in classes_in("AUDIO_XVECTOR").values() for name in names)
+
+
+def _name_of(model: Any, config: Config | None) -> str:
+    return next(iter(architectures_of(model, config)), type(config).__name__)
+
+
 def check_is_served(config: Config | None) -> None:
     """Refuse a speech model that is listed with those of a task, and takes another batch."""
     if hears_prompts(config):
         return
+    check_makes_no_sound(config)
     for_speech = model_class(None, config, "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING")
     if not setting(config, "is_encoder_decoder"):
         has_placeholder = placeholder_in(config) is not None and not takes_plain_text(config)

@@ -11,7 +11,7 @@ from collators.audio.probe import Output
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import listing
 from collators.processors.models import inputs_of
-from collators.protocols import Config, Tokenizer, audio_config_of, model_class, setting
+from collators.protocols import Config, Tokenizer, audio_config_of, is_type_in, model_class, setting
 from collators.text.encoding import Encoder
 from collators.text.vocabulary import Vocabulary
 
@@ -30,6 +30,17 @@ def needs_mask(config: Config | None) -> bool:
     if norm := setting(config, "feat_extract_norm"):
         return bool(norm == "layer")
     return "attention_mask" in (inputs_of(None, config) or ())
+
+
+def head_misfit(task: str | None, config: Config | None) -> str | None:
+    """A transducer hears as other recognisers do, and takes other labels."""
+    if (
+        task in ("ctc", "speech-seq2seq")
+        and config is not None
+        and is_type_in(config, "RNNT", "TDT")
+    ):
+        return f"the model is a transducer, and this batch is for {task}; use TransducerCollator"
+    return None
 
 
 def extractor_misfit(features: Output, rate: int, config: Config | None) -> str | None:

@@ -22,7 +22,7 @@ from collators.probes.positions import Positions, positions_of
 from collators.probes.subject import Subject
 from collators.processors import left_padding
 from collators.processors.aligned import add_aligned, apply_mask
-from collators.processors.models import inputs_of
+from collators.processors.models import check_makes_no_sound, inputs_of
 from collators.processors.setup import check_tokenizer
 from collators.processors.text_columns import Usual, rows_by_layout
 from collators.processors.text_concerns import (
@@ -97,6 +97,8 @@ class TextInput(Processor):
         check_choice("task", task, (None, *TASK_TABLES))
         self.tokenizer = tokenizer = required_tokenizer(tokenizer)
         model, config = model_and_config(model, config)
+        if task is not None:
+            check_makes_no_sound(config if model is None else model)
         side = "left" if widths.get("truncation") == "left" else None
         self.encoder = Encoder(tokenizer, truncation_side=side, **tokenizer_settings or {})
         self.vocabulary = vocabulary = Vocabulary.of(self.encoder, config)

@@ -147,6 +147,21 @@ def padded_widths(lengths: Array, axis: Axis) -> Array:
     return widths + -widths % axis.multiple_of if axis.multiple_of else widths
 
 
+def products(first: Array, second: Array) -> Array:
+    """Lengths for a budget on rows x the longest `first` x the longest `second`.
+
+    Those two may be of different rows. So each row takes the largest `second` of any row that
+    is no longer in `first`.
+
+    >>> products(np.array([2, 3, 5]), np.array([4, 1, 6])).tolist()
+    [8, 12, 30]
+    """
+    order = np.lexsort((-second, first))
+    largest = np.empty_like(second)
+    largest[order] = np.maximum.accumulate((second * (first > 0))[order])
+    return np.asarray(first * largest)
+
+
 def check_budget(name: str, budget: Any) -> None:
     if isinstance(budget, bool) or not (isinstance(budget, Real) and 0 < float(budget) < 2**62):
         raise refusal("bad-option", f"{name} is {brief(budget)}; it takes a number above 0")

@@ -52,13 +52,13 @@ def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = No
     if not len(data):
         return np.zeros(0, np.int64)
     if collator is not None and column is None:
-        return np.concatenate([collator.measure(rows) for rows in _chunks(data)])
+        return np.concatenate([collator.measure(rows) for rows in in_chunks(data)])
     if column is None:
         column = usual_column(fetch(data, range(min(len(data), _ROWS_SAMPLED))))
     if (stored := _stored_lengths(data, column)) is not None:
         return checked_lengths(stored, str(column))
     findings = Findings()
-    sizes = sizes_of((row for rows in _chunks(data) for row in rows), column, findings)
+    sizes = sizes_of((row for rows in in_chunks(data) for row in rows), column, findings)
     findings.raise_errors(count(len(data), "row"))
     return lengths_from(sizes)
 
@@ -86,7 +86,8 @@ def _stored_lengths(data: Any, column: Column) -> Array | None:
     return stored if looks_like_time(stored) else None  # Arrow knows the first axis only.
 
 
-def _chunks(data: Any) -> Iterator[list[Any]]:
+def in_chunks(data: Any) -> Iterator[list[Any]]:
+    """A dataset's rows, some at a time, under a progress bar."""
     with progress_bar("measuring", len(data)) as bar:
         for chunk in chunks_of(range(len(data)), 128):
             yield fetch(data, chunk)

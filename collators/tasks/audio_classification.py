@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from collators.conventions import IGNORE
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
@@ -15,6 +16,7 @@ from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.classes import Classes
 from collators.processors.clips import Clips
 from collators.processors.losses import only_classifies, stock_class
+from collators.processors.models import is_for_speakers
 from collators.protocols import Config
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ class AudioClassificationParts(NamedTuple):
 
 class AudioClassificationCollator(Task[AudioClassificationParts]):
     """Batches audio, raw or prepared, with class ids, class names or sets of them.
+
+    It serves an x-vector head too, for speaker verification, and knows its shortest clip.
 
     Args:
         processor: The model's processor or feature extractor.
@@ -67,15 +71,37 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
             sparse_labels=sparse_labels,
         )
         self._model_class = stock_class(config)
+        self._pooled_frames = _pooled_frames(self.model_config) if is_for_speakers(config) else 0
 
     def read(self, draft: Draft) -> AudioClassificationParts:
         audio, labels = self._audio.read(draft), self._classes.read(draft)
+        if self._pooled_frames:
+            self._check_for_speakers(audio, labels, draft)
         are_scores = labels is not None and labels.column.dtype == np.float32
         if labels and are_scores and draft.call.is_thorough and self._only_classifies():
             detail = "they are for regression or several classes; this head takes cross-entropy"
             draft.findings.add("loss-mismatch", labels.name, None, detail, _OWN_LOSS)
         return AudioClassificationParts(audio, labels)
 
+    def _check_for_speakers(self, audio: Clips, labels: Values | None, draft: Draft) -> None:
+        findings = draft.findings
+        self._audio.require_frames(audio, self._pooled_frames, "an x-vector", findings)
+        if labels is not None and not labels.column.rank:
+            is_ignored = np.array([np.array_equal(label, IGNORE) for label in labels.rows])
+            detail, fix = (
+                "found -100, which this head cannot pass over",
+                "label or remove these rows",
+            )
+            labels.column.flag(findings, "label-out-of-range", is_ignored, detail, fix)
+
     def _only_classifies(self) -> bool:
+        if self._pooled_frames:
+            return True
         kind, features = self._model_class, self._audio.frontend.main
         return kind is not None and only_classifies(kind, self.model_config, features)
+
+
+def _pooled_frames(config: Any) -> int:
+    """The frames that an x-vector's layers use up, and two of which to take a deviation."""
+    layers = zip(config.tdnn_kernel, config.tdnn_dilation, strict=True)
+    return int(sum((kernel - 1) * dilation for kernel, dilation in layers)) + 2

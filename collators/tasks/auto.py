@@ -11,7 +11,12 @@ from collators.detection import AUDIO_TASKS, is_for_audio_chat, stated_task
 from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
-from collators.processors.models import check_is_served, check_takes_no_prompt
+from collators.processors.models import (
+    check_is_served,
+    check_makes_no_sound,
+    check_takes_no_prompt,
+    is_for_speakers,
+)
 from collators.protocols import (
     base_model,
     extractor_of,
@@ -20,17 +25,22 @@ from collators.protocols import (
 )
 from collators.tasks.audio_chat import AudioChatCollator
 from collators.tasks.audio_classification import AudioClassificationCollator
+from collators.tasks.audio_text_pairs import AudioTextPairCollator
 from collators.tasks.causal_lm import CausalLMCollator
 from collators.tasks.classification import ClassificationCollator
 from collators.tasks.ctc import CTCCollator
+from collators.tasks.frame_classification import FrameClassificationCollator
 from collators.tasks.masked_lm import MaskedLMCollator
 from collators.tasks.multiple_choice import MultipleChoiceCollator
 from collators.tasks.preference import PreferenceCollator
 from collators.tasks.question_answering import QuestionAnsweringCollator
 from collators.tasks.seq2seq import Seq2SeqCollator
 from collators.tasks.span_corruption import SpanCorruptionCollator
+from collators.tasks.speech_pretraining import SpeechPretrainingCollator
 from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
+from collators.tasks.text_to_speech import TextToSpeechCollator
 from collators.tasks.token_classification import TokenClassificationCollator
+from collators.tasks.transducer import TransducerCollator
 from collators.text.whisper import TASKS as WHISPER_TASKS
 
 TASKS: dict[str, type[Collator]] = {
@@ -38,6 +48,11 @@ TASKS: dict[str, type[Collator]] = {
     "speech-seq2seq": SpeechSeq2SeqCollator,
     "audio-classification": AudioClassificationCollator,
     "audio-chat": AudioChatCollator,
+    "transducer": TransducerCollator,
+    "speech-pretraining": SpeechPretrainingCollator,
+    "frame-classification": FrameClassificationCollator,
+    "text-to-speech": TextToSpeechCollator,
+    "audio-text-pairs": AudioTextPairCollator,
     "classification": ClassificationCollator,
     "token-classification": TokenClassificationCollator,
     "question-answering": QuestionAnsweringCollator,
@@ -69,7 +84,11 @@ class AutoCollator:
             return _for_listener(
                 lambda chosen: _load(_loader_for(chosen), name, hub), config, options
             )
+        check_makes_no_sound(config)
         _check_served(task or trained_for, config)
+        if task is not None and is_for_speakers(config):
+            # Whoever names the task may bring speakers or classes of their own.
+            config.id2label = {0: "LABEL_0", 1: "LABEL_1"}
         task = _settled(task, trained_for, str(name), options)
         if task not in (trained_for, "audio-chat"):
             # The head will be a new one, so the old one's classes say nothing.
@@ -88,6 +107,7 @@ class AutoCollator:
         config = getattr(inner, "config", None)
         if task is None and is_for_audio_chat(*model_and_config(inner, None)):
             return _for_listener(lambda chosen: processor, config, options | {"model": model})
+        check_makes_no_sound(inner)
         _check_served(task or trained_for, config)
         task = _settled(task, trained_for, type(inner).__name__, options)
         if task in AUDIO_TASKS:
@@ -126,7 +146,7 @@ def _settled(task: str | None, trained_for: str | None, name: str, options: dict
 
 
 def _loader_for(task: str) -> str:
-    if task == "audio-classification":
+    if task in ("audio-classification", "frame-classification", "speech-pretraining"):
         return "AutoFeatureExtractor"
     return "AutoProcessor" if task in (*AUDIO_TASKS, "audio-chat") else "AutoTokenizer"
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from collators.diagnostics.errors import refusal
-from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.task import Task
@@ -16,7 +14,7 @@ from collators.processors.ctc_target import CTCTarget
 from collators.processors.label_widths import label_widths
 from collators.processors.tokens import Tokens
 from collators.protocols import Config
-from collators.text.decoding import ids_in
+from collators.text.decoding import check_own_batch, ids_in
 from collators.text.normalising import Normalise
 
 if TYPE_CHECKING:
@@ -90,7 +88,5 @@ class CTCCollator(Task[CTCParts]):
         frames = self.frame_lengths(batch).tolist()
         if logits_or_ids is batch.get("labels"):  # Their double letters are real.
             return list(map(decoder.labels, rows))
-        if len(rows) != len(frames):
-            detail = f"they have {count(len(rows), 'row')}, and the batch {len(frames):,}"
-            raise refusal("misaligned", detail, field="logits", fix="pass their own batch")
+        check_own_batch(len(rows), len(frames))
         return [decoder.prediction(row[:own]) for row, own in zip(rows, frames, strict=True)]

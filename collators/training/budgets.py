@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,9 @@ from collators.sampling.epochs import BatchSampler
 from collators.sampling.lengths import checked_lengths, lengths_of
 from collators.sampling.streams import BucketBatcher
 
+_CELLS = "max_batch_cells"
+_OPTIONS = ("max_batch_seconds", "max_batch_tokens", _CELLS)
+
 
 @dataclass(frozen=True, eq=False)
 class Budget:
@@ -33,13 +37,16 @@ class Budget:
     lengths: Any
 
     @classmethod
-    def of(cls, seconds: Any, tokens: Any, max_rows: int | None, lengths: Any) -> Budget | None:
-        if seconds is not None and tokens is not None:
-            raise refusal("bad-option", "max_batch_seconds and max_batch_tokens exclude each other")
-        for option, size in (("max_batch_seconds", seconds), ("max_batch_tokens", tokens)):
-            if size is not None:
-                check_budget(option, size)
-                return cls(option, size, max_rows, lengths)
+    def of(cls, sizes: Sequence[Any], max_rows: int | None, lengths: Any) -> Budget | None:
+        """`sizes` are in seconds, in tokens and in cells."""
+        given = {name: size for name, size in zip(_OPTIONS, sizes, strict=True) if size is not None}
+        if len(given) > 1:
+            raise refusal("bad-option", f"{' and '.join(given)} exclude each other")
+        if _CELLS in given and lengths is not None:
+            raise refusal("bad-option", f"{_CELLS} measures the rows itself, and takes no lengths")
+        for option, size in given.items():
+            check_budget(option, size)
+            return cls(option, size, max_rows, lengths)
         if max_rows is not None or lengths is not None:
             raise refusal("bad-option", "max_batch_rows and lengths need a budget to go with them")
         return None
@@ -47,7 +54,10 @@ class Budget:
     def check(self, collator: Collator | None, args: Any) -> None:
         if args.accelerator_config.split_batches or args.auto_find_batch_size:
             raise refusal("bad-option", "split_batches and auto_find_batch_size exclude a budget")
-        if collator is not None and collator.tokenizer is not None:
+        if self.option == _CELLS:
+            if not hasattr(collator, "cells"):
+                raise refusal("bad-option", f"{_CELLS} needs a TransducerCollator")
+        elif collator is not None and collator.tokenizer is not None:
             option = "max_batch_seconds" if collator.sampling_rate else "max_batch_tokens"
             if option != self.option:
                 detail = f"{type(collator).__name__} takes its budget as {option}"
@@ -56,6 +66,16 @@ class Budget:
     def sampler(
         self, dataset: Any, collator: Collator | None, seed: int, ranks: int, in_order: bool
     ) -> BatchSampler:
+        widths = self._widths(dataset, collator)
+        options = self._options(collator, seed, ranks)
+        if in_order:
+            return _InOrderSampler(widths, self.size, **options)
+        kind = _SkippingSampler if options["on_error"] == "skip" else BudgetBatchSampler
+        return kind(widths, self.size, **options)
+
+    def _widths(self, dataset: Any, collator: Any) -> Array:
+        if self.option == _CELLS:
+            return np.asarray(collator.cells(dataset))
         if self.lengths is None or isinstance(self.lengths, str):
             lengths = lengths_of(dataset, self.lengths, collator=collator)
         else:
@@ -63,16 +83,14 @@ class Budget:
         if len(lengths) != len(dataset):
             detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
             raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
-        widths = np.where(lengths > 0, _padded(lengths, collator), 0)
-        options = self._options(collator, seed, ranks)
-        if in_order:
-            return _InOrderSampler(widths, self.size, **options)
-        kind = _SkippingSampler if options["on_error"] == "skip" else BudgetBatchSampler
-        return kind(widths, self.size, **options)
+        return np.where(lengths > 0, _padded(lengths, collator), 0)
 
     def batcher(
         self, stream: Any, collator: Collator | None, seed: int, ranks: int
     ) -> BucketBatcher:
+        if self.option == _CELLS:
+            detail = f"{_CELLS} needs the sizes of all rows, which a stream does not tell"
+            raise refusal("bad-option", detail, fix="use max_batch_seconds")
         length: Any = self.lengths
         if collator is not None and length is None:
             length = _Measure(collator)

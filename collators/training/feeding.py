@@ -56,10 +56,13 @@ class Feeder:
 
     Args:
         dataset: Where to find a stand-in for a batch of nothing but bad rows.
+        mended: The codes of warnings whose cause the trainer removes.
     """
 
-    def __init__(self, collate: Callable[[Any], Any], dataset: Any) -> None:
-        self._collate, self._dataset = collate, dataset
+    def __init__(
+        self, collate: Callable[[Any], Any], dataset: Any, mended: Sequence[str] = ()
+    ) -> None:
+        self._collate, self._dataset, self._mended = collate, dataset, mended
         self._stand_in: Mapping[str, Any] | None = None
 
     def for_evaluation(self, rows: list[Any]) -> tuple[Any, Note]:
@@ -74,7 +77,7 @@ class Feeder:
     def _feed(self, given: list[Any], purpose: Purpose | None) -> tuple[Any, Note]:
         rows = _as_dataset_rows(given)
         numbers = rows.numbers or range(len(rows))
-        with watching(purpose, rows) as sightings:
+        with watching(purpose, rows, self._mended) as sightings:
             try:
                 batch = self._collate(list(rows))
             except CollationError as error:

@@ -1,4 +1,4 @@
-"""Keeps the frames of padding out of what a CTC model seems to have heard."""
+"""Keeps the frames of padding out of what a CTC model writes, and out of a frame head's loss."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import torch
 
 from collators.audio.frames import Geometry, input_lengths, mask_in
 from collators.conventions import IGNORE
+from collators.detection import likely_task
 from collators.protocols import Config, blank_of
 
 
@@ -34,3 +35,25 @@ def without_padded_frames(outputs: Any, batch: Mapping[str, Any], config: Config
         return outputs
     lengths = input_lengths(inputs, mask)
     return blank_padded_frames(outputs, geometry.frames(lengths), config)
+
+
+def frame_loss(logits: torch.Tensor, labels: torch.Tensor, smoothing: float = 0) -> torch.Tensor:
+    """A frame head's cross-entropy over one-hot labels, without the frames that hold -100."""
+    labels = labels.to(logits.device).reshape(-1, logits.shape[-1])
+    classes = labels.argmax(-1).masked_fill(labels[:, 0] == IGNORE, IGNORE)
+    total = torch.nn.functional.cross_entropy(
+        logits.flatten(0, 1).float(), classes, reduction="sum", label_smoothing=smoothing
+    )
+    return total / (classes != IGNORE).sum().clamp(min=1)
+
+
+def with_loss(outputs: Any, loss: torch.Tensor) -> Any:
+    """A model's outputs without a loss, as they would be with this one."""
+    if isinstance(outputs, tuple):
+        return (loss, *outputs)
+    return type(outputs)(loss=loss, **outputs)
+
+
+def has_stock_frame_loss(model: Any) -> bool:
+    is_stock = type(model).forward.__module__.startswith("transformers.")
+    return is_stock and likely_task(model=model) == "frame-classification"

@@ -14,6 +14,7 @@ import transformers
 from torch.utils.data import DataLoader, SequentialSampler
 
 from collators.data.fetching import has_rows_by_number
+from collators.detection import likely_task
 from collators.diagnostics.errors import problem, warn
 from collators.processors.audio_input import AudioInput
 from collators.protocols import masks_padding
@@ -49,6 +50,7 @@ class Loading(Base):  # type: ignore[misc]
     data_collator: Any
     _budget: Budget | None
     _epochs: EpochSetter
+    _ignores_frames: Any
 
     def _get_dataloader(
         self,
@@ -72,9 +74,11 @@ class Loading(Base):  # type: ignore[misc]
         return loader
 
     def _training_loader(self, dataset: Any, description: str, size: int, sampler_fn: Any) -> Any:
+        if self._budget is None and size == 1:
+            _check_has_mates(self.model)
         rows, collate = self._rows_and_collate(dataset, self.data_collator, description)
         has_other_ranks = self.accelerator.num_processes > 1
-        collate = partial(Feeder(collate, rows).for_training, defers_errors=has_other_ranks)
+        collate = partial(self._feeder(collate, rows).for_training, defers_errors=has_other_ranks)
         if has_rows_by_number(rows):
             rows = self._epochs.follow("rows", KeyedDataset(rows, self.args.seed))
         elif has_other_ranks and self._budget is None:
@@ -96,7 +100,7 @@ class Loading(Base):  # type: ignore[misc]
         settings: dict[str, Any] = {"dataloader_in_order": True}
         if description == "test":
             settings["dataloader_drop_last"] = False
-        feeder = Feeder(collate, rows)
+        feeder = self._feeder(collate, rows)
         if has_rows_by_number(rows):
             rows = KeyedDataset(rows if expand is None else list(expanded(rows, expand)), 0)
         else:
@@ -112,6 +116,9 @@ class Loading(Base):  # type: ignore[misc]
         with changed(self.accelerator.dataloader_config, even_batches=True):
             loader = self._stock_loader(rows, feeder.for_evaluation, arguments, **settings)
         return EvaluationLoader(loader)
+
+    def _feeder(self, collate: Any, rows: Any) -> Feeder:
+        return Feeder(collate, rows, ["frames-in-loss"] if self._ignores_frames else [])
 
     def _rows_and_collate(self, dataset: Any, collator: Any, description: str) -> tuple[Any, Any]:
         """Our collators get the raw columns. Any other gets those that Trainer would give it."""
@@ -196,6 +203,12 @@ def _strategy(args: Any) -> str:
 
 def _not_honoured(detail: str) -> None:
     warn([problem("setting-not-honoured", detail)], "Trainer's set-up")
+
+
+def _check_has_mates(model: Any) -> None:
+    if likely_task(model=model) == "audio-text-pairs":
+        detail = "per_device_train_batch_size is 1"
+        warn([problem("lone-pair", detail)], "Trainer's set-up")
 
 
 def _check_mask(audio: AudioInput, is_masked: bool) -> None:

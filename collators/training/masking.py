@@ -16,7 +16,12 @@ from collators.audio.frames import Geometry
 from collators.detection import likely_task
 from collators.diagnostics.errors import refusal
 from collators.protocols import base_model, masks_padding, setting
-from collators.training.frames import blank_padded_frames
+from collators.training.frames import (
+    blank_padded_frames,
+    frame_loss,
+    has_stock_frame_loss,
+    with_loss,
+)
 
 Model = TypeVar("Model")
 # Takes the model's own forward, and then the arguments of that, by name.
@@ -32,7 +37,8 @@ def mask_padding(model: Model) -> Model:
 
     It works in place, and returns the model. No weight changes, and a checkpoint that is saved
     afterwards is a stock one. The model then needs an `attention_mask`, which
-    `AutoCollator.from_model` gives it. A CTC head writes the blank at every padded frame.
+    `AutoCollator.from_model` gives it. A CTC head writes the blank at every padded frame, and
+    a frame head leaves the frames whose labels are -100 out of its loss.
     """
     inner = base_model(model)
     encoders = _encoders_in(inner) if isinstance(inner, nn.Module) else []
@@ -110,6 +116,9 @@ def _mask_head(model: Any) -> None:
     if is_ctc and not getattr(model, "blanks_padding", False):
         _replace_forward(model, _with_blank_padding)
         model.blanks_padding = True
+    if has_stock_frame_loss(model) and not getattr(model, "ignores_frames", False):
+        _replace_forward(model, _with_frames_ignored)
+        model.ignores_frames = True
     if hasattr(model, "_get_tdnn_output_lengths"):
         # transformers leaves the dilation out of these lengths, and so pools over padding.
         layers = zip(model.config.tdnn_kernel, model.config.tdnn_dilation, strict=True)
@@ -228,3 +237,9 @@ def _with_blank_padding(stock: Callable[..., Any], model: Any, arguments: dict[s
     at = int(arguments.get("labels") is not None)  # In a tuple, the loss comes first.
     blanked = blank_padded_frames(outputs[at], frames, model.config)
     return (*outputs[:at], blanked, *outputs[at + 1 :])
+
+
+def _with_frames_ignored(stock: Callable[..., Any], model: Any, arguments: dict[str, Any]) -> Any:
+    labels = arguments.pop("labels", None)
+    outputs = stock(model, **arguments)
+    return outputs if labels is None else with_loss(outputs, frame_loss(outputs[0], labels))

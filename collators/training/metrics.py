@@ -15,8 +15,8 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
 from collators.engine.collator import Collator
 from collators.padding.arrays import Array
-from collators.processors.ctc_target import CTCTarget
 from collators.processors.speech_target import SpeechTarget
+from collators.processors.transcript_target import TranscriptTarget
 from collators.protocols import tokenizer_of
 from collators.text.decoding import Decoder, ids_in
 from collators.text.encoding import read_texts
@@ -31,7 +31,7 @@ _SENTENCE_END = re.compile(
 
 
 class WordErrorRate:
-    """A `compute_metrics` that gives `wer` and `cer`, for a CTC model or a speech decoder.
+    """A `compute_metrics` that gives `wer` and `cer`, for CTC, a transducer or a speech decoder.
 
     Pass `WordErrorRate.argmax` as `preprocess_logits_for_metrics`, so that evaluation does not
     hold every logit in memory. It works under `batch_eval_metrics` too.
@@ -48,13 +48,15 @@ class WordErrorRate:
         self._decoder, self._unknown = Decoder(tokenizer), tokenizer.unk_token
         self._normalise = checked_normalise(normalise)
         for each in getattr(processor, "held_processors", ()):
-            if isinstance(each, (CTCTarget, SpeechTarget)):
+            if isinstance(each, (TranscriptTarget, SpeechTarget)):
                 self._decoder, self._normalise = each.decoder(), normalise or each.normalise
         self._pairs: list[tuple[str, str]] = []
 
     @staticmethod
     def argmax(logits: Any, labels: Any = None) -> Any:
         logits = logits[0] if isinstance(logits, tuple) else logits
+        if not logits.is_floating_point():  # They were generated.
+            return logits
         # Trainer evens out the ranks' widths with frames of nothing but -100.
         is_filler = (logits == IGNORE).all(-1)
         ids = logits.argmax(-1)

@@ -17,12 +17,20 @@ from collators.protocols import base_model, config_of, setting
 from collators.training.budgets import Budget
 from collators.training.evaluating import EvaluationLoader, Ledger
 from collators.training.feeding import NOTE, ours_in, raise_on_every_rank
-from collators.training.frames import without_padded_frames
+from collators.training.frames import (
+    frame_loss,
+    has_stock_frame_loss,
+    with_loss,
+    without_padded_frames,
+)
 from collators.training.generating import OF_TOKENS, prompts_and_answers, with_audio
 from collators.training.loading import EpochSetter, Loading, changed
+from collators.training.transducers import transcribed
 from collators.training.weights import Step, is_summed, real_cells, targets_in
 
 _accelerate = require("accelerate.utils", "train", "Trainer")
+# Trainer goes by the names of the model's arguments, and with these two evaluates no loss.
+_LABEL_NAMES = {"text-to-speech": "labels", "speech-pretraining": "mask_time_indices"}
 
 
 class BatchingMixin(Loading):
@@ -35,6 +43,7 @@ class BatchingMixin(Loading):
     Args:
         max_batch_seconds, max_batch_tokens: The budget of one training batch on one device,
             padding included. It replaces `per_device_train_batch_size`.
+        max_batch_cells: The same for a transducer, in frames times tokens.
         max_batch_rows: The most rows in such a batch.
         lengths: Each training row's length in the budget's unit, a column that holds it, or a
             report from `diagnose`. By default the rows are measured.
@@ -42,17 +51,20 @@ class BatchingMixin(Loading):
     """
 
     label_smoother: Any
+    label_names: list[str]
 
     def __init__(
         self,
         *arguments: Any,
         max_batch_seconds: float | None = None,
         max_batch_tokens: int | None = None,
+        max_batch_cells: int | None = None,
         max_batch_rows: int | None = None,
         lengths: Any = None,
         **options: Any,
     ) -> None:
-        self._budget = Budget.of(max_batch_seconds, max_batch_tokens, max_batch_rows, lengths)
+        sizes = (max_batch_seconds, max_batch_tokens, max_batch_cells)
+        self._budget = Budget.of(sizes, max_batch_rows, lengths)
         self._step: Step | None = None
         self._cells = torch.zeros(2, dtype=torch.float64)  # Real ones, and all.
         if isinstance(self, transformers.Seq2SeqTrainer):
@@ -65,6 +77,9 @@ class BatchingMixin(Loading):
         if self.label_smoother is not None and (self._is_shifted or self._hears_prompts):
             # Trainer shifts by the name of the model's class: twice for one, never for the other.
             self.label_smoother = partial(_shifting, self.label_smoother, not self._is_shifted)
+        name = _LABEL_NAMES.get(likely_task(model=base_model(self.model)) or "")
+        if name is not None and self.args.label_names is None:
+            self.label_names = [name]
         self._epochs = EpochSetter()
         self.add_callback(self._epochs)
 
@@ -95,6 +110,10 @@ class BatchingMixin(Loading):
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         compute = super().compute_loss
+        if self._ignores_frames and "labels" in inputs:
+            outputs = model(**{key: value for key, value in inputs.items() if key != "labels"})
+            loss = frame_loss(outputs[0], inputs["labels"], self.args.label_smoothing_factor)
+            return (loss, with_loss(outputs, loss)) if return_outputs else loss
         # Many models accept num_items_in_batch and ignore it, so none is given one.
         if compute.__func__ is transformers.Trainer.compute_loss and not self._scales_its_own_loss:
             num_items_in_batch = None
@@ -136,9 +155,14 @@ class BatchingMixin(Loading):
             if generated is None:  # The arguments ask for the loss alone.
                 return loss, None, None
             return loss, generated[:, prompts["input_ids"].shape[1] :], answers
+        if task == "transducer":
+            loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
+            return loss, *transcribed(inner, self._prepare_inputs(inputs))
         loss, outputs, labels = step(model, inputs, prediction_loss_only, *more, **options)
         if task == "ctc":
             outputs = without_padded_frames(outputs, inputs, inner.config)
+        elif task == "text-to-speech" and isinstance(outputs, tuple):
+            outputs = outputs[0]  # The spectrogram. Attentions of two batches cannot be joined.
         return loss, outputs, labels
 
     def log(self, logs: dict[str, float], *others: Any, **options: Any) -> None:
@@ -156,6 +180,12 @@ class BatchingMixin(Loading):
     def _is_shifted(self) -> bool:
         """Whether the collator shifts the labels, for a model that does not."""
         return gives_shifted_labels(ours_in(self.data_collator))
+
+    @property
+    def _ignores_frames(self) -> bool:
+        """Whether it takes a frame head's loss itself, in place of one that counts padding."""
+        is_ours = super().compute_loss.__func__ is transformers.Trainer.compute_loss
+        return is_ours and not self._scales_its_own_loss and has_stock_frame_loss(self._inner_model)
 
     @property
     def _hears_prompts(self) -> bool:

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from collators.conventions import IGNORE
 from collators.detection import likely_task
 from collators.padding.arrays import has_axes, is_tensor
-from collators.protocols import setting
+from collators.protocols import averages_rows, setting
+
+_BY_FRAME = ("frame-classification", "text-to-speech")
 
 
 class Step(NamedTuple):
@@ -37,9 +39,10 @@ class Step(NamedTuple):
 
 
 def is_summed(model: Any) -> bool:
-    return (
-        likely_task(model=model) == "ctc" and setting(model.config, "ctc_loss_reduction") == "sum"
-    )
+    task = likely_task(model=model)
+    if task == "ctc":
+        return bool(setting(model.config, "ctc_loss_reduction") == "sum")
+    return task == "speech-pretraining"
 
 
 def targets_in(batch: Any, model: Any, is_shifted: bool = False) -> int:
@@ -47,8 +50,13 @@ def targets_in(batch: Any, model: Any, is_shifted: bool = False) -> int:
     if not hasattr(batch, "keys"):
         return 1
     labels, task = batch.get("labels"), likely_task(model=model)
-    if not is_tensor(labels) or labels.is_floating_point() or task == "ctc":
+    if is_tensor(labels) and labels.ndim == 3 and task in _BY_FRAME:
+        return int((labels[..., 0] != IGNORE).sum())
+    by_row = task == "ctc" or (task == "transducer" and averages_rows(model.config))
+    if not is_tensor(labels) or labels.is_floating_point() or by_row:
         return next((len(value) for value in batch.values() if has_axes(value)), 1)
+    if task == "transducer":
+        return int((labels != model.config.blank_token_id).sum())
     if task == "causal-lm" and labels.ndim > 1 and not is_shifted:
         labels = batch.get("shift_labels", labels[..., 1:])
     return int((labels != IGNORE).sum())

@@ -30,10 +30,11 @@ from collators.audio import load
 from collators.data import FeatureStore, read
 from collators.diagnostics.catalogue import CATALOGUE, likely_causes
 from collators.sampling import BudgetBatchSampler, lengths_of
-from collators.training import Trainer, bleu
+from collators.training import Trainer, bleu, mask_padding
 from tests import toys
 from tests.chats import assistant, shipped, user
 from tests.listeners import MIXED, listener
+from tests.speech_models import built, speaker
 from tests.support import (
     BERT,
     CASED,
@@ -69,6 +70,29 @@ classify, causal, seq2seq = (
     task("CausalLM", GPT2),
     task("Seq2Seq", T5),
 )
+
+
+def bad_negatives(fixed):
+    collate = AutoCollator.from_model(*built("pretraining"))
+    batch = collate([{"audio": clip()}] * 2)
+    if not fixed:
+        batch["sampled_negative_indices"][1] = batch["sampled_negative_indices"][0]
+    return check_batch(batch, collate)
+
+
+def by_frame(lengths, masked=True, **options):
+    model, extractor = built("frames")
+    collate = AutoCollator.from_model(
+        mask_padding(model) if masked else model, extractor, **options
+    )
+    return collate([{"audio": clip(seconds), "spans": [(0, 0.5, 1)]} for seconds in lengths])
+
+
+def lone_pair(fixed):
+    model, made_by = built("clap")
+    args = arguments("out", per_device_train_batch_size=1 + fixed)
+    rows = [{"audio": clip(), "text": "a"}]
+    Trainer(model, args, AutoCollator.from_model(model, made_by), rows).get_train_dataloader()
 
 
 def heard(change):
@@ -460,6 +484,13 @@ CASES = {
     "file-unwritable": lambda f: FeatureStore.write(
         "folder/a" if f else saved("file", b"") + "/a", []
     ),
+    "bad-negatives": bad_negatives,
+    "speaker-missing": lambda f: AutoCollator.from_model(*built("speecht5"))(
+        [{"audio": clip(), "text": "a"} | ({"speaker_embeddings": speaker(0)} if f else {})]
+    ),
+    "frames-unlabelled": lambda f: by_frame([1], background=0 if f else None),
+    "frames-in-loss": lambda f: by_frame([1, 2], background=0, masked=f),
+    "lone-pair": lone_pair,
     "store-too-new": store_too_new,
     "prepared-differently": prepared_differently,
     "setting-not-honoured": setting_not_honoured,

@@ -3,7 +3,7 @@ import pytest
 from collators import AutoCollator, diagnose
 from collators.extend import Task, TextInput
 from tests.support import BERT, assert_same, processor, refused, summary, warned
-from tests.tasks.samples import TASKS
+from tests.tasks.samples import TASKS, options_for
 
 each_task = pytest.mark.parametrize("task", TASKS)
 ABOUT_THE_ROW = {
@@ -25,7 +25,9 @@ OTHER_NAMES = {
 
 
 def collator(task, **options):
-    return AutoCollator.from_pretrained(TASKS[task][0], task, **options).for_evaluation()
+    return AutoCollator.from_pretrained(
+        TASKS[task][0], task, **options_for(task) | options
+    ).for_evaluation()
 
 
 def with_columns(task, **columns):

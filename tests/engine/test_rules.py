@@ -12,7 +12,7 @@ from collators import (
 )
 from collators.extend import rule
 from tests.support import WAV2VEC2, clip, noise, processor, python, refused, summary, tiny, warned
-from tests.tasks.samples import TASKS
+from tests.tasks.samples import TASKS, options_for
 
 WORDING = {"headline": "{field} is odd", "cause": "it is", "fix": "mend it"}
 
@@ -68,10 +68,13 @@ def test_an_error_refuses_or_skips_and_the_rule_sees_no_refused_row(fields):
     assert summary(check_batch(batch, skipping)) == [("acme/starts-with-zero", "x", [1])]
 
 
-@pytest.mark.parametrize("task", TASKS)
+# CLAP's features do not tell how long a clip was.
+@pytest.mark.parametrize("task", [task for task in TASKS if task != "audio-text-pairs"])
 def test_a_rule_sees_the_same_parts_in_rows_and_in_their_batch(task):
     name, head, rows = TASKS[task]
-    collate = AutoCollator.from_model(tiny(name, head), processor(name), task, rules=[longest])
+    collate = AutoCollator.from_model(
+        tiny(name, head), processor(name), task, rules=[longest], **options_for(task)
+    )
     ((_, _, flagged),) = summary(diagnose(rows, collate).diagnostics)
     with pytest.warns(UserWarning, match="acme/longest"):
         batch = collate.for_evaluation()(rows)

@@ -1,5 +1,6 @@
 """Healthy raw rows for each task, with a checkpoint and the head that learns from them."""
 
+from tests import speech_models
 from tests.listeners import checkpoint
 from tests.support import BERT, GPT2, T5, TEXTS, WAV2VEC2, WHISPER, clip
 
@@ -15,6 +16,22 @@ TASKS = {
         [{"audio": row["audio"], "label": n % 2} for n, row in enumerate(_SPEECH)],
     ),
     "audio-chat": (checkpoint(), "Seq2SeqLM", _SPEECH),
+    "transducer": (speech_models.checkpoint("rnnt"), "RNNT", _SPEECH),
+    "speech-pretraining": (WAV2VEC2, "PreTraining", [{"audio": row["audio"]} for row in _SPEECH]),
+    "frame-classification": (
+        WAV2VEC2,
+        "AudioFrameClassification",
+        [
+            {"audio": row["audio"], "spans": [(0, 0.2, 0), (0.2, 0.4 + n / 5, 1)]}
+            for n, row in enumerate(_SPEECH)
+        ],
+    ),
+    "text-to-speech": (
+        speech_models.checkpoint("speecht5"),
+        "TextToSpectrogram",
+        [row | {"speaker_embeddings": speech_models.speaker(n)} for n, row in enumerate(_SPEECH)],
+    ),
+    "audio-text-pairs": (speech_models.checkpoint("clap"), "", _SPEECH),
     "classification": (
         BERT,
         "SequenceClassification",
@@ -48,3 +65,8 @@ TASKS = {
         [{"prompt": text, "chosen": " Yes, it is.", "rejected": " No."} for text in TEXTS],
     ),
 }
+
+
+def options_for(task):
+    """A frame head's loss counts padding, which has a test of its own."""
+    return {"ignore": ["frames-in-loss"]} if task == "frame-classification" else {}

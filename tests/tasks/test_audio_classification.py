@@ -1,8 +1,10 @@
 import numpy as np
+import torch
 import transformers
 
-from collators import AudioClassificationCollator
-from tests.support import clip, refused
+from collators import AudioClassificationCollator, AutoCollator
+from tests.speech_models import built, checkpoint
+from tests.support import clip, noise, refused
 
 PLAIN = transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
 
@@ -25,3 +27,18 @@ def test_crops_are_random_in_training_and_central_in_evaluation():
     assert len({collate(rows)["input_values"][0, 0].item() for _ in range(4)}) > 1
     assert collate.for_evaluation()(rows)["input_values"][0].tolist() == ramp[4000:12000].tolist()
     assert collate.measure(rows).tolist() == [0.5]
+
+
+def test_an_x_vector_has_a_shortest_clip_and_no_ignored_label():
+    model, extractor = built("xvector")
+    rows = [{"input_values": noise(samples), "label": 5} for samples in (5200, 5199)]
+    for collate in (
+        AutoCollator.from_model(model, extractor),
+        AutoCollator.from_pretrained(checkpoint("xvector")),
+    ):
+        assert model(**collate(rows[:1])).loss.isfinite()
+        assert refused(collate, rows) == [("audio-too-short", "input_values", [1])]
+        for label in (-100, 6):
+            found = refused(collate, [rows[0], rows[0] | {"label": label}])
+            assert found == [("label-out-of-range", "label", [1])]
+    assert model(torch.tensor(noise(5199))[None], labels=torch.tensor([5])).loss.isnan()

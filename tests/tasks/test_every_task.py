@@ -16,25 +16,32 @@ from collators.data import FeatureStore, read
 from collators.tasks.auto import TASKS as OURS
 from tests.strategies import KEYS, junk
 from tests.support import BERT, GPT2, T5, arguments, assert_same, processor, refused, tiny
-from tests.tasks.samples import TASKS
+from tests.tasks.samples import TASKS, options_for
 
 each_task = pytest.mark.parametrize("task", OURS)
+# What plain Trainer needs for these models, whatever the collator. Ours needs none of it.
+FOR_PLAIN_TRAINER = {
+    "speech-pretraining": {"label_names": ["mask_time_indices"]},
+    "text-to-speech": {"label_names": ["labels"], "per_device_eval_batch_size": 3},
+    "transducer": {"per_device_eval_batch_size": 3},
+}
 
 
 @cache
 def collator(task):
     name, head, _ = TASKS[task]
-    return AutoCollator.from_model(tiny(name, head), processor(name), task).for_evaluation()
+    return AutoCollator.from_model(
+        tiny(name, head), processor(name), task, **options_for(task)
+    ).for_evaluation()
 
 
 @pytest.mark.parametrize("task", [task for task in OURS if task != "preference"])
 def test_it_trains_evaluates_and_predicts_in_plain_trainer(task, tmp_path):
     name, head, rows = TASKS[task]
     model = tiny(name, head)
-    args = arguments(
-        tmp_path, max_steps=2, remove_unused_columns=False, per_device_eval_batch_size=2
-    )
-    collate = AutoCollator.from_model(model, processor(name))
+    settings_ = {"per_device_eval_batch_size": 2} | FOR_PLAIN_TRAINER.get(task, {})
+    args = arguments(tmp_path, max_steps=2, remove_unused_columns=False, **settings_)
+    collate = AutoCollator.from_model(model, processor(name), **options_for(task))
     trainer = transformers.Trainer(model, args, data_collator=collate, train_dataset=rows)
     assert trainer.train().training_loss > 0
     assert np.isfinite(trainer.evaluate(rows)["eval_loss"])

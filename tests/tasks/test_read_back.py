@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 import collators
 from collators.audio import load
 from collators.tasks.auto import TASKS as OURS
-from tests import listeners
+from tests import listeners, speech_models
 from tests.support import BERT, CHAT, GPT2, T5, WAV2VEC2, WHISPER, clip, config, processor
 
 LISTENER = listeners.checkpoint()
+RNNT, SPEECHT5, CLAP = map(speech_models.checkpoint, ("rnnt", "speecht5", "clap"))
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*frames-in-loss")
 WORDS = ("the", "river", "freezes", "tokenisation", "cat", "seven", "unbelievably", "go")
 words = st.lists(st.sampled_from(WORDS), min_size=2, max_size=5)
 phrases = words.map(" ".join)
@@ -56,6 +58,45 @@ def speech_seq2seq(row, batch, at):
 def audio_classification(row, batch, at):
     assert_heard(row, batch["input_values"][at])
     assert batch["labels"][at] == row["label"]
+
+
+def transducer(row, batch, at):
+    made_by = processor(RNNT)
+    alone = made_by(load(row["audio"]), text=row["text"], sampling_rate=16000)
+    features = real(batch, at, "input_features")
+    torch.testing.assert_close(features, real(alone, 0, "input_features"))
+    for key in ("labels", "decoder_input_ids"):
+        own = alone[key][0].tolist()
+        padding = [made_by.blank_token_id] * (batch[key].shape[1] - len(own))
+        assert batch[key][at].tolist() == own + padding
+
+
+def speech_pretraining(row, batch, at):
+    assert_heard(row, batch["input_values"][at])
+    frames = (len(load(row["audio"], offset=row["start"])) - 80) // 320
+    assert 0 < batch["mask_time_indices"][at].nonzero().max() < frames
+
+
+def frame_classification(row, batch, at):
+    assert_heard(row | {"start": 0}, batch["input_values"][at])
+    labels = batch["labels"][at]
+    assert labels[:, 1].eq(1).sum() == round(row["talk"] * 50) - 1
+    assert labels[:, 0].ge(0).sum() == (len(load(row["audio"])) - 80) // 320
+
+
+def text_to_speech(row, batch, at):
+    alone = processor(SPEECHT5)(audio_target=load(row["audio"]), sampling_rate=16000)
+    labels = batch["labels"][at]
+    np.testing.assert_array_equal(labels[labels[:, 0] != -100], alone["input_values"][0])
+    assert decoded(SPEECHT5, real(batch, at)) == f"{row['text']}</s>"
+    np.testing.assert_array_equal(batch["speaker_embeddings"][at], row["speaker_embeddings"])
+
+
+def audio_text_pairs(row, batch, at):
+    alone = processor(CLAP)(audio=load(row["audio"], 48000), sampling_rate=48000)
+    # The other three views are crops, which it draws at random.
+    np.testing.assert_allclose(batch["input_features"][at, 0], alone["input_features"][0][0], 1e-5)
+    assert decoded(CLAP, real(batch, at)) == f"<s>{row['caption']}</s>"
 
 
 def classification(row, batch, at):
@@ -145,6 +186,11 @@ def with_answer(row):
     return {"question": row["question"], "context": row["context"], "answers": answers}
 
 
+def with_spans(row):
+    seconds = len(row["audio"]["array"]) / row["audio"]["sampling_rate"]
+    return row | {"spans": [(0, row["talk"] - 0.015, 1), (row["talk"] - 0.015, seconds, 0)]}
+
+
 def with_tags(row):
     return {"tokens": row["tokens"], "tags": row["tags"][: len(row["tokens"])]}
 
@@ -170,6 +216,19 @@ FORMS = {
         },
     ),
     audio_classification: ("AudioClassification", WAV2VEC2, sounds | {"label": classes}),
+    transducer: ("Transducer", RNNT, {"audio": clips, "text": short}),
+    speech_pretraining: ("SpeechPretraining", WAV2VEC2, sounds),
+    frame_classification: (
+        "FrameClassification",
+        WAV2VEC2,
+        {"audio": clips, "talk": st.sampled_from([0.2, 0.5, 1])},
+    ),
+    text_to_speech: (
+        "TextToSpeech",
+        SPEECHT5,
+        {"audio": clips, "text": short, "speaker_embeddings": classes.map(speech_models.speaker)},
+    ),
+    audio_text_pairs: ("AudioTextPair", CLAP, {"audio": clips, "caption": phrases}),
     classification: (
         "Classification",
         BERT,
@@ -206,7 +265,12 @@ FORMS = {
         {"prompt": phrases, "chosen": answers, "rejected": answers.map("{}!".format)},
     ),
 }
-TO_ROW = {question_answering: with_answer, token_classification: with_tags, chat: as_messages}
+TO_ROW = {
+    question_answering: with_answer,
+    token_classification: with_tags,
+    chat: as_messages,
+    frame_classification: with_spans,
+}
 each_form = pytest.mark.parametrize("read_back", FORMS)
 quickly = settings(max_examples=settings().max_examples // 4)
 
@@ -252,4 +316,4 @@ def test_changing_any_one_input_changes_the_batch(read_back, column, data):
     others = FORMS[read_back][2][column].filter(lambda new: repr(new) != repr(changed[column]))
     changed[column] = data.draw(others)
     after = collator(read_back)(rows_from(inputs, read_back))
-    assert not all(torch.equal(before[key], after[key]) for key in before)
+    assert not all(np.array_equal(before[key], after[key]) for key in before)

@@ -38,10 +38,11 @@ ENTRIES = (
     error(
         "audio-too-short",
         "{field} is too short for the model",
-        "it gives no frame to learn from",
+        "it gives too few frames to learn from",
         'check that these clips are whole, or leave them out with on_error="skip"',
         "Kernel size can't be greater than actual input size",
         "`mask_length` has to be smaller than `sequence_length`",
+        "high <= 0",
     ),
     error(
         "unknown-sampling-rate",
@@ -67,7 +68,7 @@ ENTRIES = (
     error(
         "unsupported-model",
         "this collator does not serve the model",
-        "the model takes audio in a way of its own: inside a prompt, as a stream, or as codes",
+        "the model takes a batch of another kind, such as audio in a prompt, a stream, or codes",
         "batch its rows with its own processor",
     ),
     error(
@@ -170,6 +171,39 @@ ENTRIES = (
         "{field} has characters outside the vocabulary",
         "the model is taught to write the unknown token for them",
         "remove them with normalise=, spell them out, or add them with build_ctc_tokenizer",
+    ),
+    error(
+        "bad-negatives",
+        "{field} points at frames that are no fair negatives",
+        "the numbers count through the whole batch, and must each be another frame of that clip",
+        "draw them from the clip's own masked frames, as SpeechPretrainingCollator does",
+    ),
+    warning(
+        "speaker-missing",
+        "{field} says nothing about the speaker",
+        "the model then passes over its speaker layer, or learns one voice for all, in silence",
+        'give each row its x-vector as "speaker_embeddings"; for a model that is trained '
+        'without, ignore=["speaker-missing"]',
+    ),
+    warning(
+        "frames-unlabelled",
+        "{field} leaves parts of its clip without a class",
+        "those frames are left out of the loss, so the model learns nothing about them",
+        "name the class of the gaps, as in background=0; background=-100 leaves them out",
+    ),
+    warning(
+        "frames-in-loss",
+        "{field} has frames of padding or without a class, and the model's loss counts them",
+        "a frame head takes every frame's largest label, so no batch can keep one out: it is "
+        "learnt as class 0",
+        "use collators.training.Trainer, or collators.training.mask_padding before you build the "
+        'collator; with a loss of your own that passes over -100, ignore=["frames-in-loss"]',
+    ),
+    warning(
+        "lone-pair",
+        "each batch holds one pair, which teaches nothing",
+        "a clip and its caption are told from the others in their batch, so alone their loss is 0",
+        "raise the batch size; accumulating gradients does not help",
     ),
     error(
         "tokenizer-mismatch",
