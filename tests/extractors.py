@@ -44,7 +44,8 @@ def compare(extractor):
             batch = collate([{"audio": (clip, rate)} for clip in clips])
         own = own_output(extractor, clips[0].copy())
         assert key in own
-        for name in set(own) & set(batch) - {"noise_sequence"}:  # UnivNet draws it unseeded.
+        # UnivNet draws its noise unseeded, and CLAP marks any lone clip as longer.
+        for name in set(own) & set(batch) - {"noise_sequence", "is_longer"}:
             expected = np.asarray(own[name][0])
             ours = batch[name][0].numpy()[tuple(map(slice, expected.shape))]
             np.testing.assert_allclose(ours, expected, atol=1e-4, err_msg=f"{extractor}: {name}")
