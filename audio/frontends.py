@@ -301,6 +301,9 @@ class CroppingFrontend(Frontend):
     def capacity(self, longest: int) -> None:
         return None
 
+    def samples_in(self, lengths: Array) -> Array:
+        return np.full(len(lengths), getattr(self._probe.extractor, "nb_max_samples", self.rate))
+
     def read(self, given: Given, names: Mapping[str, str], findings: Findings) -> dict[str, Ragged]:
         columns = super().read(given, names, findings)
         if self.views > 1 or LONGER not in columns:

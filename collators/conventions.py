@@ -22,6 +22,8 @@ PATH_COLUMNS = (
     *("path", "file", "file_name", "filename", "file_path", "filepath"),
     *("audio_filepath", "audio_path", "audio_file", "wav_filename", "wav_path"),
 )
+TRANSCRIPT_COLUMNS = ("text", "sentence", "transcript", "transcription", "target_text")
+PREVIOUS_TEXT = ("previous_text", "prev_text")  # What was said before a clip.
 CLIP_COLUMNS = (*AUDIO_COLUMNS, "audios", *PATH_COLUMNS)
 CHANNEL_COLUMNS = (
     *("channel", "Channel", "chan", "audio_channel"),

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
 from collators.protocols import Tokenizer
+from collators.text.timestamps import STEP, TIMESTAMP, WINDOW
 
 START = "<|startoftranscript|>"
 TASKS = ("transcribe", "translate")
-_TIMESTAMP = re.compile(r"<\|(\d{1,2}\.\d\d)\|>")
-_SECONDS_A_STEP = 0.02
 _TIMESTAMPS = 1501
 _ENGLISH_ONLY_END = 50256  # The .en models keep GPT-2's vocabulary, and take no language.
 
@@ -36,16 +37,19 @@ class WhisperPrefix:
 
         added = sorted(tokenizer.get_added_vocab().items())
         self._ids: dict[str, int] = {
-            token[2:-2]: id_ for token, id_ in added if not _TIMESTAMP.match(token)
+            token[2:-2]: id_ for token, id_ in added if not TIMESTAMP.match(token)
         }
         codes = {code: code for code in TO_LANGUAGE_CODE.values()} | TO_LANGUAGE_CODE
         self._languages = {name: self._ids[c] for name, c in codes.items() if c in self._ids}
         self.start = self._ids[START[2:-2]]
+        #: What opens the previous text.
+        self.previous = self._ids.get("startofprev")
+        self.first_timestamp = self._ids["notimestamps"] + 1
         self.multilingual = tokenizer.eos_token_id != _ENGLISH_ONLY_END
 
     def check_fits(self, vocab_size: int | None, tokens: int) -> None:
         """Timestamps end the vocabulary. large-v3 has one more language before them."""
-        expected = self._ids["notimestamps"] + 1 + _TIMESTAMPS
+        expected = self.first_timestamp + _TIMESTAMPS
         if vocab_size is not None and abs(vocab_size - expected) == 1 and vocab_size != tokens:
             detail = (
                 f"the model's vocabulary has {vocab_size:,} ids, and the tokenizer's {expected:,}"
@@ -90,32 +94,21 @@ class WhisperPrefix:
         tasks = [self._ids[task] for task in TASKS]
         return len(ids) > 1 and ids[0] in self._languages.values() and ids[1] in tasks
 
+    def for_generation(self, rows: Sequence[list[int]], as_ids: bool) -> dict[str, Any]:
+        """The arguments of `generate` for rows that open with these `tokens`.
+
+        It takes a language for each row, but one task for all. Rows of both tasks get their ids.
+        """
+        names = {id_: name for name, id_ in self._ids.items()}
+        tasks = {names[ids[-2]] for ids in rows if len(ids) > 1}
+        if any(len(ids) < 3 for ids in rows):  # It tells the languages by ear.
+            return {"task": tasks.pop()} if len(tasks) == 1 and min(map(len, rows)) > 1 else {}
+        if as_ids or len(tasks) > 1:
+            return {"decoder_input_ids": np.array([[self.start, *ids] for ids in rows])}
+        return {"language": [f"<|{names[ids[0]]}|>" for ids in rows], "task": tasks.pop()}
+
     def timestamp(self, seconds: float) -> int:
-        if seconds > 30:
-            raise refusal("not-text", f"it has a timestamp at {seconds} s; the last is at 30 s")
-        return self._ids["notimestamps"] + 1 + round(seconds / _SECONDS_A_STEP)
+        return self.first_timestamp + round(min(seconds, WINDOW) / STEP)
 
-
-def between_timestamps(change: Callable[[str], str], text: str) -> str:
-    """The text with its words changed, and its timestamps as they are."""
-    parts = _TIMESTAMP.split(text)
-    parts[::2] = [change(words) if words.strip() else words for words in parts[::2]]
-    parts[1::2] = [f"<|{seconds}|>" for seconds in parts[1::2]]
-    return "".join(parts)
-
-
-def without_timestamps(text: str) -> str:
-    return _TIMESTAMP.sub(" ", text)
-
-
-def pieces(text: str, seconds: float | None) -> list[str | float]:
-    """A transcript as text and timestamps. Given `seconds`, plain text gets a pair around it."""
-    parts = _TIMESTAMP.split(text)
-    if len(parts) == 1 and seconds is not None:
-        parts = ["", "0", text, str(min(seconds, 30))]
-    # The model writes a space before the first word; without it the loss nearly doubles.
-    return [
-        float(part) if index % 2 else f" {part.strip()}"
-        for index, part in enumerate(parts)
-        if part.strip()
-    ]
+    def seconds(self, timestamp: int) -> float:
+        return (timestamp - self.first_timestamp) * STEP

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+import numpy as np
+
 from collators.audit.scan import diagnose
 from collators.cli.loading import collator_for, rows_for
 from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count
-from collators.processors.audio_input import AudioInput
+from collators.padding.arrays import Array
 from collators.sampling.lengths import lengths_of
 from collators.sampling.waste import Waste, budget_like, packing_waste, strategies
+from collators.sampling.windows import window_count
 from collators.tasks.causal_lm import CausalLMCollator
+from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
 
 
 def run(call: Namespace) -> int:
@@ -26,6 +30,9 @@ def run(call: Namespace) -> int:
     if not len(lengths := lengths[lengths > 0]):
         say("No row could be measured. `collators check` says why.")
         return 1
+    if window := collator.held_processors[0].window:
+        _plan_windows(lengths, window, isinstance(collator, SpeechSeq2SeqCollator))
+        return 0
     unit, size = "seconds" if is_audio else "tokens", call.batch_size
     budget = budget_like(lengths, size) if call.budget is None else call.budget
     plans = strategies(lengths, size, budget)
@@ -50,9 +57,20 @@ def run(call: Namespace) -> int:
         )
     random, _, chosen = wastes
     say(f"\nSuggestion: collators.training.Trainer(..., max_batch_{unit}={budget:.10g})")
-    if isinstance(audio := collator.held_processors[0], AudioInput) and audio.limits.is_fixed_size:
-        say("But this model pads every clip to one length, so a fixed batch size does as well.")
-    elif random.padding > chosen.padding:
+    if random.padding > chosen.padding:
         saved = 1 - (1 - random.padding) / (1 - chosen.padding)
         say(f"An epoch then has {saved:.0%} fewer {unit} to compute than with random batches.")
     return 0
+
+
+def _plan_windows(lengths: Array, window: float, can_be_joined: bool) -> None:
+    heard = np.minimum(lengths, window)
+    say(f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} seconds")
+    say(
+        f"This model pads every clip to one length, {window:g} s, which makes "
+        f"{1 - heard.mean() / window:.1%} padding. So a fixed batch size does as well as a budget."
+    )
+    if can_be_joined and (windows := window_count(heard, window)) < len(heard):
+        say(f"\nSuggestion: collators.sampling.PackedClips(rows, seconds={window:g})")
+        padding = 1 - heard.sum() / windows / window
+        say(f"It joins them into about {count(windows, 'window')}, with {padding:.1%} padding.")

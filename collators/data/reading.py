@@ -6,8 +6,19 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from collators.audio.rows import SUFFIXES
 from collators.audio.sources import is_local, map_file
-from collators.data.formats import arrow, conll, corpora, glue, jsons, pairs, tables, tensors
+from collators.data.formats import (
+    arrow,
+    conll,
+    corpora,
+    glue,
+    jsons,
+    pairs,
+    subtitles,
+    tables,
+    tensors,
+)
 from collators.data.formats.text import Request, bad_file, read_lines
 from collators.data.formats.tfrecord import read_tfrecord
 from collators.data.manifest import Manifest
@@ -25,6 +36,7 @@ FORMATS: dict[str, Callable[[Request], Manifest]] = {
     "audio-folder": corpora.read_audio_folder,
     "librispeech": corpora.read_librispeech,
     "kaldi": corpora.read_kaldi,
+    "subtitles": subtitles.read_subtitles,
     "pairs": pairs.read_pairs,
     "conll": conll.read_conll,
     "glue": glue.read_glue,
@@ -84,6 +96,8 @@ def _format_of(path: Path) -> str:
         return "store"
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) and not name.endswith((".pt", ".npz")):
         raise bad_file(path, None, "it is a workbook or an archive", 'save it as "CSV UTF-8"')
+    if name.endswith((*subtitles.KINDS, *SUFFIXES)):
+        return "subtitles"
     if glue.task_of(path):
         return "glue"
     if found := _BY_SUFFIX.get(Path(name.removesuffix(".gz") if "record" in name else name).suffix):

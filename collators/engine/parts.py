@@ -38,6 +38,11 @@ class Processor:
         return self.axis
 
     @property
+    def window(self) -> float | None:
+        """The length that every row costs, whatever its own, if the model's input has one size."""
+        return None
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What decides how it prepares raw rows. A store records these."""
         return {}

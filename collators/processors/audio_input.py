@@ -158,6 +158,12 @@ class AudioInput(Processor):
         return self.axis if self.limits.takes_samples else Axis()
 
     @property
+    def window(self) -> float | None:
+        if not self.limits.is_fixed_size:
+            return None
+        return float(self.frontend.samples_in(np.ones(1, np.int64))[0] / self.frontend.rate)
+
+    @property
     def settings(self) -> dict[str, Any]:
         return {"channel": self._loader.channel}
 

@@ -17,7 +17,7 @@ from collators.padding.widths import Axis, fit
 
 # Never truncation, which would leave a transcript with words that are not heard.
 _SPLIT = (
-    'split the recording and its labels into segments, or use on_error="skip"; '
+    'cut the recording and its text with collators.speech.segment, or use on_error="skip"; '
     "to classify it, crop_seconds= will do"
 )
 _RAISE_OR_SPLIT = f"raise max_length, {_SPLIT}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class Clips(Part):
         sizes = enumerate(self.samples.sizes(0))
         return np.array([size or self.stated.get(row, 0) for row, size in sizes])
 
-    @property
+    @cached_property
     def seconds(self) -> Array:
         """Each clip's duration, without the silence that Whisper's features are filled up with."""
         seconds = self.lengths / self.frontend.rate
@@ -113,7 +114,11 @@ class Clips(Part):
 
 
 def _share_of_sound(features: Array) -> float:
-    return len(real_frames(features, None)) / max(*features.shape, 1)
+    """Up to the last frame that differs from bin to bin. Time is the longer axis."""
+    if not features.size:
+        return 0
+    is_sound = np.ptp(features, axis=int(np.argmin(features.shape))) > 0
+    return len(np.trim_zeros(is_sound, "b")) / len(is_sound)
 
 
 def _as_floats(clip: Any) -> Array:

@@ -6,7 +6,7 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from collators.conventions import IGNORE
+from collators.conventions import IGNORE, PREVIOUS_TEXT
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
 from collators.engine.draft import Draft
@@ -16,6 +16,7 @@ from collators.padding.ragged import Ragged
 from collators.probes.positions import positions_of
 from collators.processors.clips import Clips
 from collators.processors.label_widths import LabelWidths, label_axis
+from collators.processors.prompted_tokens import PromptedTokens, Prompts, take_prompts
 from collators.processors.setup import check_tokenizer
 from collators.processors.speech_prompts import ProcessorPrompts, prompts_for
 from collators.processors.text_input import required_tokenizer
@@ -28,6 +29,7 @@ from collators.processors.transcripts import (
     find_transcripts,
     normalise_setting,
 )
+from collators.processors.whisper_labels import WhisperLabels
 from collators.processors.whisper_prompts import Prompt, check_prompts, concerns_for, own_setting
 from collators.protocols import Config, config_of, setting, text_config_of
 from collators.text import rules
@@ -37,20 +39,15 @@ from collators.text.encoding import Encoder, read_texts
 from collators.text.normalising import Normalise, checked_normalise, normalised
 from collators.text.readback import ControlTokens, check_known_targets, check_spelt
 from collators.text.shifting import Shift
+from collators.text.timestamps import between_timestamps, without_timestamps
 from collators.text.vocabulary import Vocabulary
-from collators.text.whisper import (
-    WhisperPrefix,
-    between_timestamps,
-    is_whisper,
-    pieces,
-    without_timestamps,
-)
+from collators.text.whisper import WhisperPrefix, is_whisper
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _WHISPER_POSITIONS = 448  # Its tokenizer says 1,024.
-_TOO_LONG = 'split the recording and its text into segments, or use on_error="skip"'
+_TOO_LONG = 'cut the recording and its text with collators.speech.segment, or use on_error="skip"'
 
 
 class SpeechTarget(Processor):
@@ -66,6 +63,7 @@ class SpeechTarget(Processor):
         timestamps: bool = False,
         text_column: str | None = None,
         label_column: str | None = None,
+        prompt_column: str | None = None,
         normalise: Normalise | None = None,
         **widths: Unpack[LabelWidths],
     ) -> None:
@@ -76,6 +74,8 @@ class SpeechTarget(Processor):
         decoder = text_config_of(config, target=True)
         self.vocabulary = vocabulary = Vocabulary.of(self._encoder, decoder, target=True)
         self._prefix = WhisperPrefix(tokenizer) if is_whisper(tokenizer) else None
+        self._whisper = WhisperLabels(self._prefix, self._encoder) if self._prefix else None
+        self._prompt_column = prompt_column
         self._other_prompts = None if self._prefix else prompts_for(processor, vocabulary)
         self._control_tokens = ControlTokens(tokenizer)
         self._decoder_config = decoder
@@ -88,15 +88,16 @@ class SpeechTarget(Processor):
             self._prefix.tokens(*self._prompt)  # Refuse bad ones now.
             self._prefix.check_fits(setting(config, "vocab_size"), len(tokenizer))
             self._start, positions = self._prefix.start, positions or _WHISPER_POSITIONS
-        elif timestamps:
-            raise refusal("bad-option", "timestamps are for Whisper's tokenizer")
+        elif timestamps or prompt_column:
+            raise refusal("bad-option", "timestamps and prompts are for Whisper's tokenizer")
         elif self._other_prompts:
             self._other_prompts.check(self._given)
         elif language or task:
             raise refusal("bad-option", "this tokenizer has no tokens for a language or a task")
         self.axis = label_axis(widths, positions)
         shift = None if self._start is None else Shift(self._start, vocabulary.pad)
-        self._padding = Padding(self.axis, positions, shift=shift)
+        values = {"decoder_input_ids": vocabulary.pad}
+        self._padding = Padding(self.axis, positions, values, shift=shift)
 
     @property
     def _prompt(self) -> Prompt:
@@ -132,12 +133,15 @@ class SpeechTarget(Processor):
         draft.overlook(("language", "task"))
         if (transcripts := find_transcripts(draft, *self._columns)) is None:
             return None
-        texts = []
+        texts: list[str] = []
+        prompts = self._previous_texts(self._whisper, draft) if self._whisper else {}
         if transcripts.are_text:
             texts = self._texts(transcripts, draft)
             ids = self._encode(transcripts.name, texts, draft, audio)
         else:
-            ids = self._read_ids(transcripts, draft)
+            ids, own_prompts = self._read_ids(transcripts, draft)
+            prompts |= own_prompts
+            ids = self._whisper.mended(ids, draft, audio) if self._whisper else ids
         rules.check_range(ids, self.vocabulary.size, findings, IGNORE)
         rules.check_not_empty(ids, findings)
         check_known_targets(ids, self.vocabulary, findings, texts, self._encoder)
@@ -146,6 +150,8 @@ class SpeechTarget(Processor):
         if not transcripts.are_text and draft.checks_preparation:
             self._check_preparation(ids, draft)
         labels = Tokens("labels", ids, self._padding)
+        if self._prefix and prompts:
+            labels = PromptedTokens(ids, self._padding, self._prefix, prompts)
         is_the_models_limit = self.axis.limit == self._padding.ceiling
         fix = _TOO_LONG if is_the_models_limit else rules.LONG_TRANSCRIPT
         rules.check_uncut(ids, self.axis, findings, rules.CUT_TRANSCRIPT)
@@ -154,8 +160,17 @@ class SpeechTarget(Processor):
         for row, text in enumerate(texts):
             is_cut = labels.lengths[row] < ids.lengths[row]
             if is_cut or (unknown is not None and unknown in ids.rows[row]):
-                labels.transcripts[row] = without_timestamps(text)
+                labels.transcripts[row] = text
         return labels
+
+    def generation_inputs(self, draft: Draft, as_ids: bool) -> dict[str, Any]:
+        """What tells Whisper's `generate` each row's language and task, if the rows have both."""
+        if not (self._whisper and self._prefix and self._prefix.multilingual):
+            return {}
+        draft.set_aside(("language", "task"))
+        prompt, whisper = self._prompt, self._whisper
+        rows = [whisper.opening(None, row, prompt, False, draft) for row in range(len(draft))]
+        return self._prefix.for_generation(rows, as_ids)
 
     def _check_preparation(self, labels: Ragged, draft: Draft) -> None:
         if self._prefix:
@@ -163,7 +178,9 @@ class SpeechTarget(Processor):
         if self.normalise:
             check_normalised(labels, self.decoder(), self.normalise, draft.findings)
 
-    def _texts(self, transcripts: Transcripts, draft: Draft) -> list[str]:
+    def _texts(
+        self, transcripts: Transcripts, draft: Draft, may_be_empty: bool = False
+    ) -> list[str]:
         name, findings = transcripts.name, draft.findings
         texts = read_texts(name, transcripts.values, findings)
         texts = abridge_column(texts, self._encoder, self.axis.limit, findings)
@@ -176,18 +193,16 @@ class SpeechTarget(Processor):
                     texts[row] = between_timestamps(
                         partial(normalised, normalise=self.normalise), text
                     )
-            if not texts[row].strip():
+            if not (may_be_empty or texts[row].strip()):
                 findings.add("empty-text", name, row, "it has no words")
         return texts
 
     def _encode(self, name: str, texts: list[str], draft: Draft, audio: Clips | None) -> Ragged:
         findings = draft.findings
-        if self._prefix:
+        if self._prefix and self._whisper:
             draft.ledger.concerns += concerns_for(self._prefix, self._prompt)
             draft.set_aside(("language", "task"))
-            is_timed = audio is not None and self._prompt.timestamps
-            seconds = audio.lengths / audio.frontend.rate if audio and is_timed else None
-            rows = self._encode_for_whisper(self._prefix, name, texts, draft, seconds)
+            rows = self._whisper.encode(name, texts, self._prompt, draft, audio)
         else:
             rows = self._encode_for_others(name, texts, draft)
         end = self.vocabulary.end
@@ -210,33 +225,28 @@ class SpeechTarget(Processor):
             prompts.apply(name, rows, self._given, draft)
         return [ids[1:] if ids[:1] == [self._start] else ids for ids in rows]
 
-    def _encode_for_whisper(
-        self, prefix: WhisperPrefix, name: str, texts: list[str], draft: Draft, seconds: Any
-    ) -> list[list[int]]:
-        findings, prompt, rows = draft.findings, self._prompt, []
-        parts = list(
-            map(pieces, texts, [None] * len(texts) if seconds is None else seconds.tolist())
+    def _previous_texts(self, whisper: WhisperLabels, draft: Draft) -> Prompts:
+        """The ids of what was said before each clip. None or "" is for a clip with nothing."""
+        is_worked_in = "labels" in draft.keys and not draft.first(
+            self._prompt_column, *PREVIOUS_TEXT
         )
-        words = [part for each in parts for part in each if isinstance(part, str)]
-        encoded = iter(self._encoder(words, add_special_tokens=False)["input_ids"] if words else ())
-        for index, (row, each) in enumerate(zip(draft.rows, parts, strict=True)):
-            ids: list[int] = []
-            body = [next(encoded) if isinstance(part, str) else part for part in each]
-            is_timed = any(isinstance(part, float) for part in body)
-            with findings.blaming("language" if "language" in row else "task", index):
-                language = own_setting(row, "language", prompt.language)
-                ids = prefix.tokens(language, own_setting(row, "task", prompt.task), is_timed)
-                if language is None and prefix.multilingual:
-                    findings.add("prefix-missing", name, index, "no language is given")
-            with findings.blaming(name, index):
-                for part in body:
-                    ids += [prefix.timestamp(part)] if isinstance(part, float) else part
-            rows.append(ids)
-        return rows
+        if draft.is_finished or is_worked_in:
+            return {}
+        if (name := draft.find("prompt_column", self._prompt_column, PREVIOUS_TEXT)) is None:
+            return {}
+        draft.set_aside([name])
+        values = [own_setting(row, name, "") for row in draft.rows]
+        texts = self._texts(Transcripts(name, values, True), draft, may_be_empty=True)
+        # Its times would be those of another window.
+        words = [[" ".join(without_timestamps(text).split())] for text in texts]
+        return {row: ids for row, (ids,) in enumerate(whisper.words_as_ids(words)) if ids}
 
-    def _read_ids(self, transcripts: Transcripts, draft: Draft) -> Ragged:
-        findings, vocabulary = draft.findings, self.vocabulary
-        tokens = Tokens("labels", read_ids(transcripts.name, transcripts.values, findings))
+    def _read_ids(self, transcripts: Transcripts, draft: Draft) -> tuple[Ragged, Prompts]:
+        name, findings, vocabulary = transcripts.name, draft.findings, self.vocabulary
+        given = read_ids(name, transcripts.values, findings)
+        if prompts := take_prompts(name, given, self._prefix, draft) if self._prefix else {}:
+            given = read_ids(name, draft.values(name), findings)
+        tokens = Tokens("labels", given)
         if draft.is_finished:
             self._check_finished(tokens, draft)
         if tokens.ids.has_at(-1, IGNORE):
@@ -258,7 +268,7 @@ class SpeechTarget(Processor):
             for row in labels.sound(findings, labels.lengths):
                 if not self._prefix.is_complete(ids := labels.rows[row].tolist()):
                     findings.add("prefix-missing", labels.name, row, f"it starts with {ids[:3]}")
-        return labels
+        return labels, prompts
 
     def _check_finished(self, labels: Tokens, draft: Draft) -> None:
         """What a collator would mend, a finished batch has to live with."""

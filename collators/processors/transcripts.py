@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from collators.conventions import TRANSCRIPT_COLUMNS
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.engine.accounting import Concern
@@ -16,7 +17,7 @@ from collators.processors.text_concerns import is_new_text
 from collators.text.decoding import Decoder
 from collators.text.normalising import Normalise, normalised
 
-USUAL = ("text", "sentence", "transcript", "transcription", "target_text")
+USUAL = TRANSCRIPT_COLUMNS
 _CHOOSE = '"labels" was taken for the transcript; name the one that you mean with text_column='
 _LONGEST_CLASS = 3  # Words.
 

@@ -15,7 +15,7 @@ from collators.text.whisper import TASKS, WhisperPrefix
 
 _LANGUAGE = {"lang", "language", "locale"}
 _OF_THE_SPEECH = {"code", "id", "name", "source", "src", "audio", "spoken"}
-_EARLIER_TEXTS = ("prompt", "initial_prompt", "prev_text", "previous_text")
+_EARLIER_TEXTS = ("prompt", "initial_prompt")
 _TOKENISE_AGAIN = "pass the raw text, or tokenise it again with this setting"
 
 
@@ -39,7 +39,11 @@ def concerns_for(prefix: WhisperPrefix, prompt: Prompt) -> list[Concern]:
         Concern(
             _is_translation, is_what_to_write, "to learn to translate, name it as text_column="
         ),
-        Concern(_EARLIER_TEXTS.__contains__, is_new_text, "put the prompt's ids into the labels"),
+        Concern(
+            _EARLIER_TEXTS.__contains__,
+            is_new_text,
+            "if it is what was said before, name it as prompt_column=",
+        ),
     ]
 
 

@@ -15,6 +15,7 @@ from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, count
 from collators.padding.arrays import Array, has_holes, on_host, to_array
 from collators.padding.columns import read_column
+from collators.protocols import is_a
 from collators.sampling.measuring import (
     AUDIO,
     Column,
@@ -45,6 +46,8 @@ def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = No
     """
     if hasattr(data, "valid_rows"):
         return np.asarray(data.lengths / data.sampling_rate if data.sampling_rate else data.lengths)
+    if is_a(data, "PackedClips"):  # No epoch's window is longer, and none has to be decoded.
+        return np.full(len(data), float(data.seconds))
     if not has_rows_by_number(data):
         detail = f"{brief(data)} has no rows by number"
         raise refusal("bad-option", detail, fix="batch a stream with BucketBatcher")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from collators.audio.frontends import LogMelFrontend
 from collators.engine.draft import Draft
 from collators.engine.options import split
+from collators.engine.watching import WATCH
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clips import Clips
 from collators.processors.label_widths import label_widths
@@ -41,6 +42,8 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
         task: `"transcribe"` or `"translate"`, with the same order.
         timestamps: Train with timestamps: those written in the text, as in `<|1.20|>`, or else
             one pair around the whole clip.
+        prompt_column: The column of what was said before each clip, if it is not `previous_text`.
+            Whisper reads that text, and does not learn it.
         text_column, label_column, normalise, max_length_labels, pad_to_multiple_of_labels: As for
             `CTCCollator`.
         options: Those of `Collator`, and those of `AudioInput`.
@@ -56,6 +59,7 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
         timestamps: bool = False,
         text_column: str | None = None,
         label_column: str | None = None,
+        prompt_column: str | None = None,
         normalise: Normalise | None = None,
         max_length_labels: int | None = None,
         pad_to_multiple_of_labels: int | None = None,
@@ -78,6 +82,7 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
             timestamps=timestamps,
             text_column=text_column,
             label_column=label_column,
+            prompt_column=prompt_column,
             normalise=normalise,
             **label_widths(options, max_length_labels, pad_to_multiple_of_labels),
         )
@@ -85,7 +90,21 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
     def read(self, draft: Draft) -> SpeechSeq2SeqParts:
         audio = self._audio.read(draft)
         labels = None if self.with_answers else self._target.read(draft, audio)
+        if labels is None:
+            self._generation_inputs(draft)  # So that an unknown language is its row's fault.
         return SpeechSeq2SeqParts(audio, labels)
+
+    def finish(self, parts: SpeechSeq2SeqParts, draft: Draft) -> dict[str, Any]:
+        batch = super().finish(parts, draft)
+        return batch | self._generation_inputs(draft) if parts.labels is None else batch
+
+    def _generation_inputs(self, draft: Draft) -> dict[str, Any]:
+        """Without labels, nothing else tells `generate` or our Trainer a row's language."""
+        watch = WATCH.get()
+        is_for_trainer = watch is not None and watch.purpose == "evaluate"
+        if not (self.with_answers or is_for_trainer):
+            return {}
+        return self._target.generation_inputs(draft, as_ids=is_for_trainer)
 
     def decode(self, logits_or_ids: Any, batch: Any = None) -> list[str]:
         """One text for each row, from generated ids or from labels. `batch` is not needed."""

@@ -83,7 +83,7 @@ class Budget:
         if len(lengths) != len(dataset):
             detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
             raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
-        return np.where(lengths > 0, _padded(lengths, collator), 0)
+        return np.where(lengths > 0, _padded(lengths, collator, self.size), 0)
 
     def batcher(
         self, stream: Any, collator: Collator | None, seed: int, ranks: int
@@ -93,9 +93,11 @@ class Budget:
             raise refusal("bad-option", detail, fix="use max_batch_seconds")
         length: Any = self.lengths
         if collator is not None and length is None:
-            length = _Measure(collator)
+            length = _Measure(collator, self.size)
         elif not isinstance(length, str):
             raise refusal("bad-option", "for a stream, lengths takes the name of a column")
+        if collator is not None and collator.held_processors[0].window:
+            length = _Window(float(_padded(np.ones(1), collator, self.size)[0]))
         return BucketBatcher(stream, length, self.size, **self._options(collator, seed, ranks))
 
     def _options(self, collator: Collator | None, seed: int, ranks: int) -> dict[str, Any]:
@@ -111,15 +113,26 @@ class Budget:
 @dataclass
 class _Measure:
     collator: Collator
+    budget: float
 
     def __call__(self, row: Any) -> float:
-        return float(_padded(self.collator.measure([row]), self.collator)[0])
+        return float(_padded(self.collator.measure([row]), self.collator, self.budget)[0])
 
 
-def _padded(lengths: Any, collator: Collator | None) -> Any:
+@dataclass
+class _Window:
+    seconds: float
+
+    def __call__(self, row: Any) -> float:
+        return self.seconds
+
+
+def _padded(lengths: Any, collator: Collator | None, budget: float) -> Any:
     """The lengths as the collator will pad them."""
     if collator is None:
         return lengths
+    if window := collator.held_processors[0].window:
+        return np.full(len(lengths), min(window, budget))  # A smaller budget gets single rows.
     rate, axis = collator.sampling_rate, collator.length_axis
     if rate is None:
         return padded_widths(lengths, axis)

@@ -24,6 +24,7 @@ from collators.training.frames import (
     without_padded_frames,
 )
 from collators.training.generating import OF_TOKENS, prompts_and_answers, with_audio
+from collators.training.languages import Request, generated_as_requested, requests_in
 from collators.training.loading import EpochSetter, Loading, changed
 from collators.training.transducers import transcribed
 from collators.training.weights import Step, is_summed, real_cells, targets_in
@@ -155,6 +156,8 @@ class BatchingMixin(Loading):
             if generated is None:  # The arguments ask for the loss alone.
                 return loss, None, None
             return loss, generated[:, prompts["input_ids"].shape[1] :], answers
+        if task == "speech-seq2seq" and self._generates and (asked := requests_in(inputs, inner)):
+            return self._generate_by_request(model, inputs, asked, *more, **options)
         if task == "transducer":
             loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
             return loss, *transcribed(inner, self._prepare_inputs(inputs))
@@ -164,6 +167,21 @@ class BatchingMixin(Loading):
         elif task == "text-to-speech" and isinstance(outputs, tuple):
             outputs = outputs[0]  # The spectrogram. Attentions of two batches cannot be joined.
         return loss, outputs, labels
+
+    def _generate_by_request(
+        self, model: Any, inputs: Any, requests: list[Request], *more: Any, **options: Any
+    ) -> Any:
+        step, ignore_keys = super().prediction_step, options.pop("ignore_keys", None)
+        chosen = options or getattr(self, "_gen_kwargs", {})  # These come before the rows' own.
+
+        def generate(rows: Any, asked: dict[str, Any]) -> Any:
+            return step(model, rows, False, None, **asked | chosen)[1]
+
+        loss = step(model, inputs, True, *more or [ignore_keys])[0] if "labels" in inputs else None
+        if self.args.prediction_loss_only:
+            return loss, None, None
+        generated = generated_as_requested(generate, inputs, requests)
+        return loss, generated, self._prepare_inputs(inputs).get("labels")
 
     def log(self, logs: dict[str, float], *others: Any, **options: Any) -> None:
         real, cells = self._cells.tolist()

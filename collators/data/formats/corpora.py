@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from collators.audio.rows import SUFFIXES
+from collators.data.formats import subtitles
 from collators.data.formats.text import Request, bad_file
 from collators.data.manifest import Manifest
 from collators.diagnostics.wording import brief
@@ -24,12 +25,21 @@ def natural_order(path: Path) -> list[Any]:
 
 
 def read_audio_folder(request: Request) -> Manifest:
-    """A clip's class is its subfolder, and its transcript a text file of the same name."""
+    """A clip's class is its subfolder, and its transcript a text file of the same name.
+
+    Without any such text, a recording that has subtitles gives a row for each cue.
+    """
     folder, clips = request.path, []
+    captions: dict[str, list[Path]] = {}
     for parent, folders, names in os.walk(folder):
         # Macs leave "._" twins and __MACOSX folders beside the real files.
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         clips += [Path(parent, n) for n in names if n.lower().endswith(SUFFIXES) and n[0] != "."]
+        for file in (
+            Path(parent, name) for name in names if name.lower().endswith(subtitles.KINDS)
+        ):
+            for stem in subtitles.stems_for(file):
+                captions.setdefault(os.path.join(parent, stem), []).append(file)
     if not clips:
         raise bad_file(
             folder, None, "it holds neither a manifest nor audio", "give the data's path"
@@ -37,6 +47,8 @@ def read_audio_folder(request: Request) -> Manifest:
     clips.sort(key=natural_order)
     parts = [clip.relative_to(folder).parts for clip in clips]
     has_text = any(clip.with_suffix(".txt").is_file() for clip in clips)
+    if not has_text and any(str(clip.with_suffix("")) in captions for clip in clips):
+        return _by_cue(clips, captions, request)
     has_classes = len({each[0] for each in parts if len(each) > 1}) > 1 and not has_text
     rows: list[dict[str, Any]] = [{"audio": str(clip)} for clip in clips]
     for row, clip, each in zip(rows, clips, parts, strict=True):
@@ -46,6 +58,19 @@ def read_audio_folder(request: Request) -> Manifest:
             beside = clip.with_suffix(".txt")
             row["text"] = request.text(beside).strip() if beside.is_file() else None
     return Manifest(rows)
+
+
+def _by_cue(clips: list[Path], captions: dict[str, list[Path]], request: Request) -> Manifest:
+    """A recording without subtitles becomes a row with a None, so that the rules name it."""
+    rows, places = [], []
+    for clip in clips:
+        if files := sorted(captions.get(str(clip.with_suffix("")), ())):
+            segments, cues = subtitles.segments_of(clip, files, request)
+        else:
+            segments, cues = [{"audio": str(clip), "text": None}], [clip.name]
+        rows += segments
+        places += cues
+    return Manifest(rows, places=places)
 
 
 def read_librispeech(request: Request) -> Manifest:

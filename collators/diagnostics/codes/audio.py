@@ -131,7 +131,7 @@ ENTRIES = (
         "audio-cut",
         "{field} was cut, and its transcript was not",
         "the model is taught to write words that it does not hear",
-        "split the recording and its text into segments, or drop truncation and skip these rows",
+        "cut both with collators.speech.segment, or drop truncation and skip these rows",
     ),
     warning(
         "transcript-guessed",
@@ -204,6 +204,18 @@ ENTRIES = (
         "each batch holds one pair, which teaches nothing",
         "a clip and its caption are told from the others in their batch, so alone their loss is 0",
         "raise the batch size; accumulating gradients does not help",
+    ),
+    error(
+        "bad-timestamps",
+        "{field} has timestamps that cannot be its clip's",
+        "they are seconds from the clip's start, in order; the model would learn wrong times",
+        "correct them, or take them out",
+    ),
+    error(
+        "bad-prompt",
+        "{field} has a previous text that the decoder would not take for one",
+        "the decoder reads <|startofprev|>, that text and the start token, and learns what follows",
+        'pass the text as "previous_text", and let the collator place it',
     ),
     error(
         "tokenizer-mismatch",

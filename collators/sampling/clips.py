@@ -1,0 +1,222 @@
+"""`PackedClips`: short clips joined into windows, for a model that always hears 30 s."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from collators.audio.loading import Loader
+from collators.conventions import TRANSCRIPT_COLUMNS
+from collators.data import clip_rows
+from collators.data.arrow_rows import fastest_view
+from collators.data.clip_rows import Kind, Row
+from collators.data.fetching import fetch, has_rows_by_number
+from collators.diagnostics.errors import check_choice, check_count, refusal, warn
+from collators.diagnostics.findings import Findings
+from collators.diagnostics.wording import brief, count, listing
+from collators.padding.arrays import Array
+from collators.protocols import as_mapping
+from collators.sampling.budget import check_budget, refuse_or_skip
+from collators.sampling.epochs import Batches
+from collators.sampling.lengths import in_chunks
+from collators.sampling.windows import GAP, TextRoom, plan_windows, sizes_in_window
+from collators.text import timestamps as timed
+
+_TOO_LONG = 'cut it with collators.speech.segment, or leave it out with on_error="skip"'
+_ROUNDING = 0.1  # Seconds by which a clip's own timestamps may pass its end.
+
+
+class PackedClips:
+    """A dataset of windows, each with several clips and their text, for Whisper.
+
+    It is planned from lengths alone, and a window is decoded when it is read. Each clip is in one
+    window. Clips of different languages or tasks never share one.
+
+    Args:
+        rows: A dataset of audio and text. A `duration` column spares reading the headers.
+        seconds: The length of a window.
+        timestamps: Write each clip's times around its text, as in `<|1.20|>`.
+        group_by: Columns, such as `"speaker"`, whose values never share a window either.
+        tokenizer: The model's tokenizer or processor. Without it, each byte of text is taken for
+            a token, so windows of fast speech or of other scripts than Latin are less full.
+        max_tokens: The most labels that the decoder takes.
+        audio_column, text_column: Their names, if they are not usual ones.
+        sampling_rate: The rate of the windows.
+        seed: With the epoch, it decides which clips share a window, and in which order.
+        on_error: `"skip"` leaves out, with a warning, each row that is bad or is too long.
+    """
+
+    def __init__(
+        self,
+        rows: Any,
+        seconds: float = 30,
+        *,
+        timestamps: bool = False,
+        group_by: str | Sequence[str] = (),
+        tokenizer: Any = None,
+        max_tokens: int = 448,
+        audio_column: str | None = None,
+        text_column: str | None = None,
+        sampling_rate: int = 16_000,
+        seed: int = 0,
+        on_error: Literal["raise", "skip"] = "raise",
+    ) -> None:
+        import torch
+
+        check_budget("seconds", seconds)
+        check_count("seed", -1 if seed is None else seed, least=0)
+        check_choice("on_error", on_error, ("raise", "skip"))
+        if not has_rows_by_number(rows) or isinstance(rows, str):
+            fix = "pass a list or a dataset; windows are planned from the lengths of all rows"
+            raise refusal("bad-option", f"{brief(rows)} has no rows by number", fix=fix)
+        self.seconds, self._timestamps = seconds, timestamps
+        self._rows, self._loader = fastest_view(rows), Loader(sampling_rate)
+        self._audio_column, self._text_column = audio_column, text_column
+        self._seed, self._on_error = seed, on_error
+        self._group_by = (group_by,) if isinstance(group_by, str) else tuple(group_by)
+        self._has_text = text_column is not None or _seems_transcribed(self._rows)
+        self._measure(TextRoom(tokenizer, max_tokens, timestamps))
+        # Shared, so that persistent workers see it change.
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+        self._planned = (0, plan_windows(self._sizes, self._groups, seed, 0))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Pack the clips anew, into as many windows. Our Trainer calls it for each epoch."""
+        check_count("epoch", -1 if epoch is None else epoch, least=0)
+        self._epoch.fill_(epoch)
+
+    def rows_in(self, index: int) -> list[int]:
+        """The numbers of the rows in a window, in the order in which they are heard."""
+        return list(self._numbers[self._members(index)].tolist())
+
+    def locate(self, index: int) -> str:
+        return f"a window of rows {listing(self.rows_in(index))}"
+
+    def __len__(self) -> int:
+        return len(self._planned[1].edges) - 1
+
+    def __repr__(self) -> str:
+        return (
+            f"<PackedClips of {count(len(self._numbers), 'clip')} in {count(len(self), 'window')}>"
+        )
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        members, rate = self._members(index), self._loader.sampling_rate
+        clips, texts = self._read(members)
+        window: dict[str, Any] = dict(self._kinds[self._groups[members[0]]])
+        if not clips:  # All were skipped, and so will this window be.
+            return {"audio": None, "text": None} | window
+        lengths = np.array(list(map(len, clips)))
+        # The gaps give way to clips that are a little longer than their `duration` says.
+        spare = round(self.seconds * rate) - lengths.sum()
+        gap = int(np.clip(spare // max(len(clips) - 1, 1), 0, round(GAP * rate)))
+        starts = np.cumsum(lengths + gap) - lengths - gap
+        samples = np.zeros(starts[-1] + lengths[-1], np.float32)
+        for start, clip in zip(starts, clips, strict=True):
+            samples[start : start + len(clip)] = clip
+        window["audio"] = {"array": samples, "sampling_rate": rate}
+        if self._has_text:
+            window["text"] = self._joined(texts, starts / rate, lengths / rate)
+        return window
+
+    def _measure(self, room: TextRoom) -> None:
+        findings, kinds = Findings(), dict[Kind, int]()
+        numbers, seconds, shares, groups = [], [], [np.zeros(0)], []
+        first = 0
+        for chunk in in_chunks(self._rows):
+            texts = []
+            for number, given in enumerate(chunk, first):
+                with findings.blaming(None, number):
+                    row = clip_rows.as_row(given)
+                    length, text = self._seconds_in(row), self._text_in(row)
+                    groups.append(
+                        kinds.setdefault(clip_rows.kind_of(row, self._group_by), len(kinds))
+                    )
+                    numbers.append(number)
+                    seconds.append(length)
+                    texts.append(text)
+            shares.append(room.shares(texts))
+            first += len(chunk)
+        refuse_or_skip(findings, self._on_error, count(first, "row"))
+        self._numbers, self._groups = np.array(numbers, np.int64), np.array(groups, np.int64)
+        self._kinds, self._stated = list(kinds), np.array(seconds)
+        self._sizes = sizes_in_window(self._stated, np.concatenate(shares), self.seconds)
+
+    def _seconds_in(self, row: Row) -> float:
+        if (length := clip_rows.seconds_of(row, self._audio_column, self._loader)) > self.seconds:
+            detail = f"it lasts {length:,.2f} s, and a window {self.seconds:,g} s"
+            raise refusal("too-long", detail, field="audio", fix=_TOO_LONG)
+        return length
+
+    def _text_in(self, row: Row) -> str:
+        return clip_rows.text_in(row, self._text_column) if self._has_text else ""
+
+    def _members(self, index: int) -> Array:
+        epoch, index = int(self._epoch), range(len(self))[operator.index(index)]
+        if self._planned[0] != epoch:
+            self._planned = (epoch, plan_windows(self._sizes, self._groups, self._seed, epoch))
+        plan: Batches = self._planned[1]
+        return np.asarray(plan.rows[plan.edges[index] : plan.edges[index + 1]])
+
+    def _read(self, members: Array) -> tuple[list[Array], list[str]]:
+        """The samples and the text of each clip that can be used."""
+        numbers, loader = self._numbers[members].tolist(), self._loader
+        findings, remarks = Findings(), Findings()
+        clips: dict[int, Array] = {}
+        texts: dict[int, str] = {}
+        for number, row in zip(
+            numbers, map(clip_rows.as_row, fetch(self._rows, numbers)), strict=True
+        ):
+            with findings.blaming(None, number):
+                samples, notes = loader.read(clip_rows.source_of(row, self._audio_column, loader))
+                remarks.absorb(notes, "audio", number)
+                texts[number] = text = self._text_in(row)
+                timed.check_spelling(text)
+                timed.check_times(
+                    timed.times_in(text), len(samples) / loader.sampling_rate, _ROUNDING
+                )
+                clips[number] = samples
+        self._leave_out_the_longer(
+            clips, dict(zip(numbers, self._stated[members], strict=True)), findings
+        )
+        refuse_or_skip(findings, self._on_error, "the rows to pack")
+        if remarks:
+            warn(remarks.diagnostics(), "the rows to pack")
+        return list(clips.values()), [texts[number] for number in clips]
+
+    def _leave_out_the_longer(
+        self, clips: dict[int, Array], stated: dict[int, float], findings: Findings
+    ) -> None:
+        """If they overfill the window, blame those that outlast their stated length the most."""
+        rate = self._loader.sampling_rate
+        while sum(map(len, clips.values())) > round(self.seconds * rate):
+            number = max(clips, key=lambda each: len(clips[each]) / rate - stated[each])
+            detail = (
+                f"it says {stated[number]:.2f} s, and lasts {len(clips.pop(number)) / rate:.2f} s"
+            )
+            fix = "correct the column, or remove it so that the headers are read"
+            findings.add("bad-length", "duration", number, detail, fix)
+
+    def _joined(self, texts: list[str], starts: Array, lengths: Array) -> str:
+        if not self._timestamps:
+            return " ".join(timed.without_timestamps(" ".join(texts)).split())
+        cues = []
+        for text, start, length in zip(texts, starts.tolist(), lengths.tolist(), strict=True):
+            for cue in timed.cues_in(text, length):
+                if cue.end is not None:
+                    first, last = (start + min(time, length) for time in (cue.start, cue.end))
+                    cues.append(timed.Cue(first, cue.words, last))
+        return timed.as_text(cues)
+
+
+def _seems_transcribed(rows: Any) -> bool:
+    sample = fetch(rows, range(min(len(rows), 8)))
+    return any(name in (as_mapping(row) or ()) for row in sample for name in TRANSCRIPT_COLUMNS)
