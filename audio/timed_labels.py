@@ -14,6 +14,7 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, count
 from collators.padding.arrays import Array
 
+UNCOVERED = -1
 _CLASS_KEYS = ("label", "class", "speaker", "tag", "phone", "phoneme", "utterance", "word", "text")
 _LAST_WINDOW = 0.036  # Seconds at a clip's end that are too few for a frame.
 _ROUNDING = 0.05  # Seconds by which a span may pass the end of its clip.
@@ -44,18 +45,18 @@ def at_times(labels: Array, rate: float, times: Array) -> Array:
 
 
 def in_spans(spans: Sequence[Span], seconds: float, step: float, times: Array) -> Array:
-    """The class at each of these times, or -100. `step` is the length of a frame."""
-    classes, latest = np.full(len(times), IGNORE), None
+    """The class at each of these times, or `UNCOVERED`. `step` is the length of a frame."""
+    classes, latest = np.full(len(times), UNCOVERED), None
     for span in sorted(spans):
         if not 0 <= span.start <= span.end <= seconds + _ROUNDING:
             detail = (
                 f"a span runs from {span.start:,g} to {span.end:,g}; the clip has {seconds:.2f} s"
             )
-            raise refusal("misaligned", detail, fix="give times in seconds from the clip's start")
+            raise refusal("bad-spans", detail)
         # Less than a frame comes from rounding.
         if latest and latest.label != span.label and min(latest.end, span.end) - span.start > step:
             detail = f"two classes overlap at {span.start:.2f} s, and the model takes one a frame"
-            raise refusal("bad-label", detail, fix=_ONE_CLASS)
+            raise refusal("bad-spans", detail, fix=_ONE_CLASS)
         classes[slice(*np.searchsorted(times, (span.start, span.end)))] = span.label
         latest = span if latest is None or span.end > latest.end else latest
     return classes
@@ -71,7 +72,7 @@ def from_one_hot(vectors: Array) -> Array:
     return np.where(is_ignored, IGNORE, vectors.argmax(axis=1))
 
 
-def spans_in(value: Any, id_of: Callable[[Any], int], sampling_rate: int) -> list[Span]:
+def spans_in(value: Any, id_of: Callable[[Any], int]) -> list[Span]:
     """From a list of dicts or of triples, or a dict of lists, which is how Arrow has those."""
     value = as_plain(value)
     if isinstance(value, Mapping):
@@ -82,11 +83,11 @@ def spans_in(value: Any, id_of: Callable[[Any], int], sampling_rate: int) -> lis
             value = [value]
     spans = []
     for each in value:
-        parts = _named_parts(each, sampling_rate) if isinstance(each, Mapping) else each
+        parts = _named_parts(each) if isinstance(each, Mapping) else each
         if not (
             isinstance(parts, (list, tuple)) and len(parts) == 3 and all(map(_is_time, parts[:2]))
         ):
-            raise refusal("bad-label", f"found the span {brief(each)}", fix=_SPAN_FORM)
+            raise refusal("bad-spans", f"found the span {brief(each)}", fix=_SPAN_FORM)
         spans.append(Span(float(parts[0]), float(parts[1]), id_of(parts[2])))
     return spans
 
@@ -102,12 +103,12 @@ def as_plain(value: Any, depth: int = 2) -> Any:
     return value
 
 
-def _named_parts(span: Mapping[Any, Any], sampling_rate: int) -> tuple[Any, Any, Any] | None:
-    per_second = {None: 1, "seconds": 1, "milliseconds": 1000, "samples": sampling_rate}
+def _named_parts(span: Mapping[Any, Any]) -> tuple[Any, Any, Any] | None:
+    per_second = {None: 1, "seconds": 1, "milliseconds": 1000}
     times = {
         column.edge: span[column.name] / per_second[column.unit]
         for column in time_columns(tuple(span))
-        if _is_time(span[column.name])
+        if _is_time(span[column.name]) and column.unit in per_second
     }
     label = next((span[key] for key in _CLASS_KEYS if span.get(key) is not None), None)
     if label is None or "start" not in times:

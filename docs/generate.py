@@ -15,6 +15,7 @@ MODULES = (
     ".audio",
     ".text",
     ".sampling",
+    ".speech",
     ".data",
     ".training",
     ".extend",

@@ -10,6 +10,9 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
 from collators.text.encoding import check_text
 
+# The letters of the scripts that put no spaces between words, for a regular expression.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+
 Normalise: TypeAlias = Callable[[str], str]
 
 _APOSTROPHES = "'`\u00b4\u2018\u2019"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -46,6 +46,11 @@ def without_timestamps(text: str) -> str:
     return TIMESTAMP.sub(" ", text)
 
 
+def plain(texts: Iterable[str]) -> str:
+    """The words of these texts, on one line."""
+    return " ".join(without_timestamps(" ".join(texts)).split())
+
+
 def check_spelling(text: str) -> None:
     """The tokenizer would take a misspelt timestamp for words."""
     if "<" in text and (found := _MISSPELT.search(without_timestamps(text))):
@@ -61,7 +66,7 @@ Cue(start=2.5, words='', end=None)]
     """
     parts = TIMESTAMP.split(text)
     words = [each.strip() for each in parts[::2]]
-    times = [float(each.replace(",", ".")) for each in parts[1::2]]
+    times = times_in(text)
     edges = [0.0, *times, max([seconds, *times])]
     cues = [
         Cue(start, said, end) for (start, end), said in zip(pairwise(edges), words, strict=True)
@@ -69,6 +74,12 @@ Cue(start=2.5, words='', end=None)]
     ends_with_a_start = len(words) > 2 and not words[-1] and not words[-2]
     spoken = [cue for cue in cues if cue.words]
     return [*spoken, Cue(times[-1])] if ends_with_a_start and spoken else spoken
+
+
+def cues_at(text: str, start: float, seconds: float) -> list[Cue]:
+    """The cues of a clip that lasts `seconds`, and lies at `start` in a window."""
+    whole = [cue for cue in cues_in(text, seconds) if cue.end is not None]
+    return moved(whole, lambda time: start + min(time, seconds))
 
 
 def times_in(text: str) -> list[float]:
@@ -85,7 +96,10 @@ def check_times(times: Sequence[float], seconds: float, slack: float) -> None:
 
 
 def moved(cues: Sequence[Cue], change: Callable[[float], float]) -> list[Cue]:
-    return [Cue(change(start), words, end and change(end)) for start, words, end in cues]
+    return [
+        Cue(change(start), words, None if end is None else change(end))
+        for start, words, end in cues
+    ]
 
 
 def up_to(cues: Sequence[Cue], seconds: float) -> list[Cue]:

@@ -68,15 +68,32 @@ def parser() -> argparse.ArgumentParser:
     prepare.add_argument("out", type=Path, metavar="OUT", help="the store to write")
     prepare.add_argument("--overwrite", action="store_true", help="replace an existing store")
     prepare.add_argument("--skip-bad-rows", action="store_true", help="leave out rows with errors")
+
+    segment = command("segment", "cut long recordings and their transcripts at the pauses")
+    _add_reading(segment)
+    segment.add_argument(
+        "out", type=Path, metavar="OUT", help="the .jsonl or .parquet file to write"
+    )
+    segment.add_argument("--model", required=True, metavar="NAME", help="a trained CTC checkpoint")
+    segment.add_argument(
+        "--seconds", type=float, default=20, help="the longest segment (default: 20)"
+    )
+    segment.add_argument("--overwrite", action="store_true", help="replace an existing file")
+    for name in ("audio", "text"):
+        segment.add_argument(f"--{name}-column", metavar="NAME")
     return top
 
 
-def _add_data(command: argparse.ArgumentParser, needs_model: bool = True) -> None:
+def _add_reading(command: argparse.ArgumentParser) -> None:
     command.add_argument("data", metavar="DATA", help="a manifest, a table or a corpus folder")
     reading = command.add_argument_group("reading the data")
     reading.add_argument("--format", help="if the path does not tell it, such as table or json")
     reading.add_argument("--split", help="which part of a folder (default: train)")
     reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+
+
+def _add_data(command: argparse.ArgumentParser, needs_model: bool = True) -> None:
+    _add_reading(command)
     model = command.add_argument_group("the collator")
     model.add_argument(
         "--model", required=needs_model, metavar="NAME", help="a checkpoint on the Hub or on disk"

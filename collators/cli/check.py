@@ -14,13 +14,13 @@ from collators.audit.page import page
 from collators.audit.players import players_for
 from collators.audit.report import Report
 from collators.audit.scan import diagnose
-from collators.cli.loading import collator_for, rank, ranks, rows_for
+from collators.cli.loading import collator_for, ctc_model, is_input, rank, ranks, rows_for
 from collators.data import Manifest
 from collators.data.atomic import atomic_file, writing
 from collators.data.export import check_target, export
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.terminal import say
-from collators.diagnostics.wording import count, describe_error
+from collators.diagnostics.wording import count
 from collators.engine.collator import Collator
 from collators.tasks.ctc import CTCCollator
 
@@ -49,7 +49,7 @@ def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
     if call.write_valid:
         check_target(call.write_valid, call.overwrite)
     rows = rows_for(call)
-    if call.write_valid and _is_input(call.write_valid, call.data, rows):
+    if call.write_valid and is_input(call.write_valid, call.data, rows):
         raise refusal("file-exists", f"{call.write_valid} is the input")
     collator = collator_for(call, rows)
     model = _ctc_model(call.model, collator) if call.listen and not rank() else None
@@ -62,13 +62,6 @@ def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
         distributed=ranks() > 1,
     )
     return rows, collator, report
-
-
-def _is_input(path: Path, data: str, rows: Manifest) -> bool:
-    given = Path(data).expanduser().resolve()
-    if path.exists() and path.suffix == ".parquet" and rows._arrow_schema:
-        return given in (path.resolve(), path.resolve().parent)  # A folder's shards are all read.
-    return path.resolve() in (given, rows._source and rows._source.resolve())
 
 
 def _print(call: Namespace, report: Report) -> None:
@@ -101,15 +94,4 @@ def _is_page(path: Path) -> bool:
 def _ctc_model(name: str, collator: Any) -> Any:
     if not isinstance(collator, CTCCollator):
         raise refusal("bad-option", "--listen needs a CTC checkpoint as --model")
-    import torch
-    from transformers import AutoModelForCTC
-
-    try:
-        model, loaded = AutoModelForCTC.from_pretrained(name, output_loading_info=True)
-    except (OSError, ValueError) as error:
-        raise refusal(
-            "bad-option", f"--listen cannot load {name} ({describe_error(error)})"
-        ) from None
-    if any("head" in key for key in loaded["missing_keys"]):
-        raise refusal("bad-option", f"{name} has no trained CTC head to listen with")
-    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    return ctc_model(name)

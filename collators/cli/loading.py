@@ -6,13 +6,15 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from collators.cli import labels
 from collators.data import Manifest, read
 from collators.data.formats.tables import column_name
+from collators.diagnostics.errors import CollationWarning, refusal
 from collators.diagnostics.terminal import say
-from collators.diagnostics.wording import printable
+from collators.diagnostics.wording import describe_error, printable
 from collators.engine.collator import Collator
 from collators.processors.classes import Classes
 from collators.tasks.auto import AutoCollator
@@ -46,8 +48,7 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
         if options[name] not in first and column_name(options[name]) in first:
             options[name] = column_name(options[name])  # As the header was read.
     options |= dict(call.option)
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    quieten()
     collator = AutoCollator.from_pretrained(call.model, call.task, **options)
     if isinstance(collator, SpeechPretrainingCollator) and not call.task and not rank():
         say(_AUDIO_ALONE, sys.stderr)
@@ -61,3 +62,36 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     if not rank():
         say(printable(choice.note), sys.stderr)
     return AutoCollator.from_pretrained(call.model, call.task, **options | choice.options)
+
+
+def is_input(path: Path, data: str, rows: Manifest) -> bool:
+    given = Path(data).expanduser().resolve()
+    if path.exists() and path.suffix == ".parquet" and rows._arrow_schema:
+        return given in (path.resolve(), path.resolve().parent)  # A folder's shards are all read.
+    return path.resolve() in (given, rows._source and rows._source.resolve())
+
+
+def ctc_model(name: str) -> Any:
+    import torch
+    from transformers import AutoModelForCTC
+
+    try:
+        model, loaded = AutoModelForCTC.from_pretrained(name, output_loading_info=True)
+    except (OSError, ValueError) as error:
+        raise refusal(
+            "bad-option", f"cannot load {name} as a CTC model ({describe_error(error)})"
+        ) from None
+    if any("head" in key for key in loaded["missing_keys"]):
+        raise refusal("bad-option", f"{name} has no trained CTC head to listen with")
+    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+
+
+def quieten() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def show_warning(message: Any, *others: Any, **options: Any) -> None:
+    say(
+        str(message) if isinstance(message, CollationWarning) else f"warning: {message}", sys.stderr
+    )

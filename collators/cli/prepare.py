@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 import warnings
 from argparse import Namespace
-from typing import Any
 
-from collators.cli.loading import collator_for, rank, ranks, rows_for
+from collators.cli.loading import collator_for, rank, ranks, rows_for, show_warning
 from collators.data import FeatureStore
 from collators.diagnostics.errors import CollationError, CollationWarning, refusal
 from collators.diagnostics.terminal import say
@@ -25,7 +24,7 @@ def run(call: Namespace) -> int:
     shard = (rank(), ranks()) if ranks() > 1 else None
     with warnings.catch_warnings():
         warnings.simplefilter("always", CollationWarning)
-        warnings.showwarning = _show
+        warnings.showwarning = show_warning
         try:
             store = FeatureStore.write(
                 call.out, rows, collator=collator, overwrite=call.overwrite, shard=shard
@@ -41,9 +40,3 @@ def run(call: Namespace) -> int:
         f"to {store.path} ({size:,.1f} MB)"
     )
     return 0
-
-
-def _show(message: Any, *others: Any, **options: Any) -> None:
-    say(
-        str(message) if isinstance(message, CollationWarning) else f"warning: {message}", sys.stderr
-    )

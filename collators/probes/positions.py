@@ -65,7 +65,12 @@ def _stretched(stated: int, rotary: dict[str, Any]) -> int:
 
 def _measured(config: Any, name: str) -> tuple[int, bool] | None:
     """Only a miniature is asked: the model itself would have to run on its longest row."""
-    if (kind := model_class(None, config)) is None:
+    import transformers
+
+    # A part of a larger model, such as CLAP's text encoder, may be in none of the tables.
+    name_of_part = type(config).__name__.replace("TextConfig", "TextModel")
+    part = getattr(transformers, name_of_part, None) if name_of_part.endswith("Model") else None
+    if (kind := model_class(None, config) or part) is None:
         return None
     short = copy.deepcopy(config)
     setattr(short, name, _TABLE)

@@ -33,7 +33,7 @@ from collators.engine.draft import Draft, NothingToRead
 from collators.engine.options import Options, WidthOptions, axis_from, check_known
 from collators.engine.parts import Processor
 from collators.engine.steps import Step, bind, steps_of
-from collators.padding.arrays import Array
+from collators.padding.arrays import Array, on_host
 from collators.padding.fill import like
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
@@ -114,7 +114,7 @@ class AudioInput(Processor):
         self.sampling_rate = frontend.rate
         self.is_for_masked_model = masks_padding(config)
         self._misfit = extractor_misfit(frontend.main, frontend.rate, config_of(config))
-        self._misfit = head_misfit(task, config_of(config)) or self._misfit
+        self._misfit = head_misfit(task, config) or self._misfit
         self._lacks_prompt = task is not None and hears_prompts(config_of(config))
         if frontend.main.time is not None and needs_mask(config_of(config)):
             frontend.add_mask()
@@ -271,6 +271,9 @@ class AudioInput(Processor):
         if not self.limits.takes_samples:
             if self._shaper.needs_samples(draft):
                 raise refusal("bad-option", "augment needs raw audio, and these rows hold features")
+            if self.pad_value is not None and not frontend.has_mask:
+                main = frontend.main.key
+                columns[main] = _without_filler(columns[main], frontend.main.time, self.pad_value)
             return None, columns, None
         samples, changes = self._shaper.shape(columns[frontend.main.key], draft)
         if self._shaper.augments(draft):
@@ -355,6 +358,17 @@ class AudioInput(Processor):
             if (share := 1 - positions.mean() / width) > _MOST_PADDING:
                 detail = f"{share:.0%} of the batch is padding, and this model takes no mask"
                 findings.add("extreme-padding", clips.name, None, detail)
+
+
+def _without_filler(features: Ragged, time: int | None, pad_value: float) -> Ragged:
+    """A target that was padded in advance. No real frame is 0 in every bin."""
+    if time != 0 or features.rank != 2:
+        return features
+    rows = []
+    for frames in features.rows:
+        is_real = ~np.isin(on_host(frames), (0, pad_value)).all(axis=1)
+        rows.append(frames[: np.flatnonzero(is_real).max(initial=-1) + 1])
+    return Ragged.of(features.name, rows)
 
 
 def overlook_audio_details(draft: Draft) -> None:

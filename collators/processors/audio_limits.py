@@ -34,6 +34,8 @@ class Limits:
 
     frontend: Frontend
     axis: Axis
+    #: The fix for a clip with too many frames.
+    fix: str = _RAISE_OR_SPLIT
 
     @property
     def takes_samples(self) -> bool:
@@ -80,7 +82,7 @@ class Limits:
                 errors[row] = self._too_long(stated, limit)
             elif at_least > in_frames:
                 detail = f"it is {self.span(stated)}; the limit is {self.describe(self.axis.limit)}"
-                errors[row] = refusal("too-long", detail, fix=_RAISE_OR_SPLIT)
+                errors[row] = refusal("too-long", detail, fix=self.fix)
         return errors
 
     def fit_clip(self, limit: int | None, clip: Array) -> Array:
@@ -112,7 +114,7 @@ class Limits:
         fitted = dict(columns)
         for output in following if axis.truncate else following[:1]:
             column = columns[output.key]
-            fitted[output.key] = fit(column, output.time or 0, axis, findings, _RAISE_OR_SPLIT)
+            fitted[output.key] = fit(column, output.time or 0, axis, findings, self.fix)
         return fitted
 
     def span(self, samples: int) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
+from collators.engine.accounting import Concern, holds_anything
 from collators.engine.draft import Draft
 from collators.engine.parts import Processor, Values
 from collators.padding.arrays import Array, as_list, cast, has_holes, on_host, to_array
@@ -24,6 +27,10 @@ from collators.processors.classes import USUAL, Classes
 from collators.processors.clips import Clips
 
 _TIMED = ("frame_labels", "spans", "segments")
+_SPARE = 2  # Labels. Others count the frames that a clip only begins, which the model does not.
+_OTHER_LABELS = Concern(
+    _TIMED.__contains__, holds_anything, "name the one that you mean with label_column="
+)
 
 
 class _Timing(NamedTuple):
@@ -67,11 +74,13 @@ class FrameLabels(Processor):
         findings = draft.findings
         rows = [np.zeros(0, INT64)] * len(draft)
         values = list(map(_plain, draft.values(name)))
+        draft.ledger.concerns.append(_OTHER_LABELS)
+        self._check_empty_lists(name, values, findings)
         frames = self._audio.geometry.frames(clips.unmasked_positions)
         for row in filter(findings.is_sound, range(len(draft))):
             with findings.blaming(name, row):
                 timing = self._timing(clips, row, int(frames[row]))
-                rows[row] = self._aligned(values[row], timing)
+                rows[row] = self._aligned(values[row], timing, self._audio.key in draft.keys)
                 if _are_spans(values[row], self.classes.size):
                     self._fill_gaps(rows[row], name, row, findings)
         labels = Ragged.of(name, rows)
@@ -79,6 +88,16 @@ class FrameLabels(Processor):
         is_ignored = labels.count(labels.flat != IGNORE) == 0
         labels.flag(findings, "nothing-to-learn", is_ignored, "no frame has a class", "label it")
         return Values("labels", labels, {0: Axis()}, IGNORE)
+
+    def _check_empty_lists(self, name: str, values: list[Any], findings: Findings) -> None:
+        """Among spans, an empty list is a clip of nothing but background."""
+        empty = [row for row, value in enumerate(values) if isinstance(value, list) and not value]
+        are_by_frame = (
+            value is not None and not _are_spans(value, self.classes.size) for value in values
+        )
+        for row in empty if empty and any(are_by_frame) else ():
+            detail = "it is empty, and other rows have a label for each frame"
+            findings.add("misaligned", name, row, detail, "label the whole clip")
 
     def _timing(self, clips: Clips, row: int, frames: int) -> _Timing:
         frontend, changes = clips.frontend, clips.changes
@@ -97,15 +116,18 @@ class FrameLabels(Processor):
             whole = int(self._audio.geometry.frames(loaded))
         return _Timing(loaded / frontend.rate, times, whole)
 
-    def _aligned(self, value: Any, timing: _Timing) -> Array:
+    def _aligned(self, value: Any, timing: _Timing, is_prepared: bool) -> Array:
         if value is None:
             raise refusal("missing-value", "found None")
         if _are_spans(value, self.classes.size):
-            spans = timed_labels.spans_in(value, self._id_of, self._audio.frontend.rate)
+            spans = timed_labels.spans_in(value, self._id_of)
             return timed_labels.in_spans(spans, timing.seconds, self._step, timing.times)
         labels = self._ids_in(value)
         rate = 1 / self._step
-        if len(labels) != timing.frames:  # Else they are the model's own, as in prepared rows.
+        surplus = len(labels) - (timing.frames or np.inf)
+        # Prepared rows have the model's own frames, whatever the rate was that they came from.
+        are_own = 0 <= surplus <= _SPARE if self._rate is None else is_prepared and not surplus
+        if not are_own:
             rate = self._rate or rate
             timed_labels.check_cover(len(labels), rate, timing.seconds)
         return timed_labels.at_times(labels, rate, timing.times)
@@ -136,10 +158,9 @@ class FrameLabels(Processor):
         return int(id_)
 
     def _fill_gaps(self, labels: Array, name: str, row: int, findings: Findings) -> None:
-        gaps = labels == IGNORE
-        if self._background is not None:
-            labels[gaps] = self._background
-        elif gaps.any():
+        gaps = labels == timed_labels.UNCOVERED
+        labels[gaps] = IGNORE if self._background is None else self._background
+        if self._background is None and gaps.any():
             detail = f"no span covers {gaps.sum():,} of its {count(len(labels), 'frame')}"
             findings.add("frames-unlabelled", name, row, detail)
 
@@ -147,6 +168,9 @@ class FrameLabels(Processor):
 def _plain(value: Any) -> Any:
     """Whatever could be spans, as lists. A label for each frame is left as it is."""
     items = as_list(value)
+    if isinstance(items, str) and items.lstrip().startswith(("[", "{")):  # As a table holds it.
+        with suppress(ValueError, RecursionError):
+            items = json.loads(items)
     first = items[0] if isinstance(items, (list, tuple)) and items else None
     is_of_triples = getattr(items, "shape", ())[1:] == (3,) or getattr(first, "shape", ()) == (3,)
     return timed_labels.as_plain(items) if is_of_triples else items

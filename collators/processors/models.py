@@ -28,6 +28,13 @@ from collators.protocols import (
 )
 from collators.text.shifting import Shift
 
+_SETTINGS_OF_SPEAKERS = (
+    ("codebook_size", "upsampling_ratios"),
+    ("num_codebooks", "audio_channels"),
+    ("delay_pattern",),
+    ("resblock_kernel_sizes",),
+)
+
 
 def inputs_of(model: Any, config: Config | None) -> tuple[str, ...] | None:
     """The names that `forward` takes, if the model is known."""
@@ -74,17 +81,23 @@ def check_makes_no_sound(given: Any) -> None:
         makes_sound = speaker in architectures_of(model, None)
     else:
         is_listed = is_type_in(config, "TEXT_TO_WAVEFORM", "AUDIO_TOKENIZATION")
-        makes_sound = is_listed or _deals_in_codes(model, config)
+        makes_sound = is_listed or _is_unlisted_speaker(model, config)
     if makes_sound:
         raise refusal("unsupported-model", f"found {_name_of(model, config)}, which makes sound")
 
 
-def _deals_in_codes(model: Any, config: Config) -> bool:
-    """Some codecs, and some models that write their codes, are in none of those tables."""
-    if model is not None and any("audio_codes" in name for name in inputs_of(model, None) or ()):
-        return True
-    is_codec = setting(config, "codebook_size") and setting(config, "upsampling_ratios")
-    return bool(is_codec or setting(config, "delay_pattern"))
+def _is_unlisted_speaker(model: Any, config: Config) -> bool:
+    """Some codecs, vocoders and writers of codes are in none of those tables."""
+    import transformers
+
+    if is_type_in(config, "TEXT_TO_SPECTROGRAM"):
+        return not is_type_in(config, "SPEECH_SEQ_2_SEQ")  # SpeechT5 is served.
+    if setting(config, "num_codebooks"):  # Moshi also has a head for text alone.
+        kind = getattr(transformers, _name_of(model, config), None)
+        takes = inspect.signature(getattr(kind, "forward", lambda: None)).parameters
+        if any("audio_codes" in name for name in takes):
+            return True
+    return any(all(setting(config, name) for name in names) for names in _SETTINGS_OF_SPEAKERS)
 
 
 def check_takes(given: Any, task: str, argument: str) -> None:

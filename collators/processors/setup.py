@@ -4,14 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from collators.audio.probe import Output
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import listing
 from collators.processors.models import inputs_of
-from collators.protocols import Config, Tokenizer, audio_config_of, is_type_in, model_class, setting
+from collators.protocols import (
+    Config,
+    Tokenizer,
+    architectures_of,
+    audio_config_of,
+    classes_in,
+    is_type_in,
+    model_and_config,
+    model_class,
+    setting,
+)
 from collators.text.encoding import Encoder
 from collators.text.vocabulary import Vocabulary
 
@@ -32,14 +42,15 @@ def needs_mask(config: Config | None) -> bool:
     return "attention_mask" in (inputs_of(None, config) or ())
 
 
-def head_misfit(task: str | None, config: Config | None) -> str | None:
-    """A transducer hears as other recognisers do, and takes other labels."""
-    if (
-        task in ("ctc", "speech-seq2seq")
-        and config is not None
-        and is_type_in(config, "RNNT", "TDT")
-    ):
+def head_misfit(task: str | None, given: Any) -> str | None:
+    """These models suit a recogniser's processor, and take another batch."""
+    model, config = model_and_config(None, given)
+    if task not in ("ctc", "speech-seq2seq") or config is None:
+        return None
+    if is_type_in(config, "RNNT", "TDT"):
         return f"the model is a transducer, and this batch is for {task}; use TransducerCollator"
+    if set(architectures_of(model, None)) & set(classes_in("TEXT_TO_SPECTROGRAM").values()):
+        return f"the model makes speech, and this batch is for {task}; use TextToSpeechCollator"
     return None
 
 

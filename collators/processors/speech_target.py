@@ -39,7 +39,7 @@ from collators.text.encoding import Encoder, read_texts
 from collators.text.normalising import Normalise, checked_normalise, normalised
 from collators.text.readback import ControlTokens, check_known_targets, check_spelt
 from collators.text.shifting import Shift
-from collators.text.timestamps import between_timestamps, without_timestamps
+from collators.text.timestamps import between_timestamps, plain
 from collators.text.vocabulary import Vocabulary
 from collators.text.whisper import WhisperPrefix, is_whisper
 
@@ -238,7 +238,7 @@ class SpeechTarget(Processor):
         values = [own_setting(row, name, "") for row in draft.rows]
         texts = self._texts(Transcripts(name, values, True), draft, may_be_empty=True)
         # Its times would be those of another window.
-        words = [[" ".join(without_timestamps(text).split())] for text in texts]
+        words = [[plain([text])] for text in texts]
         return {row: ids for row, (ids,) in enumerate(whisper.words_as_ids(words)) if ids}
 
     def _read_ids(self, transcripts: Transcripts, draft: Draft) -> tuple[Ragged, Prompts]:

@@ -82,6 +82,9 @@ class TextInput(Processor):
             `padding_side`, in tokens.
     """
 
+    #: For a task that cannot cut its text.
+    too_long_fix = ""
+
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -317,7 +320,7 @@ class TextInput(Processor):
             spares = keeps_end or self.axis.truncate == "left"
             kept = self._special_at_cut(tokens) if spares else 0
             fix = _PAST_POSITIONS if limit == self.positions.limit else ""
-            tokens.fit(kept, draft.findings, fix)
+            tokens.fit(kept, draft.findings, self.too_long_fix or fix)
         elif limit is None and self._config is None and usual and longest > usual:
             lengths = tokens.lengths
             tokens.ids.flag(

@@ -19,7 +19,8 @@ from collators.probes.transducers import label_padding
 from collators.processors.clips import Clips
 from collators.processors.models import required_config
 from collators.processors.tokens import Padding, Tokens
-from collators.processors.transcript_target import TranscriptTarget
+from collators.processors.transcript_target import Alphabet, TranscriptTarget
+from collators.processors.transcripts import Transcripts
 from collators.protocols import averages_rows, setting
 from collators.text.decoding import Decoder, TransducerDecoder
 
@@ -70,8 +71,15 @@ class TransducerTarget(TranscriptTarget):
         """The blank, and then each row's padded labels."""
         return np.insert(labels, 0, self.blank, axis=1)
 
+    def _read_ids(self, transcripts: Transcripts, alphabet: Alphabet, draft: Draft) -> Ragged:
+        """Without the padding that a processor gave them."""
+        labels = Tokens("labels", super()._read_ids(transcripts, alphabet, draft))
+        padding = [id_ for id_ in (alphabet.pad, self.blank) if id_ is not None]
+        labels.strip_padding(~np.isin(labels.ids.flat, padding), leading=False)
+        return labels.ids
+
     def _check_labels(self, labels: Ragged, findings: Findings) -> None:
-        for id_ in {self.blank, self.filler}:
+        for id_ in set(self.likely_fillers):
             for row in labels.sound(findings, labels.count(labels.flat == id_)):
                 findings.add(_FILLER_IN_TARGET, labels.name, row, f"found id {id_}")
         # RNNT divides by the tokens of the whole batch, so silence can be learnt among speech.

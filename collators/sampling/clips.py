@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -76,6 +77,7 @@ class PackedClips:
         self._rows, self._loader = fastest_view(rows), Loader(sampling_rate)
         self._audio_column, self._text_column = audio_column, text_column
         self._seed, self._on_error = seed, on_error
+        self._warned: set[str] = set()
         self._group_by = (group_by,) if isinstance(group_by, str) else tuple(group_by)
         self._has_text = text_column is not None or _seems_transcribed(self._rows)
         self._measure(TextRoom(tokenizer, max_tokens, timestamps))
@@ -188,7 +190,8 @@ class PackedClips:
             clips, dict(zip(numbers, self._stated[members], strict=True)), findings
         )
         refuse_or_skip(findings, self._on_error, "the rows to pack")
-        if remarks:
+        if remarks.codes - self._warned:
+            self._warned |= remarks.codes
             warn(remarks.diagnostics(), "the rows to pack")
         return list(clips.values()), [texts[number] for number in clips]
 
@@ -207,14 +210,9 @@ class PackedClips:
 
     def _joined(self, texts: list[str], starts: Array, lengths: Array) -> str:
         if not self._timestamps:
-            return " ".join(timed.without_timestamps(" ".join(texts)).split())
-        cues = []
-        for text, start, length in zip(texts, starts.tolist(), lengths.tolist(), strict=True):
-            for cue in timed.cues_in(text, length):
-                if cue.end is not None:
-                    first, last = (start + min(time, length) for time in (cue.start, cue.end))
-                    cues.append(timed.Cue(first, cue.words, last))
-        return timed.as_text(cues)
+            return timed.plain(texts)
+        cues = map(timed.cues_at, texts, starts.tolist(), lengths.tolist())
+        return timed.as_text(list(chain.from_iterable(cues)))
 
 
 def _seems_transcribed(rows: Any) -> bool:

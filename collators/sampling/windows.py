@@ -15,7 +15,7 @@ from collators.sampling.budget import check_budget
 from collators.sampling.epochs import Batches
 from collators.sampling.packing import fill_bins
 from collators.text.encoding import Encoder
-from collators.text.timestamps import without_timestamps
+from collators.text.timestamps import plain
 
 GAP = 0.2  # Seconds of silence between two clips.
 _UNITS = 3000  # A window is measured in these.
@@ -40,7 +40,7 @@ class TextRoom:
 
     def shares(self, texts: Sequence[str]) -> Array:
         """The share of the room that each text takes. It may have timestamps of its own."""
-        words = [" " + " ".join(without_timestamps(text).split()) for text in texts]
+        words = [f" {plain([text])}" for text in texts]
         if self._tokenizer is None or not words:
             sizes = [len(each.encode()) for each in words]
         else:

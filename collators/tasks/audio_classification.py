@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from collators.conventions import IGNORE
+from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
@@ -72,6 +73,10 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
         )
         self._model_class = stock_class(config)
         self._pooled_frames = _pooled_frames(self.model_config) if is_for_speakers(config) else 0
+        if self._pooled_frames and options.get("padding_side") == "left":
+            raise refusal(
+                "bad-option", "an x-vector head pools a row's first frames: pad on the right"
+            )
 
     def read(self, draft: Draft) -> AudioClassificationParts:
         audio, labels = self._audio.read(draft), self._classes.read(draft)

@@ -81,7 +81,7 @@ class FrameClassificationCollator(Task[FrameClassificationParts]):
             num_labels=num_labels,
             problem_type=SINGLE,
         )
-        self._size = num_labels or max(classes.size or 0, setting(settings, "num_labels", 2))
+        self._size = max(classes.size or 0, setting(settings, "num_labels", 2))
         self._labels = FrameLabels(
             self._audio, classes.with_size(self._size), label_rate, background
         )

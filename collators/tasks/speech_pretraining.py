@@ -103,6 +103,9 @@ def _share(given: float | None, config: Config) -> float:
 
 
 def _check_can_mask(config: Config) -> None:
+    if setting(config, "add_adapter"):
+        detail = "with an adapter, the model predicts fewer frames than it has targets"
+        raise refusal("bad-option", detail, fix="load the model with add_adapter=False")
     if not setting(config, "apply_spec_augment", True):
         detail = "config.apply_spec_augment is off, so the model would hear every masked frame"
         raise refusal("bad-option", detail, fix="load the model with apply_spec_augment=True")

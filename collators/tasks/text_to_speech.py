@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collators.audio.targets import TargetExtractor
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 
 # Corpora for synthesis have these beside the text, with numbers and abbreviations spelt out.
 _AS_SPOKEN = ("normalized_text", "normalised_text", "text_normalized")
+_SHORTER = (
+    'cut the recording and its text with collators.speech.segment, or use on_error="skip"; '
+    "max_length and max_length_labels can be raised only up to the model's own positions"
+)
 
 
 class TextToSpeechParts(NamedTuple):
@@ -65,9 +70,12 @@ class TextToSpeechCollator(Task[TextToSpeechParts]):
         for_audio, for_text = split_widths(for_inputs)
         super().__init__(processor, config, **for_engine)
         check_takes(config, "text-to-speech", "speaker_embeddings")
-        if for_text.get("truncation") or for_text.get("padding_side") == "left":
+        is_cut = for_text.get("truncation") or "crop_seconds" in for_audio
+        if is_cut or for_text.get("padding_side") == "left":
             detail = "text and speech are aligned from their start, and neither can be cut alone"
-            raise refusal("bad-option", detail, fix="leave out truncation and padding_side")
+            raise refusal(
+                "bad-option", detail, fix="leave out truncation, crop_seconds and padding_side"
+            )
         check_count("max_length_labels", max_length_labels)
         factor = setting(self.model_config, "reduction_factor", 2)
         positions = setting(self.model_config, "max_speech_positions", 0)
@@ -91,6 +99,8 @@ class TextToSpeechCollator(Task[TextToSpeechParts]):
             normalise=normalise,
             **for_text | {"padding_side": "right"},
         )
+        self._audio.limits = replace(self._audio.limits, fix=_SHORTER)
+        self._text.too_long_fix = _SHORTER
         self._speakers = Speakers(self.model_config, speaker_column)
 
     def read(self, draft: Draft) -> TextToSpeechParts:

@@ -20,11 +20,11 @@ from collators.processors.transcript_target import TranscriptTarget
 from collators.protocols import tokenizer_of
 from collators.text.decoding import Decoder, ids_in
 from collators.text.encoding import read_texts
-from collators.text.normalising import Normalise, checked_normalise, normalised
+from collators.text.normalising import UNSPACED, Normalise, checked_normalise, normalised
 
 ROUGE_KEYS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
-# Scripts that put no spaces between words are scored by the character.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+# These are scored by the character.
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\bM[rs]\.)(?<!\b[DS][rt]\.)\s+(?![a-z])|(?<=[\u3002\uff01\uff1f])"
 )

@@ -491,6 +491,16 @@ CASES = {
     "frames-unlabelled": lambda f: by_frame([1], background=0 if f else None),
     "frames-in-loss": lambda f: by_frame([1, 2], background=0, masked=f),
     "lone-pair": lone_pair,
+    "bad-spans": lambda f: by_frame([0.5 if f else 0.3]),
+    "bad-timestamps": lambda f: whisper(
+        {"audio": clip(2), "text": f"<|0.00|>a<|{1 if f else 9}.00|>"}, language="en"
+    ),
+    "bad-prompt": lambda f: whisper(
+        {"audio": clip(), "text": "a", "previous_text": "b"}
+        if f
+        else {"audio": clip(), "labels": [50361, 272, 50259, 50359, 50363, 257, 50257]},
+        language="en",
+    ),
     "store-too-new": store_too_new,
     "prepared-differently": prepared_differently,
     "setting-not-honoured": setting_not_honoured,

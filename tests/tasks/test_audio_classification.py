@@ -42,3 +42,5 @@ def test_an_x_vector_has_a_shortest_clip_and_no_ignored_label():
             found = refused(collate, [rows[0], rows[0] | {"label": label}])
             assert found == [("label-out-of-range", "label", [1])]
     assert model(torch.tensor(noise(5199))[None], labels=torch.tensor([5])).loss.isnan()
+    found = refused(AutoCollator.from_model, model, extractor, padding_side="left")
+    assert found == [("bad-option", None, [])]

@@ -62,3 +62,8 @@ def test_an_extractor_of_the_other_kind():
     plain, plain_processor = built("clap", fused=False)
     assert refused(AudioTextPairCollator, PROCESSOR, plain) == [("bad-option", None, [])]
     assert MODEL(**AudioTextPairCollator(plain_processor, MODEL)(LONG)).loss > 0
+
+
+def test_a_caption_is_cut_to_the_positions_that_the_model_really_has():
+    rows = [row | {"caption": "dog " * 90} for row in SHORT]
+    assert MODEL(**AudioTextPairCollator(PROCESSOR, MODEL, truncation=True)(rows)).loss > 0

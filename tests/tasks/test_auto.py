@@ -63,14 +63,21 @@ def test_the_command_line_checks_and_prepares(kind, tmp_path, capsys):
     assert ("--task ctc" in capsys.readouterr().err) == (kind == "pretraining")
 
 
-@pytest.mark.parametrize("kind", ["csm", "dia", "bark", "vits", "dac", "mimi"])
+@pytest.mark.parametrize(
+    "kind", ["csm", "dia", "bark", "vits", "dac", "mimi", "univnet", "fastspeech2_conformer"]
+)
 @pytest.mark.parametrize("task", [None, "causal-lm", "seq2seq", "text-to-speech"])
 def test_a_model_that_makes_sound_is_refused_by_name(kind, task, tmp_path):
     transformers.AutoConfig.for_model(kind).save_pretrained(tmp_path)
-    with pytest.raises(CollationError, match=f"(?is)unsupported-model.*found {kind}"):
+    with pytest.raises(CollationError, match=f"(?is)unsupported-model.*found {kind[:4]}"):
         AutoCollator.from_pretrained(tmp_path, task)
 
 
 def test_and_by_a_collator_that_is_built_by_hand():
     with pytest.raises(CollationError, match="CsmConfig"):
         CausalLMCollator(toys.tokenizer(), transformers.CsmConfig())
+    with pytest.raises(CollationError, match="MusicgenDecoder"):
+        CausalLMCollator(toys.tokenizer(), transformers.MusicgenDecoderConfig())
+    moshi = transformers.MoshiConfig(architectures=["MoshiForConditionalGeneration"])
+    with pytest.raises(CollationError, match="MoshiForConditionalGeneration"):
+        CausalLMCollator(toys.tokenizer(), moshi)

@@ -1,3 +1,5 @@
+import json
+
 import datasets
 import numpy as np
 import pytest
@@ -40,6 +42,7 @@ def named(*keys):
     [
         SPANS,
         SPANS[::-1],
+        json.dumps(SPANS),
         np.array([(0, 0.5, 0), (0.5, 1, 1), (1, 1.5, 2)]),
         named("start", "end", "label"),
         named("onset", "offset", "speaker"),
@@ -78,17 +81,18 @@ def test_labels_at_another_rate_need_it_said():
     [
         (EXPECTED[:-2], "misaligned"),
         (EXPECTED + [0] * 3, "misaligned"),
-        ([(0, 24000, 1)], "misaligned"),
-        ([(1, 0.5, 1)], "misaligned"),
-        ([(0, 1.5, 1), (0.2, 0.3, 1), (0.5, 0.6, 2)], "bad-label"),
+        ([(0, 24000, 1)], "bad-spans"),
+        ([(1, 0.5, 1)], "bad-spans"),
+        ([(0, 1.5, 1), (0.2, 0.3, 1), (0.5, 0.6, 2)], "bad-spans"),
         ([(0, 1.5, "noise")], "bad-label"),
-        ([{"start": 0, "label": 1}], "bad-label"),
+        ([{"start": 0, "label": 1}], "bad-spans"),
         ([(0, 1.5, 3)], "label-out-of-range"),
         ([3] * 74, "label-out-of-range"),
         ([[0, 1, 1]] * 74, "bad-label"),
         ([[0, 0, 0]] * 74, "bad-label"),
         ([[0, 1]] * 74, "wrong-size"),
         (1, "bad-label"),
+        ([{"start_sample": 0, "end_sample": 8000, "label": 1}], "bad-spans"),
     ],
 )
 def test_labels_that_take_a_guess_are_refused(labels, code):
@@ -160,3 +164,18 @@ def test_a_batch_that_is_padded_with_a_class_is_found(filler):
     batch = collator()(ROWS)
     batch["labels"][1, 24:] = torch.tensor(filler)
     assert summary(check_batch(batch, EXTRACTOR, MODEL)) == [("padding-in-loss", "labels", [1])]
+
+
+def test_a_span_that_is_to_be_ignored_is_no_gap():
+    rows = [{"audio": clip(1.5), "spans": [(0, 0.5, -100), *SPANS[1:]]}]
+    for collate in (collator(), collator(background=0)):
+        assert classes(collate(rows)) == [[-100] * 25 + EXPECTED[25:]]
+
+
+def test_what_only_looks_like_other_labels():
+    by_frame = {"audio": clip(1.5), "labels": EXPECTED}
+    found = refused(collator(background=0), [by_frame, by_frame | {"labels": []}])
+    assert found == [("misaligned", "labels", [1])]
+    assert refused(collator(label_rate=100), [by_frame]) == [("misaligned", "labels", [0])]
+    assert warned(collator(), [by_frame | {"spans": SPANS}]) == [("column-unused", "spans", [0])]
+    assert classes(collator()([{"audio": clip(1.01), "labels": [1] * 52}])) == [[1] * 50]

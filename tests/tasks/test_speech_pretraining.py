@@ -68,6 +68,7 @@ def test_a_clip_that_is_too_short_to_mask_is_refused():
     [
         ({"apply_spec_augment": False}, {}),
         ({"mask_time_prob": 0.0}, {}),
+        ({"add_adapter": True}, {}),
         ({}, {"mask_time_prob": 65}),
         ({}, {"padding_side": "left"}),
     ],

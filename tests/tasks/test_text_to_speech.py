@@ -89,3 +89,16 @@ def test_frames_that_are_padded_with_zeros_are_found():
 def test_trainer_predicts_spectrograms(tmp_path):
     trainer = Trainer(MODEL, arguments(tmp_path, per_device_eval_batch_size=2), collator())
     assert trainer.predict(ROWS).predictions.shape == (3, 32, 80)
+
+
+def test_rows_that_were_padded_in_advance_lose_that_padding():
+    padded = PROCESSOR(audio_target=[row["audio"]["array"] for row in ROWS], padding=True)
+    rows = [
+        row | {"labels": each}
+        for row, each in zip(without("audio"), padded.input_values, strict=True)
+    ]
+    assert_same(collator()(rows), collator()(ROWS))
+
+
+def test_speech_is_never_cut_apart_from_its_text():
+    assert refused(collator, crop_seconds=0.2) == [("bad-option", None, [])]

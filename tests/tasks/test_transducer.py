@@ -136,3 +136,13 @@ def test_trainer_predicts_what_the_model_writes_for_each_clip(head, tmp_path):
     assert collate.decode(model.generate(**batch), batch) == heard[:2]
     assert collate.decode(result.label_ids) == [row["text"] for row in ROWS]
     assert result.metrics["test_cer"] > 0
+
+
+@each_head
+def test_rows_that_the_processor_padded_lose_that_padding(head):
+    model, made_by = built(head)
+    rows = [
+        row | {"labels": ids} for row, ids in zip(ROWS, stock_batch(made_by)["labels"], strict=True)
+    ]
+    collate = TransducerCollator(made_by, model)
+    assert torch.equal(collate(rows)["labels"], collate(ROWS)["labels"])

@@ -185,6 +185,12 @@ ENTRIES = (
         'give each row its x-vector as "speaker_embeddings"; for a model that is trained '
         'without, ignore=["speaker-missing"]',
     ),
+    error(
+        "bad-spans",
+        "{field} has spans that cannot be laid on its clip",
+        "each has a start, an end and a class, lies within the clip, and overlaps no other class",
+        "give times in seconds from the clip's start",
+    ),
     warning(
         "frames-unlabelled",
         "{field} leaves parts of its clip without a class",

@@ -1,0 +1,156 @@
+"""Runs a model over recordings of any length, in batches that change no result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from collators.detection import likely_task
+from collators.diagnostics.errors import CollationError, refusal
+from collators.diagnostics.wording import brief, listing
+from collators.padding.arrays import Array, is_tensor
+from collators.probes.witness import twin_of
+from collators.processors.audio_input import AudioInput
+from collators.processors.ctc_target import CTCTarget
+from collators.protocols import base_model, without_plain_wrappers
+from collators.speech.tape import Tape
+from collators.tasks.ctc import CTCCollator
+
+WHOLE = 30  # Seconds. A shorter recording is heard in one piece.
+_STEP, _CONTEXT = 16, 2  # Seconds that are kept of each piece, and that it hears on each side.
+# These are about training, or about a piece that the user never chose.
+IGNORED = ("silent-audio", "extreme-padding", "loud-audio", "labels-not-found")
+
+
+class Piece(NamedTuple):
+    """Some samples of a tape. `frames` are those of the model's output that count."""
+
+    tape: Tape
+    samples: Array
+    frames: slice = slice(None)
+
+
+def task_of(model: Any, served: Sequence[str]) -> str:
+    if not hasattr(model, "named_modules"):
+        raise refusal("bad-option", f"model is {brief(model)}; it takes a loaded model")
+    if (task := likely_task(model=model)) not in served:
+        detail = f"{type(base_model(model)).__name__} has no head for {listing(served)}"
+        raise refusal("unsupported-model", detail, fix="load a speech recogniser of that kind")
+    return cast(str, task)
+
+
+def own_copy(model: Any) -> Any:
+    """A model in evaluation mode that shares the user's weights, and does not hear padding."""
+    from collators.training.masking import mask_padding
+
+    twin = twin_of(without_plain_wrappers(model))
+    with suppress(CollationError):  # One that takes features needs no more than its mask.
+        mask_padding(twin)
+    return twin
+
+
+def inputs_for(model: Any, batch: dict[str, Any]) -> dict[str, Any]:
+    weights = next(each for each in model.parameters() if each.is_floating_point())
+
+    def moved(value: Any) -> Any:
+        return value.to(weights.device, weights.dtype if value.is_floating_point() else None)
+
+    return {key: moved(value) if is_tensor(value) else value for key, value in batch.items()}
+
+
+def in_batches(pieces: Iterable[Piece], budget: int, least_cost: int = 0) -> Iterator[list[Piece]]:
+    """The pieces in their order, in batches of at most `budget` samples with their padding."""
+    batch: list[Piece] = []
+    longest = 0
+    for piece in pieces:
+        cost = max(len(piece.samples), least_cost)
+        if batch and max(longest, cost) * (len(batch) + 1) > budget:
+            yield batch
+            batch, longest = [], 0
+        batch.append(piece)
+        longest = max(longest, cost)
+    if batch:
+        yield batch
+
+
+class CTCListener:
+    """Gives a CTC model's logits for a whole recording, a few seconds at a time.
+
+    Attributes:
+        step: The seconds from one frame to the next.
+    """
+
+    def __init__(self, model: Any, processor: Any) -> None:
+        self._model = own_copy(model)
+        self._collate = CTCCollator(processor, self._model, ignore=IGNORED).for_evaluation()
+        audio, self.target = cast(tuple[AudioInput, CTCTarget], self._collate.held_processors)
+        self.decoder, self.rate = self.target.decoder(), audio.frontend.rate
+        self.step = audio.geometry.stride / audio.frontend.pace
+        self._hop = round(self.step * self.rate)
+        # Extractors of features make nothing of a clip that has only one frame.
+        one_frame = audio.geometry.shortest_input(1) * self.rate / audio.frontend.pace
+        self._shortest = one_frame if audio.limits.takes_samples else one_frame + 0.05 * self.rate
+
+    def can_hear(self, tape: Tape) -> bool:
+        return bool(tape.samples >= self._shortest)
+
+    def logits(
+        self, tapes: Sequence[Tape], budget: float, bar: Any
+    ) -> Iterator[tuple[Tape, Iterator[Any]]]:
+        """Each tape that is long enough to be heard, with its logits in consecutive parts."""
+        heard = self._heard((piece for tape in tapes for piece in self._pieces(tape)), budget, bar)
+        for tape, parts in groupby(heard, key=lambda each: each[0]):
+            yield tape, (logits for _, logits in parts)
+
+    def _heard(
+        self, pieces: Iterable[Piece], budget: float, bar: Any
+    ) -> Iterator[tuple[Tape, Any]]:
+        import torch
+
+        for batch in in_batches(pieces, round(budget * self.rate)):
+            inputs = self._collate([{"audio": (piece.samples, self.rate)} for piece in batch])
+            with torch.no_grad():
+                logits = self._model(**inputs_for(self._model, inputs)).logits.float().cpu()
+            lengths = self._collate.frame_lengths(inputs).tolist()
+            for piece, padded, own in zip(batch, logits, lengths, strict=True):
+                kept = padded[:own][piece.frames]
+                bar.update(len(kept) * self.step)
+                yield piece.tape, kept
+
+    def _pieces(self, tape: Tape) -> Iterator[Piece]:
+        if tape.seconds <= WHOLE:
+            if self.can_hear(tape):
+                yield Piece(tape, tape.read(0, tape.samples))
+            return
+        # In whole frames, so that those of one piece go on where those of the last have ended.
+        step, context = round(_STEP / self.step), round(_CONTEXT / self.step)
+        for first in range(0, tape.samples // self._hop, step):
+            start, stop = max(first - context, 0), first + step + context
+            samples = tape.read(start * self._hop, stop * self._hop)
+            if stop * self._hop >= tape.samples:
+                yield Piece(tape, samples, slice(first - start, None))
+                return
+            yield Piece(tape, samples, slice(first - start, first - start + step))
+
+
+def pieces_at_pauses(tape: Tape, longest: int) -> Iterator[Piece]:
+    """Consecutive pieces of at most `longest` samples, each cut at its last third's quietest."""
+    start = 0
+    while tape.samples - start > longest:
+        samples = tape.read(start, start + longest)
+        cut = _quietest(samples, 2 * longest // 3, tape.rate // 100)
+        yield Piece(tape, samples[:cut])
+        start += cut
+    if start < tape.samples:
+        yield Piece(tape, tape.read(start, tape.samples))
+
+
+def _quietest(samples: Array, after: int, frame: int) -> int:
+    """The middle of the quietest 30 frames. A shorter quiet could be within a word."""
+    frames = samples[after : after + (len(samples) - after) // frame * frame].reshape(-1, frame)
+    power = np.convolve(np.square(frames).mean(axis=1), np.ones(30), "valid")
+    return after + (int(power.argmin()) + 15) * frame
