@@ -62,7 +62,7 @@ def segment(
     normalise: Normalise | None = None,
     audio_column: str | None = None,
     text_column: str | None = None,
-    max_batch_seconds: float = 60,
+    max_batch_seconds: float = 40,
     progress: bool | None = None,
 ) -> list[dict[str, Any]]:
     """Cut recordings at their pauses, each with the words of its transcript that it holds.

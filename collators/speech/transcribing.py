@@ -35,7 +35,7 @@ def transcribe(
     *,
     language: str | None = None,
     task: str | None = None,
-    max_batch_seconds: float = 120,
+    max_batch_seconds: float = 60,
     progress: bool | None = None,
 ) -> list[str]:
     """A text for each source, of any length, in order. No text depends on the other sources.
