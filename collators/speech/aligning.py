@@ -68,9 +68,8 @@ class Emissions:
         scores = np.frombuffer(self._file.read(2 * width * (stop - start)), "f2").reshape(-1, width)
         targets = torch.from_numpy(1 + np.searchsorted(self._wanted, tokens))
         align = require("torchaudio.functional", "speech", "Aligning a transcript").forced_align
-        path = align(torch.from_numpy(scores.astype("f4"))[None], targets[None], blank=0)[0][
-            0
-        ].numpy()
+        paths, _ = align(torch.from_numpy(scores.astype("f4"))[None], targets[None], blank=0)
+        path = paths[0].numpy()
         return np.asarray(start + np.flatnonzero((np.diff(path, prepend=0) != 0) & (path != 0)))
 
 

@@ -11,9 +11,7 @@ from collators.padding.arrays import Array
 
 _MARGIN = 0.4  # Seconds of a pause that are kept on each side of a segment.
 _LONG_PAUSE = 3.0  # It always ends a segment.
-_LEAST_SHARE = (
-    0.3  # Of the longest segment. A pause before that is taken only if there is no other.
-)
+_LEAST_SHARE = 0.3  # Of the longest segment. A shorter one is cut only at a long pause.
 _SHORTEST = 0.3  # Seconds. No segment is cut off that would be shorter.
 
 

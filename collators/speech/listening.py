@@ -7,8 +7,6 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple, cast
 
-import numpy as np
-
 from collators.detection import likely_task
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.wording import brief, listing
@@ -62,12 +60,12 @@ def inputs_for(model: Any, batch: dict[str, Any]) -> dict[str, Any]:
     return {key: moved(value) if is_tensor(value) else value for key, value in batch.items()}
 
 
-def in_batches(pieces: Iterable[Piece], budget: int, least_cost: int = 0) -> Iterator[list[Piece]]:
+def _in_batches(pieces: Iterable[Piece], budget: int) -> Iterator[list[Piece]]:
     """The pieces in their order, in batches of at most `budget` samples with their padding."""
     batch: list[Piece] = []
     longest = 0
     for piece in pieces:
-        cost = max(len(piece.samples), least_cost)
+        cost = len(piece.samples)
         if batch and max(longest, cost) * (len(batch) + 1) > budget:
             yield batch
             batch, longest = [], 0
@@ -111,7 +109,7 @@ class CTCListener:
     ) -> Iterator[tuple[Tape, Any]]:
         import torch
 
-        for batch in in_batches(pieces, round(budget * self.rate)):
+        for batch in _in_batches(pieces, round(budget * self.rate)):
             inputs = self._collate([{"audio": (piece.samples, self.rate)} for piece in batch])
             with torch.no_grad():
                 logits = self._model(**inputs_for(self._model, inputs)).logits.float().cpu()
@@ -135,22 +133,3 @@ class CTCListener:
                 yield Piece(tape, samples, slice(first - start, None))
                 return
             yield Piece(tape, samples, slice(first - start, first - start + step))
-
-
-def pieces_at_pauses(tape: Tape, longest: int) -> Iterator[Piece]:
-    """Consecutive pieces of at most `longest` samples, each cut at its last third's quietest."""
-    start = 0
-    while tape.samples - start > longest:
-        samples = tape.read(start, start + longest)
-        cut = _quietest(samples, 2 * longest // 3, tape.rate // 100)
-        yield Piece(tape, samples[:cut])
-        start += cut
-    if start < tape.samples:
-        yield Piece(tape, tape.read(start, tape.samples))
-
-
-def _quietest(samples: Array, after: int, frame: int) -> int:
-    """The middle of the quietest 30 frames. A shorter quiet could be within a word."""
-    frames = samples[after : after + (len(samples) - after) // frame * frame].reshape(-1, frame)
-    power = np.convolve(np.square(frames).mean(axis=1), np.ones(30), "valid")
-    return after + (int(power.argmin()) + 15) * frame

@@ -213,9 +213,8 @@ class _Timed:
 
     def _describe(self, gap: aligning.Gap) -> str:
         times = np.concatenate([self._times[gap.said], self._heard_at[gap.heard]])
-        start, end = self._recording.tape.source.segment.offset + np.array(
-            [times.min(), times.max()]
-        )
+        offset = self._recording.tape.source.segment.offset
+        start, end = offset + times.min(), offset + times.max()
         words = self._script.owners[gap.said]
         if 2 * len(words) < len(self._heard[gap.heard]):
             return f"{start:,.1f} to {end:,.1f} s has speech that the text lacks"

@@ -16,16 +16,11 @@ from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, count
-from collators.engine.examining import examine
-from collators.processors.whisper_prompts import own_setting
 from collators.protocols import extractor_of
 from collators.sampling.budget import check_budget
 from collators.speech import listening
-from collators.speech.listening import Piece
 from collators.speech.tape import Tape, total_seconds
-from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
-
-_SHORTEST = 0.1  # Seconds. Less holds no word, and a decoder would make one up.
+from collators.speech.writing import Writer
 
 
 def transcribe(
@@ -65,7 +60,7 @@ def transcribe(
         if is_ctc:
             texts = _by_frame(model, processor, tapes, max_batch_seconds, bar)
         else:
-            writer = _Writer(model, processor, rows, language, task)
+            writer = Writer(model, processor, rows, language, task)
             texts = writer.texts(tapes, max_batch_seconds, bar)
     return [texts.get(number, "") for number in range(len(rows))]
 
@@ -115,81 +110,3 @@ def _by_frame(
         ids = np.concatenate([logits.argmax(-1).numpy() for logits in parts])
         texts[tape.row] = listener.decoder.prediction(ids)
     return texts
-
-
-class _Writer:
-    """Has Whisper write each window of a recording, with no memory of the one before."""
-
-    def __init__(
-        self,
-        model: Any,
-        processor: Any,
-        rows: Sequence[Mapping[str, Any]],
-        language: str | None,
-        task: str | None,
-    ) -> None:
-        if not hasattr(model, "detect_language"):
-            fix = "generate from the batches of collate.for_generation()"
-            raise refusal("unsupported-model", "of the decoders, only Whisper is served", fix=fix)
-        self._model = listening.own_copy(model)
-        self._collate = SpeechSeq2SeqCollator(
-            processor, self._model, language=language, task=task, ignore=listening.IGNORED
-        ).for_generation()
-        self._rate = self._collate.sampling_rate or 0
-        self._window = round((self._collate.held_processors[0].window or 0) * self._rate)
-        self._settings = [
-            {
-                "language": own_setting(row, "language", language),
-                "task": own_setting(row, "task", task),
-            }
-            for row in rows
-        ]
-        self._check_settings()
-
-    def texts(self, tapes: list[Tape], budget: float, bar: Any) -> dict[int, str]:
-        parts: dict[int, list[str]] = {tape.row: [] for tape in tapes}
-        for task in dict.fromkeys(each["task"] for each in self._settings):
-            own = [tape for tape in tapes if self._settings[tape.row]["task"] == task]
-            pieces = (
-                each for tape in own for each in listening.pieces_at_pauses(tape, self._window)
-            )
-            audible = filter(self._is_audible, pieces)
-            for batch in listening.in_batches(audible, round(budget * self._rate), self._window):
-                for piece, text in zip(batch, self._written(batch), strict=True):
-                    parts[piece.tape.row].append(text)
-                    bar.update(len(piece.samples) / self._rate)
-        return {row: " ".join(filter(None, texts)) for row, texts in parts.items()}
-
-    def _check_settings(self) -> None:
-        """Before any work, and under the sources' own numbers."""
-        sound = {"audio": (np.ones(1, np.float32), self._rate)}
-        draft = examine(self._collate, [sound | each for each in self._settings or [{}]])
-        draft.findings.raise_errors(count(len(self._settings), "source"))
-
-    def _is_audible(self, piece: Piece) -> bool:
-        return len(piece.samples) >= _SHORTEST * self._rate and bool(piece.samples.any())
-
-    def _written(self, batch: list[Piece]) -> list[str]:
-        import torch
-
-        with torch.no_grad():
-            self._detect_languages(batch)
-            options = {"do_sample": False, "return_timestamps": False}
-            return self._collate.decode(self._model.generate(**self._inputs(batch), **options))
-
-    def _detect_languages(self, batch: list[Piece]) -> None:
-        """Once for each source, so that it cannot change from one window to the next."""
-        names = getattr(self._model.generation_config, "lang_to_id", None)
-        firsts = {piece.tape.row: piece for piece in reversed(batch)}
-        unknown = [piece for row, piece in firsts.items() if not self._settings[row]["language"]]
-        if unknown and names and getattr(self._model.generation_config, "is_multilingual", True):
-            by_id = {id_: name for name, id_ in names.items()}
-            found = self._model.detect_language(self._inputs(unknown)["input_features"])
-            for piece, id_ in zip(unknown, found.tolist(), strict=True):
-                self._settings[piece.tape.row]["language"] = by_id[id_]
-
-    def _inputs(self, batch: list[Piece]) -> dict[str, Any]:
-        rows = [
-            {"audio": (each.samples, self._rate)} | self._settings[each.tape.row] for each in batch
-        ]
-        return listening.inputs_for(self._model, self._collate(rows))
