@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 GROUPS = ("text", "audio", "disk", "batching", "scaling")
-SLOW = ("large_store", "checking", "training", "masking", "watching")
+SLOW = ("large_store", "checking", "training", "masking", "watching", "long_audio")
 
 parser = argparse.ArgumentParser("python -m benchmarks")
 parser.add_argument("groups", nargs="*", help=f"of {GROUPS + SLOW}; by default the first five")

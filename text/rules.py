@@ -18,9 +18,9 @@ from collators.text.vocabulary import Vocabulary
 LONG_LABELS = 'raise max_length_labels, or use on_error="skip"'
 # Cutting a transcript would leave its audio whole.
 LONG_TRANSCRIPT = (
-    'raise max_length_labels, split the recording and its text, or use on_error="skip"'
+    'raise max_length_labels, cut the row with collators.speech.segment, or use on_error="skip"'
 )
-CUT_TRANSCRIPT = 'split the recording and its text, or put on_error="skip" in place of truncation'
+CUT_TRANSCRIPT = "cut the row with collators.speech.segment, or skip it in place of truncation"
 _END_IGNORED = replace(
     CATALOGUE["special-token-missing"],
     headline="{field} leaves the end token out of the loss",

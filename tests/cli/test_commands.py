@@ -7,7 +7,8 @@ import pytest
 from collators import AutoCollator
 from collators.cli import main
 from collators.data import FeatureStore, read
-from tests.support import BERT, CLIPS, GPT2, WAV2VEC2, assert_same, python
+from tests.recordings import joined
+from tests.support import BERT, CLIPS, GPT2, WAV2VEC2, WHISPER, assert_same, python
 
 
 @pytest.fixture
@@ -113,6 +114,24 @@ def test_plan_suggests_a_setting(run):
     status, out, _ = run("plan", CLIPS, "--model", WAV2VEC2, "--batch-size", 2)
     assert (status, "max_batch_seconds=" in out) == (0, True)
     assert "packed" in run("plan", CLIPS, "--model", GPT2)[1]
+
+
+def test_plan_suggests_windows_for_whisper(run):
+    out = run("plan", CLIPS, "--model", WHISPER, "--language", "en")[1]
+    assert ("PackedClips(rows, seconds=30)" in out, "max_batch_seconds" in out) == (True, False)
+
+
+def test_segment_writes_rows_that_pass_the_check(run, tmp_path):
+    talk = joined(read(CLIPS)[1:3], tmp_path / "talk.flac", pause=0.5)
+    (tmp_path / "talk.txt").write_text("\n".join(talk.texts))
+    out = tmp_path / "out" / "segments.jsonl"
+    out.parent.mkdir()
+    call = ("segment", tmp_path, out, "--model", WAV2VEC2, "--seconds", 4)
+    status, said, _ = run(*call)
+    assert (status, "Wrote 2 segments of 1 recording" in said) == (0, True)
+    assert [row["text"] for row in read(out)] == talk.texts
+    assert run("check", out, "--model", WAV2VEC2, "--strict")[0] == 0
+    assert run(*call)[0] == 2
 
 
 def test_prepare(run, corpus):

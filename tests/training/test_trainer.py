@@ -11,7 +11,7 @@ import transformers
 
 from collators import AutoCollator, CausalLMCollator, CollationWarning, explained
 from collators.audio import Noise
-from collators.sampling import PackedRows
+from collators.sampling import PackedClips, PackedRows
 from collators.training import BatchingMixin, Seq2SeqTrainer, Trainer, WordErrorRate
 from tests.chats import assistant, learnt, user
 from tests.support import (
@@ -149,6 +149,34 @@ def test_whisper_trains_with_smoothing_and_evaluates_by_generating(tmp_path):
     trainer.compute_metrics = WordErrorRate(trainer.data_collator.tokenizer)
     trainer.train()
     assert trainer.evaluate(trainer.train_dataset)["eval_wer"] >= 1
+
+
+@pytest.mark.parametrize(("seconds", "sizes"), [(90, [3, 3]), (10, [1] * 6)])
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_a_budget_counts_the_window_that_whisper_hears(tmp_path, seconds, sizes, is_stream):
+    rows = [{"audio": clip(), "text": "a", "language": "en"}] * 6
+    rows = datasets.Dataset.from_list(rows).to_iterable_dataset() if is_stream else rows
+    budget = {"max_batch_seconds": seconds}
+    trainer = build("speech-seq2seq", tmp_path, rows, budget=budget, max_steps=1)
+    assert [len(batch["labels"]) for batch in trainer.get_train_dataloader()] == sizes
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_clips_are_packed_anew_each_epoch(tmp_path, workers):
+    words = ["one", "two", "three", "four", "five", "six"]
+    rows = PackedClips([{"audio": clip(9), "text": each, "language": "en"} for each in words])
+    loading = {"dataloader_num_workers": workers, "dataloader_persistent_workers": bool(workers)}
+    trainer = build("speech-seq2seq", tmp_path, rows, num_train_epochs=2, **loading)
+    epochs, step = [], trainer.training_step
+
+    def noting(model, batch, *more):
+        epochs.append(set(trainer.data_collator.decode(batch["labels"])))
+        return step(model, batch, *more)
+
+    trainer.training_step = noting
+    trainer.train()
+    assert [sorted(" ".join(texts).split()) for texts in epochs] == [sorted(words)] * 2
+    assert epochs[0] != epochs[1]
 
 
 def test_packed_rows_train(tmp_path):
