@@ -24,6 +24,7 @@ PATH_COLUMNS = (
 )
 TRANSCRIPT_COLUMNS = ("text", "sentence", "transcript", "transcription", "target_text")
 PREVIOUS_TEXT = ("previous_text", "prev_text")  # What was said before a clip.
+LANGUAGE_WORDS = frozenset(("lang", "language", "locale"))  # In a column's name.
 CLIP_COLUMNS = (*AUDIO_COLUMNS, "audios", *PATH_COLUMNS)
 CHANNEL_COLUMNS = (
     *("channel", "Channel", "chan", "audio_channel"),
@@ -132,3 +133,13 @@ def words_of(column: object) -> tuple[str, ...]:
     (('start', 'time', 'ms'), ('sentence', '3'))
     """
     return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", str(column)))
+
+
+def is_translation(column: object) -> bool:
+    """
+    >>> is_translation("text_en"), is_translation("target_lang")
+    (True, False)
+    """
+    words = set(words_of(column))
+    is_in_english = not words.isdisjoint(("translation", "tgt", "target", "en", "english"))
+    return is_in_english and words.isdisjoint(LANGUAGE_WORDS)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from collators.diagnostics.errors import refusal
@@ -12,6 +13,8 @@ from collators.text.encoding import check_text
 
 # The letters of the scripts that put no spaces between words, for a regular expression.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# Chinese and Japanese, with their punctuation, have none between sentences either.
+NEVER_SPACED = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff01-\uff60]")
 
 Normalise: TypeAlias = Callable[[str], str]
 
@@ -80,3 +83,17 @@ def checked_normalise(normalise: Any) -> Normalise | None:
 def normalised(text: Any, normalise: Normalise | None) -> str:
     text = check_text(text)
     return text if normalise is None else check_text(normalise(text))
+
+
+def on_one_line(texts: Iterable[str]) -> str:
+    """Texts that follow each other, with a space between them where their script has one.
+
+    >>> on_one_line(["a  b", "", "c"]), on_one_line(["你好", "再见"])
+    ('a b c', '你好再见')
+    """
+    parts: list[str] = []
+    for text in filter(None, (" ".join(each.split()) for each in texts)):
+        if parts and not (NEVER_SPACED.match(parts[-1][-1]) and NEVER_SPACED.match(text)):
+            parts.append(" ")
+        parts.append(text)
+    return "".join(parts)

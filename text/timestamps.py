@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
+from collators.text.normalising import on_one_line
 
 WINDOW = 30.0  # Seconds that the model hears at once.
 STEP = 0.02  # Seconds from one timestamp to the next.
@@ -48,7 +49,7 @@ def without_timestamps(text: str) -> str:
 
 def plain(texts: Iterable[str]) -> str:
     """The words of these texts, on one line."""
-    return " ".join(without_timestamps(" ".join(texts)).split())
+    return on_one_line(words for text in texts for words in TIMESTAMP.split(text)[::2])
 
 
 def check_spelling(text: str) -> None:

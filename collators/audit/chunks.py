@@ -11,12 +11,12 @@ from typing import Any
 
 from collators.audit.isolation import is_on_a_gpu
 from collators.audit.judging import Judge, Verdict
-from collators.audit.sources import Setting, Source, place_of
+from collators.audit.sources import Setting, Source
 from collators.audit.tally import Tally
 from collators.audit.workers import Chunk
 from collators.audit.wrap import Explained
 from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import even_part, fetch, has_rows_by_number
+from collators.data.fetching import even_part, fetch, has_rows_by_number, place_of
 from collators.diagnostics.errors import (
     CollationError,
     raise_if_shortage,

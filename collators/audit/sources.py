@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from collators.audit.holdings import fullest, is_processor, processor_in
 from collators.audit.pasted import ANY_COLUMN
-from collators.data.fetching import RowSequence, fetch, has_rows_by_number
+from collators.data.fetching import RowSequence, fetch, has_rows_by_number, place_of
 from collators.diagnostics.errors import refusal
 from collators.protocols import config_of, is_a
 
@@ -172,13 +172,3 @@ class _NarrowedStream:
 
     def __iter__(self) -> Iterator[Any]:
         return (narrowed(row, self._columns) for row in self._rows)
-
-
-def place_of(dataset: Any, row: int) -> str | None:
-    """Where a row came from, if its dataset tells: a file's line, or a row before a split."""
-    if is_a(dataset, "Subset"):
-        whole = int(dataset.indices[row])
-        return place_of(dataset.dataset, whole) or f"row {whole} of the whole dataset"
-    if is_a(dataset, "KeyedDataset"):
-        return place_of(dataset._rows, row)
-    return dataset.locate(row) if hasattr(type(dataset), "locate") else None

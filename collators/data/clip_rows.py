@@ -6,10 +6,13 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from collators.audio.loading import Loader
 from collators.audio.sources import Source, as_number
 from collators.conventions import (
     AUDIO_COLUMNS,
+    LANGUAGE_WORDS,
     PATH_COLUMNS,
     TRANSCRIPT_COLUMNS,
     is_missing,
@@ -25,8 +28,14 @@ from collators.text.encoding import check_text
 Row = Mapping[Any, Any]
 Kind = tuple[tuple[str, Hashable], ...]  # Columns with their values.
 
-_SETTINGS = {"lang", "language", "locale", "task"}
+_SETTINGS = {*LANGUAGE_WORDS, "task"}
 _ABOUT_A_SETTING = {"code", "id", "name", "source", "src", "target", "tgt", "audio", "spoken"}
+
+
+def check_many(rows: Any) -> None:
+    if isinstance(rows, (str, Mapping)) or not np.iterable(rows):
+        fix = "pass rows, such as those of collators.data.read; a single one goes in as [row]"
+        raise refusal("not-a-batch", f"found {brief(rows)}", fix=fix)
 
 
 def as_row(row: Any) -> Row:

@@ -61,3 +61,13 @@ class RowSequence(Sequence[Any]):
     def _positions(self, indices: Sequence[int]) -> list[int]:
         """Indices as plain positions from the front. One out of range is an IndexError."""
         return list(map(range(len(self)).__getitem__, indices))
+
+
+def place_of(dataset: Any, row: int) -> str | None:
+    """Where a row came from, if its dataset tells: a file's line, or a row before a split."""
+    if is_a(dataset, "Subset"):
+        whole = int(dataset.indices[row])
+        return place_of(dataset.dataset, whole) or f"row {whole} of the whole dataset"
+    if is_a(dataset, "KeyedDataset"):
+        return place_of(dataset._rows, row)
+    return dataset.locate(row) if hasattr(type(dataset), "locate") else None

@@ -144,9 +144,11 @@ class Findings:
             )
         return sorted(found, key=lambda each: each.severity)
 
-    def raise_errors(self, place: str | None = None) -> None:
+    def raise_errors(
+        self, place: str | None = None, name_of: Callable[[int], str | None] = lambda row: None
+    ) -> None:
         if self.has_errors:
-            errors = [each for each in self.diagnostics() if each.severity == "error"]
+            errors = [each for each in self.diagnostics(None, name_of) if each.severity == "error"]
             raise error_from(errors, place, self.cause)
 
 

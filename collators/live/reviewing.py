@@ -14,9 +14,9 @@ from collators.audit.comparing import Comparison
 from collators.audit.foreign import Foreign
 from collators.audit.judging import Judge
 from collators.audit.pasted import ANY_COLUMN, collator_failed
-from collators.audit.sources import Setting, narrowed, place_of, unwrapped
+from collators.audit.sources import Setting, narrowed, unwrapped
 from collators.audit.trial import attempt, failure, missing_key
-from collators.data.fetching import fetch
+from collators.data.fetching import fetch, place_of
 from collators.diagnostics.catalogue import reworded
 from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.findings import Findings

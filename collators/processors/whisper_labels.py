@@ -15,6 +15,7 @@ from collators.processors.clips import Clips
 from collators.processors.whisper_prompts import Prompt, own_setting
 from collators.text import timestamps
 from collators.text.encoding import Encoder
+from collators.text.normalising import NEVER_SPACED
 from collators.text.timestamps import WINDOW, Cue
 from collators.text.whisper import WhisperPrefix
 
@@ -136,6 +137,8 @@ class WhisperLabels:
             return spoken[0]
         ids = []
         for cue, words in zip(cues, spoken, strict=True):
+            if NEVER_SPACED.match(cue.words) and words[:1] == self._lone_space:
+                words = words[1:]
             ids += [self._prefix.timestamp(cue.start), *words]
             if cue.end is not None:
                 ids.append(self._prefix.timestamp(cue.end))

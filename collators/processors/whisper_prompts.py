@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from collators.conventions import is_missing_or_empty, words_of
+from collators.conventions import LANGUAGE_WORDS, is_missing_or_empty, is_translation, words_of
 from collators.diagnostics.wording import brief
 from collators.engine.accounting import Concern
 from collators.engine.draft import Draft
@@ -13,7 +13,6 @@ from collators.padding.ragged import Ragged
 from collators.processors.text_concerns import is_new_text
 from collators.text.whisper import TASKS, WhisperPrefix
 
-_LANGUAGE = {"lang", "language", "locale"}
 _OF_THE_SPEECH = {"code", "id", "name", "source", "src", "audio", "spoken"}
 _EARLIER_TEXTS = ("prompt", "initial_prompt")
 _TOKENISE_AGAIN = "pass the raw text, or tokenise it again with this setting"
@@ -36,9 +35,7 @@ def concerns_for(prefix: WhisperPrefix, prompt: Prompt) -> list[Concern]:
 
     return [
         Concern(_is_language, is_another_language, 'rename the column "language"'),
-        Concern(
-            _is_translation, is_what_to_write, "to learn to translate, name it as text_column="
-        ),
+        Concern(is_translation, is_what_to_write, "to learn to translate, name it as text_column="),
         Concern(
             _EARLIER_TEXTS.__contains__,
             is_new_text,
@@ -49,13 +46,7 @@ def concerns_for(prefix: WhisperPrefix, prompt: Prompt) -> list[Concern]:
 
 def _is_language(name: Any) -> bool:
     words = set(words_of(name))
-    return bool(words & _LANGUAGE) and words <= _LANGUAGE | _OF_THE_SPEECH
-
-
-def _is_translation(name: Any) -> bool:
-    words = set(words_of(name))
-    is_in_english = not words.isdisjoint(("translation", "tgt", "target", "en", "english"))
-    return is_in_english and words.isdisjoint(_LANGUAGE)
+    return bool(words & LANGUAGE_WORDS) and words <= LANGUAGE_WORDS | _OF_THE_SPEECH
 
 
 def own_setting(row: Mapping[Any, Any], name: str, otherwise: str | None) -> Any:

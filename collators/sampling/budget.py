@@ -5,12 +5,14 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
+from collators.data.fetching import place_of
 from collators.diagnostics.errors import check_choice, check_count, refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
@@ -178,10 +180,14 @@ def fit_to_budget(widths: Array, budget: Any, name: str, findings: Findings) -> 
     return widths / budget, fits.astype(np.int64)
 
 
-def refuse_or_skip(findings: Findings, on_error: str, place: str) -> None:
+def refuse_or_skip(findings: Findings, on_error: str, place: str, rows: Any = None) -> None:
+    """`rows` may tell where each of them came from."""
     check_choice("on_error", on_error, ("raise", "skip"))
+    name_of = partial(place_of, rows)
     if on_error == "raise":
-        findings.raise_errors(place)
+        findings.raise_errors(place, name_of)
     elif findings:
-        skipped = [replace(each, severity="warning") for each in findings.diagnostics()]
+        skipped = [
+            replace(each, severity="warning") for each in findings.diagnostics(name_of=name_of)
+        ]
         warn(skipped, f"{place}; those named are left out")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from collators.audio.loading import Loader
-from collators.conventions import TRANSCRIPT_COLUMNS
+from collators.conventions import TRANSCRIPT_COLUMNS, is_translation
 from collators.data import clip_rows
 from collators.data.arrow_rows import fastest_view
 from collators.data.clip_rows import Kind, Row
@@ -47,7 +47,8 @@ class PackedClips:
         audio_column, text_column: Their names, if they are not usual ones.
         sampling_rate: The rate of the windows.
         seed: With the epoch, it decides which clips share a window, and in which order.
-        on_error: `"skip"` leaves out, with a warning, each row that is bad or is too long.
+        on_error: `"skip"` leaves out, with a warning, each row that is bad or is too long. Give
+            it to the collator too, for a window of which no clip is left.
     """
 
     def __init__(
@@ -112,7 +113,7 @@ class PackedClips:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         members, rate = self._members(index), self._loader.sampling_rate
-        clips, texts = self._read(members)
+        clips, rows = self._read(members)
         window: dict[str, Any] = dict(self._kinds[self._groups[members[0]]])
         if not clips:  # All were skipped, and so will this window be.
             return {"audio": None, "text": None} | window
@@ -126,6 +127,8 @@ class PackedClips:
             samples[start : start + len(clip)] = clip
         window["audio"] = {"array": samples, "sampling_rate": rate}
         if self._has_text:
+            window |= self._translations(rows)
+            texts = list(map(self._text_in, rows))
             window["text"] = self._joined(texts, starts / rate, lengths / rate)
         return window
 
@@ -147,10 +150,16 @@ class PackedClips:
                     texts.append(text)
             shares.append(room.shares(texts))
             first += len(chunk)
-        refuse_or_skip(findings, self._on_error, count(first, "row"))
-        self._numbers, self._groups = np.array(numbers, np.int64), np.array(groups, np.int64)
-        self._kinds, self._stated = list(kinds), np.array(seconds)
-        self._sizes = sizes_in_window(self._stated, np.concatenate(shares), self.seconds)
+        of_the_room = np.concatenate(shares)
+        fits = (of_the_room <= 1) | (not room.is_exact)
+        for at in np.flatnonzero(~fits).tolist():
+            detail = f"it takes {of_the_room[at]:.0%} of the decoder's labels"
+            findings.add("too-long", "text", numbers[at], detail, _TOO_LONG)
+        refuse_or_skip(findings, self._on_error, count(first, "row"), self._rows)
+        self._numbers = np.array(numbers, np.int64)[fits]
+        self._groups = np.array(groups, np.int64)[fits]
+        self._kinds, self._stated = list(kinds), np.array(seconds)[fits]
+        self._sizes = sizes_in_window(self._stated, of_the_room[fits], self.seconds)
 
     def _seconds_in(self, row: Row) -> float:
         if (length := clip_rows.seconds_of(row, self._audio_column, self._loader)) > self.seconds:
@@ -168,19 +177,19 @@ class PackedClips:
         plan: Batches = self._planned[1]
         return np.asarray(plan.rows[plan.edges[index] : plan.edges[index + 1]])
 
-    def _read(self, members: Array) -> tuple[list[Array], list[str]]:
-        """The samples and the text of each clip that can be used."""
+    def _read(self, members: Array) -> tuple[list[Array], list[Row]]:
+        """The samples and the row of each clip that can be used."""
         numbers, loader = self._numbers[members].tolist(), self._loader
         findings, remarks = Findings(), Findings()
         clips: dict[int, Array] = {}
-        texts: dict[int, str] = {}
-        for number, row in zip(
-            numbers, map(clip_rows.as_row, fetch(self._rows, numbers)), strict=True
-        ):
+        rows = dict(zip(numbers, map(clip_rows.as_row, fetch(self._rows, numbers)), strict=True))
+        for number, row in rows.items():
             with findings.blaming(None, number):
                 samples, notes = loader.read(clip_rows.source_of(row, self._audio_column, loader))
                 remarks.absorb(notes, "audio", number)
-                texts[number] = text = self._text_in(row)
+                text = self._text_in(row)
+                if self._has_text and not text.strip():
+                    remarks.add("empty-text", "text", number, "it has no words")
                 timed.check_spelling(text)
                 timed.check_times(
                     timed.times_in(text), len(samples) / loader.sampling_rate, _ROUNDING
@@ -189,11 +198,11 @@ class PackedClips:
         self._leave_out_the_longer(
             clips, dict(zip(numbers, self._stated[members], strict=True)), findings
         )
-        refuse_or_skip(findings, self._on_error, "the rows to pack")
+        refuse_or_skip(findings, self._on_error, "the rows to pack", self._rows)
         if remarks.codes - self._warned:
             self._warned |= remarks.codes
             warn(remarks.diagnostics(), "the rows to pack")
-        return list(clips.values()), [texts[number] for number in clips]
+        return list(clips.values()), [rows[number] for number in clips]
 
     def _leave_out_the_longer(
         self, clips: dict[int, Array], stated: dict[int, float], findings: Findings
@@ -207,6 +216,16 @@ class PackedClips:
             )
             fix = "correct the column, or remove it so that the headers are read"
             findings.add("bad-length", "duration", number, detail, fix)
+
+    def _translations(self, rows: list[Row]) -> dict[str, str]:
+        """They go along, so that a collator which is told to translate sees them."""
+        own = clip_rows.text_column_in(rows[0], self._text_column)
+        return {
+            name: timed.plain(row[name] for row in rows)
+            for name in rows[0]
+            if name != own and is_translation(name)
+            if all(isinstance(row.get(name), str) for row in rows)
+        }
 
     def _joined(self, texts: list[str], starts: Array, lengths: Array) -> str:
         if not self._timestamps:

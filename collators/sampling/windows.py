@@ -37,6 +37,7 @@ class TextRoom:
             raise refusal("bad-option", f"tokenizer is {brief(processor)}")
         self._tokens = max(max_tokens - self._FIXED, 1)
         self._timestamps = timestamps
+        self.is_exact = self._tokenizer is not None
 
     def shares(self, texts: Sequence[str]) -> Array:
         """The share of the room that each text takes. It may have timestamps of its own."""

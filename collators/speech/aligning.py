@@ -19,6 +19,7 @@ _ALPHABET = 100  # With fewer kinds of token than this, they are letters.
 _GRAM = {"letters": 5, "larger": 2}  # So many tokens in a row seldom agree by chance.
 _LEAST_RUN = {"letters": 8, "larger": 3}
 _MOST_CELLS = 100_000_000
+_SURPLUS, _MOST_BREAKS = 20, 200  # Tokens, and words.
 _UNLIKELY = -100.0
 
 
@@ -73,8 +74,11 @@ class Emissions:
         return np.asarray(start + np.flatnonzero((np.diff(path, prepend=0) != 0) & (path != 0)))
 
 
-def align(tokens: Array, emissions: Emissions) -> tuple[Array, list[Gap]]:
-    """The frame of each token, and the gaps in which the model heard something else."""
+def align(tokens: Array, firsts: Array, emissions: Emissions) -> tuple[Array, list[Gap]]:
+    """The frame of each token, and the gaps in which the model heard something else.
+
+    `firsts` are the places at which the words start, and at which the last one ends.
+    """
     heard, frames = emissions.heard, np.zeros(len(tokens), np.int64)
     gaps, said_from, heard_from = [], 0, 0
     runs = [*_agreeing_runs(tokens, heard.tokens), (len(tokens), len(heard.tokens), 0)]
@@ -83,12 +87,39 @@ def align(tokens: Array, emissions: Emissions) -> tuple[Array, list[Gap]]:
         if said_at > said_from:
             start = heard.frames[heard_from - 1] + 1 if heard_from else 0
             stop = heard.frames[heard_at] if size else emissions.frames
-            frames[gap.said] = emissions.force(tokens[gap.said], int(start), int(stop))
+            breaks = firsts[slice(*np.searchsorted(firsts, (said_from, said_at + 1)))] - said_from
+            there = Heard(heard.tokens[gap.heard], heard.frames[gap.heard])
+            parts = _placed(tokens[gap.said], breaks, there, int(start), int(stop))
+            frames[gap.said] = np.concatenate([emissions.force(*part) for part in parts])
         if said_at > said_from or heard_at > heard_from:
             gaps.append(gap)
         frames[said_at : said_at + size] = heard.frames[heard_at : heard_at + size]
         said_from, heard_from = said_at + size, heard_at + size
     return np.minimum(frames, emissions.frames - 1), gaps
+
+
+def _placed(
+    said: Array, breaks: Array, heard: Heard, start: int, stop: int
+) -> list[tuple[Array, int, int]]:
+    """A gap's tokens, with the frames in which to seek them.
+
+    Where far more was heard than the text has, force would scatter the words over that speech.
+    They more likely end the sentence before it, or open the one after it.
+    """
+    if len(heard.tokens) < 2 * len(said) + _SURPLUS or not 0 < len(breaks) <= _MOST_BREAKS:
+        return [(said, start, stop)]
+    distance, size = _levenshtein().distance, len(heard.tokens)
+
+    def edits(at: int) -> int:
+        head, tail = heard.tokens[:at], heard.tokens[size - len(said) + at :]
+        before = distance(said[:at].tolist(), head.tolist())
+        return int(before + distance(said[at:].tolist(), tail.tolist()))
+
+    at = min(breaks.tolist(), key=edits)
+    head, tail = said[:at], said[at:]
+    head_ends, tail_starts = heard.frames[[3 * len(head) // 2 + 1, -3 * len(tail) // 2 - 2]]
+    parts = [(head, start, int(head_ends)), (tail, int(tail_starts), stop)]
+    return [part for part in parts if len(part[0])]
 
 
 def agreement(said: Array, heard: Array) -> float:

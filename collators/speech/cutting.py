@@ -59,3 +59,13 @@ def _edges(starts: Array, ends: Array, strays: Array, total: float) -> tuple[Arr
     opens = np.maximum((np.maximum(before, last_stray) + starts) / 2, starts - _MARGIN)
     closes = np.minimum((np.minimum(after, next_stray) + ends) / 2, ends + _MARGIN)
     return np.clip(opens, 0, total), np.clip(closes, 0, total), next_stray < after
+
+
+def runs_in(marks: Array) -> list[list[int]]:
+    """Where each run of True starts and stops.
+
+    >>> runs_in(np.array([True, True, False, True]))
+    [[0, 2], [3, 4]]
+    """
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], marks, [False]])))
+    return list(edges.reshape(-1, 2).tolist())

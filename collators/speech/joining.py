@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from collators.audio.loading import Loader
 from collators.audio.rows import RATE_COLUMNS
@@ -13,11 +13,9 @@ from collators.data.arrow_rows import fastest_view
 from collators.data.clip_rows import Kind
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
-from collators.sampling.budget import check_budget
+from collators.sampling.budget import check_budget, refuse_or_skip
 from collators.sampling.windows import TextRoom
 from collators.text import timestamps as timed
-
-_OVERLAP = 0.5  # Seconds by which two cues may overlap, and still be one after the other.
 
 
 class _Segment(NamedTuple):
@@ -39,6 +37,9 @@ def join_segments(
     max_gap: float = 2,
     tokenizer: Any = None,
     max_tokens: int = 448,
+    audio_column: str | None = None,
+    text_column: str | None = None,
+    on_error: Literal["raise", "skip"] = "raise",
 ) -> list[dict[str, Any]]:
     """Join segments that follow each other in a recording, with the sound between them.
 
@@ -50,19 +51,22 @@ def join_segments(
         timestamps: Write each segment's times around its text.
         previous_text: Give each window the text of the one before it, as Whisper's prompt.
         max_gap: A longer gap ends a window, since it may hold speech whose row was left out.
-        tokenizer, max_tokens: As for `collators.sampling.PackedClips`.
+        tokenizer, max_tokens, audio_column, text_column, on_error: As for
+            `collators.sampling.PackedClips`.
     """
     check_budget("seconds", seconds)
-    check_budget("max_gap", max_gap)
+    if max_gap != 0:
+        check_budget("max_gap", max_gap)
+    clip_rows.check_many(rows)
     room = TextRoom(tokenizer, max_tokens, timestamps)
     by_recording: dict[Any, list[_Segment]] = {}
-    for each in _segments_in(rows, seconds):
+    for each in _segments_in(rows, seconds, audio_column, text_column, on_error):
         by_recording.setdefault(each.recording, []).append(each)
     windows = []
     for segments in by_recording.values():
         segments.sort(key=lambda each: each.start)
         before: list[_Segment] = []
-        for members in _grouped(segments, room, seconds, max_gap):
+        for members in _grouped(_merged(segments, seconds), room, seconds, max_gap):
             windows.append(_window(members, timestamps))
             if previous_text:
                 follows = before and _follows(before[-1], members[0], max_gap)
@@ -71,27 +75,43 @@ def join_segments(
     return windows
 
 
-def _segments_in(rows: Iterable[Any], longest: float) -> list[_Segment]:
+def _segments_in(
+    rows: Iterable[Any], longest: float, heard_in: str | None, said_in: str | None, on_error: str
+) -> list[_Segment]:
     findings, segments, loader = Findings(), [], Loader()
     for number, given in enumerate(fastest_view(rows)):
         with findings.blaming(None, number):
             row = clip_rows.as_row(given)
-            audio = row[clip_rows.audio_column_in(row, None)]
-            source = clip_rows.source_of(row, None, loader)
-            start, length = source.segment.offset, clip_rows.seconds_of(row, None, loader)
+            audio = row[clip_rows.audio_column_in(row, heard_in)]
+            source = clip_rows.source_of(row, heard_in, loader)
+            start, length = source.segment.offset, clip_rows.seconds_of(row, heard_in, loader)
             if length > longest:
                 detail = f"it lasts {length:,.2f} s, and a window {longest:,g} s"
                 raise refusal("too-long", detail, field="audio", fix="cut it with segment")
             recording = (source.path or source.encoded or id(audio), source.channels)
-            text, kind = clip_rows.text_in(row, None), clip_rows.kind_of(row, _heard_as(row))
+            text, kind = clip_rows.text_in(row, said_in), clip_rows.kind_of(row, _heard_as(row))
             segments.append(_Segment(audio, recording, kind, start, start + length, text))
-    findings.raise_errors("the segments")
+    refuse_or_skip(findings, on_error, "the segments", rows)
     return segments
 
 
 def _heard_as(row: clip_rows.Row) -> list[str]:
     """The columns without which its audio would be read in another way."""
     return [name for name in (*RATE_COLUMNS, *CHANNEL_COLUMNS) if name in row]
+
+
+def _merged(segments: list[_Segment], longest: float) -> list[_Segment]:
+    """Two that mostly overlap become one, so that no window has sound without its text."""
+    merged = segments[:1]
+    for later in segments[1:]:
+        earlier = merged[-1]
+        end, middle = max(earlier.end, later.end), (later.start + later.end) / 2
+        if middle > earlier.end or earlier.kind != later.kind or end - earlier.start > longest:
+            merged.append(later)
+        else:
+            texts = dict.fromkeys((earlier.text, later.text))
+            merged[-1] = earlier._replace(end=end, text=timed.plain(texts))
+    return merged
 
 
 def _grouped(
@@ -110,7 +130,7 @@ def _grouped(
 
 
 def _follows(earlier: _Segment, later: _Segment, max_gap: float) -> bool:
-    is_next = -_OVERLAP <= later.start - earlier.end <= max_gap and later.end > earlier.end
+    is_next = round(later.start - earlier.end, 6) <= max_gap and later.end > earlier.end
     return is_next and earlier.kind == later.kind
 
 

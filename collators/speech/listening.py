@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from collators.detection import likely_task
 from collators.diagnostics.errors import CollationError, refusal
@@ -14,12 +16,15 @@ from collators.padding.arrays import Array, is_tensor
 from collators.probes.witness import twin_of
 from collators.processors.audio_input import AudioInput
 from collators.processors.ctc_target import CTCTarget
-from collators.protocols import base_model, without_plain_wrappers
+from collators.protocols import base_model, masks_padding, without_plain_wrappers
+from collators.speech.cutting import runs_in
 from collators.speech.tape import Tape
 from collators.tasks.ctc import CTCCollator
 
 WHOLE = 30  # Seconds. A shorter recording is heard in one piece.
 _STEP, _CONTEXT = 16, 2  # Seconds that are kept of each piece, and that it hears on each side.
+_LONG_SILENCE, _MARGIN = 3, 0.5  # Seconds: one that is heard apart, and what speech keeps of it.
+_QUIET = 1e-3  # Of the loudest frame's power.
 # These are about training, or about a piece that the user never chose.
 IGNORED = ("silent-audio", "extreme-padding", "loud-audio", "labels-not-found")
 
@@ -46,13 +51,17 @@ def own_copy(model: Any) -> Any:
     from collators.training.masking import mask_padding
 
     twin = twin_of(without_plain_wrappers(model))
-    with suppress(CollationError):  # One that takes features needs no more than its mask.
+    with suppress(CollationError):  # It is not for models that take features.
         mask_padding(twin)
     return twin
 
 
+def _weights_of(model: Any) -> Any:
+    return next(each for each in model.parameters() if each.is_floating_point())
+
+
 def inputs_for(model: Any, batch: dict[str, Any]) -> dict[str, Any]:
-    weights = next(each for each in model.parameters() if each.is_floating_point())
+    weights = _weights_of(model)
 
     def moved(value: Any) -> Any:
         return value.to(weights.device, weights.dtype if value.is_floating_point() else None)
@@ -107,17 +116,21 @@ class CTCListener:
     def _heard(
         self, pieces: Iterable[Piece], budget: float, bar: Any
     ) -> Iterator[tuple[Tape, Any]]:
+        samples = 0 if self._hears_its_mates() else round(budget * self.rate)
+        for batch in _in_batches(pieces, samples):
+            logits = self._logits_of([piece.samples for piece in batch])
+            for piece, own in zip(batch, logits, strict=True):
+                bar.update(len(own[piece.frames]) * self.step)
+                yield piece.tape, own[piece.frames]
+
+    def _logits_of(self, clips: list[Array]) -> list[Any]:
         import torch
 
-        for batch in _in_batches(pieces, round(budget * self.rate)):
-            inputs = self._collate([{"audio": (piece.samples, self.rate)} for piece in batch])
-            with torch.no_grad():
-                logits = self._model(**inputs_for(self._model, inputs)).logits.float().cpu()
-            lengths = self._collate.frame_lengths(inputs).tolist()
-            for piece, padded, own in zip(batch, logits, lengths, strict=True):
-                kept = padded[:own][piece.frames]
-                bar.update(len(kept) * self.step)
-                yield piece.tape, kept
+        inputs = self._collate([{"audio": (samples, self.rate)} for samples in clips])
+        with torch.no_grad():
+            logits = self._model(**inputs_for(self._model, inputs)).logits.float().cpu()
+        lengths = self._collate.frame_lengths(inputs).tolist()
+        return [padded[:length] for padded, length in zip(logits, lengths, strict=True)]
 
     def _pieces(self, tape: Tape) -> Iterator[Piece]:
         if tape.seconds <= WHOLE:
@@ -129,7 +142,59 @@ class CTCListener:
         for first in range(0, tape.samples // self._hop, step):
             start, stop = max(first - context, 0), first + step + context
             samples = tape.read(start * self._hop, stop * self._hop)
-            if stop * self._hop >= tape.samples:
-                yield Piece(tape, samples, slice(first - start, None))
+            is_last = stop * self._hop >= tape.samples
+            kept = slice(first - start, None if is_last else first - start + step)
+            yield from self._apart_from_silence(Piece(tape, samples, kept))
+            if is_last:
                 return
-            yield Piece(tape, samples, slice(first - start, first - start + step))
+
+    def _apart_from_silence(self, piece: Piece) -> Iterator[Piece]:
+        """A model that normalises over time garbles a little speech in a long silence.
+
+        The quiet parts are heard too, by themselves, since they may hold a distant speaker.
+        """
+        margin, hop = round(_MARGIN / self.step), self._hop
+        total = len(piece.samples) // hop
+        first, last, _ = piece.frames.indices(total)
+        edges = _edges_of_silence(piece.samples, hop, round(_LONG_SILENCE / self.step), margin)
+        if not edges:
+            yield piece
+            return
+        for start, stop in pairwise([0, *edges, total]):
+            if max(start, first) < min(stop, last):
+                heard_from = max(start - margin // 2, 0)
+                samples = piece.samples[heard_from * hop : (stop + margin // 2) * hop]
+                kept = slice(max(start, first) - heard_from, min(stop, last) - heard_from)
+                yield Piece(piece.tape, samples, kept)
+
+    def _hears_its_mates(self) -> bool:
+        """Whether padding changes a clip's logits, as it does through Wav2Vec2-BERT's adapter."""
+        if masks_padding(self._model):
+            return False
+        noise = np.random.default_rng(0).uniform(-0.5, 0.5, self.rate).astype(np.float32)
+        # An adapter's stride hides the padding from clips of some lengths.
+        clips = [noise, *(noise[: self.rate // 2 + n * self._hop // 2] for n in range(3))]
+        together = self._logits_of(clips)
+        limit = max(1e-3, 8 * _precision_of(self._model))
+        for clip, batched in zip(clips[1:], together[1:], strict=True):
+            (alone,) = self._logits_of([clip])
+            if (batched - alone).abs().max() > limit * alone.abs().max():
+                return True
+        return False
+
+
+def _precision_of(model: Any) -> float:
+    import torch
+
+    return float(torch.finfo(_weights_of(model).dtype).eps)
+
+
+def _edges_of_silence(samples: Array, hop: int, least: int, margin: int) -> list[int]:
+    """The frames at which to cut: `margin` within each end of a silence of `least` frames."""
+    power = samples[: len(samples) // hop * hop].reshape(-1, hop).var(axis=1)
+    edges = []
+    for start, stop in runs_in(power < _QUIET * power.max()):
+        if stop - start >= least:
+            edges += [start + margin] if start else []
+            edges += [stop - margin] if stop < len(power) else []
+    return edges

@@ -12,9 +12,9 @@ from collators.audio.loading import Loader
 from collators.conventions import (
     AUDIO_COLUMNS,
     ID_COLUMNS,
-    PREVIOUS_TEXT,
-    TRANSCRIPT_COLUMNS,
+    LANGUAGE_WORDS,
     time_columns,
+    words_of,
 )
 from collators.data import clip_rows
 from collators.data.arrow_rows import fastest_view
@@ -27,7 +27,7 @@ from collators.padding.arrays import Array
 from collators.protocols import tokenizer_of
 from collators.sampling.budget import check_budget
 from collators.speech import aligning, listening
-from collators.speech.cutting import cuts
+from collators.speech.cutting import cuts, runs_in
 from collators.speech.tape import Tape, total_seconds
 from collators.speech.words import Script, Speller
 from collators.text.normalising import Normalise, checked_normalise
@@ -39,10 +39,16 @@ _DISAGREES = reworded(
     cause="the model heard other words there: text or speech is missing, or the sound is poor",
     fix='listen to those places; to do without them, keep the segments with a high "score"',
 )
-# A stretch disagrees if it has so many words, or their like in speech, and agrees so little.
-_LEAST_WORDS, _MOST_AGREEMENT = 4, 0.35
+# A stretch disagrees if it agrees so little, and text or speech has so many words too many. If both
+# are about as long it takes more words, since a model mishears a few in difficult speech.
+_MOST_AGREEMENT, _LEAST_WORDS, _LEAST_REPLACED = 0.35, 4, 10
 _WORDS_IN_A_NUMBER = 6  # What has no token, such as "1984", may take this long to say.
 _PLACES_NAMED = 8
+# Words in the names of columns that hold all of a recording's text, or its size.
+_OF_THE_WHOLE = {
+    *("text", "sentence", "transcript", "transcription", "translation", "words", "phonemes"),
+    *("tokens", "labels", "input", "length", "frames", "samples", "segments", "timestamps"),
+}
 
 
 class _Recording(NamedTuple):
@@ -68,8 +74,9 @@ def segment(
     """Cut recordings at their pauses, each with the words of its transcript that it holds.
 
     It gives rows with `audio`, `offset`, `duration`, `text` and `score`, and the recording's other
-    columns. Every word is in one of them, as it was written. `score` is from 0 to 1: how much of
-    the text the model heard by itself. A warning names the places where it heard something else.
+    columns, but for further texts and lengths. Every word is in one of them, as it was written.
+    `score` is from 0 to 1: how much of the text the model heard by itself. A warning names the
+    places where it heard something else.
 
     Args:
         rows: Recordings of any length, each with one whole transcript.
@@ -83,8 +90,7 @@ def segment(
     """
     check_budget("seconds", seconds)
     check_budget("max_batch_seconds", max_batch_seconds)
-    if isinstance(rows, (str, Mapping)) or not np.iterable(rows):
-        raise refusal("not-a-batch", f"found {brief(rows)}", fix="a single row goes in as [row]")
+    clip_rows.check_many(rows)
     listening.task_of(model, ("ctc",))
     for module in ("rapidfuzz", "torchaudio"):  # Before the model has run for an hour.
         require(module, "speech", "Aligning a transcript")
@@ -137,16 +143,16 @@ class _Timed:
     def __init__(self, recording: _Recording, emissions: aligning.Emissions, step: float) -> None:
         self._recording, self._script = recording, recording.script
         self._heard, self._heard_at = emissions.heard.tokens, emissions.heard.frames * step
-        frames, gaps = aligning.align(self._script.tokens, emissions)
-        self._times, self._step = frames * step, step
         words = np.arange(len(self._script.places))
         #: Each word's first token, and where the last word's tokens end.
         self._firsts = np.searchsorted(self._script.owners, [*words, len(words)])
-        self._starts, self._ends = self._word_times()
+        frames, gaps = aligning.align(self._script.tokens, self._firsts, emissions)
+        self._times, self._step = frames * step, step
+        self._starts, self._ends, self._is_absent = self._word_times()
         self._disagreements = list(filter(self._disagrees, gaps))
 
     def segments(self, longest: float) -> list[dict[str, Any]]:
-        tape, shared, rows = self._recording.tape, self._shared_columns(), []
+        tape, shared, rows = self._recording.tape, _shared_columns(self._recording), []
         found = cuts(self._starts, self._ends, self._strays(), tape.seconds, longest)
         for number, (first, stop, start, end) in enumerate(found, 1):
             said = self._script.tokens[self._firsts[first] : self._firsts[stop]]
@@ -158,51 +164,51 @@ class _Timed:
             row["offset"] = round(tape.source.segment.offset + start / 1000, 6)
             row["duration"] = min(max(end - start, 1) / 1000, longest)
             row["text"] = self._script.between(first, stop)
-            rows.append(row | {"score": round(aligning.agreement(said, heard), 3)})
+            score = aligning.agreement(said, heard) * (1 - self._is_absent[first:stop].mean())
+            rows.append(row | {"score": round(float(score), 3)})
         return rows
 
     def report(self, findings: Findings) -> None:
-        if places := list(map(self._describe, self._disagreements[:_PLACES_NAMED])):
-            if more := len(self._disagreements) - len(places):
+        found = list(map(self._describe, self._disagreements))
+        found += [
+            f"{brief(self._script.between(first, stop))} has no tokens, and is not heard"
+            for first, stop in runs_in(self._is_absent)
+            if stop - first >= _LEAST_WORDS
+        ]
+        if places := found[:_PLACES_NAMED]:
+            if more := len(found) - len(places):
                 places.append(f"and {count(more, 'more place')}")
             name, row = self._recording.text_column, self._recording.tape.row
             findings.add(_DISAGREES, name, row, "; ".join(places))
 
-    def _shared_columns(self) -> dict[str, Any]:
-        """The row's, without those that would be untrue of a part of it."""
-        row, audio_column, text_column = self._recording[:3]
-        times = [each.name for each in time_columns(tuple(row))]
-        dropped = (
-            audio_column,
-            text_column,
-            *times,
-            *PREVIOUS_TEXT,
-            *TRANSCRIPT_COLUMNS,
-            *AUDIO_COLUMNS,
-        )
-        return {"audio": row[audio_column]} | {key: row[key] for key in row if key not in dropped}
-
-    def _word_times(self) -> tuple[Array, Array]:
+    def _word_times(self) -> tuple[Array, Array, Array]:
+        """Each word's start and end, and whether it has neither a token nor a sound."""
         firsts, stops = self._firsts[:-1], self._firsts[1:]
         # One more time at each end, for the words without tokens that may stand there.
         times = np.concatenate([[-self._step], self._times, [self._recording.tape.seconds]])
         starts, ends = times[firsts + 1], times[stops] + self._step
-        for word in np.flatnonzero(firsts == stops).tolist():
-            # It is whatever was heard between its neighbours. If several share that, the first is.
-            after, before = ends[word - 1] if word else 0, starts[word]
+        is_absent = np.zeros(len(firsts), bool)
+        for first, stop in runs_in(firsts == stops):
+            # Words without tokens share what was heard between their neighbours.
+            after, before = ends[first], starts[first]
             between = self._heard_at[slice(*np.searchsorted(self._heard_at, (after, before)))]
-            if not len(between):
-                between = np.array([min(after, before) if word else max(before - self._step, 0)])
-            starts[word], ends[word] = between[0], between[-1] + self._step
-        return np.maximum.accumulate(starts), np.maximum.accumulate(ends)
+            sounds = _split_at_widest_gaps(between, stop - first)
+            for word, sound in enumerate(sounds, first):
+                starts[word], ends[word] = sound[0], sound[-1] + self._step
+            rest = slice(first + len(sounds), stop)
+            at = ends[rest.start - 1] if rest.start else max(before - self._step, 0)
+            starts[rest], ends[rest], is_absent[rest] = min(at, before), min(at, before), True
+        return np.maximum.accumulate(starts), np.maximum.accumulate(ends), is_absent
 
     def _disagrees(self, gap: aligning.Gap) -> bool:
         said, heard, script = self._script.tokens[gap.said], self._heard[gap.heard], self._script
         tokens_a_word = len(script.tokens) / len(script.places)
         around = script.owners[max(gap.said.start - 1, 0) : gap.said.stop + 1]
         unspelt = int(around[-1] - around[0] + 1) - len(np.unique(around))
-        size = max(len(said), len(heard) - unspelt * _WORDS_IN_A_NUMBER * tokens_a_word)
-        is_long = size >= _LEAST_WORDS * tokens_a_word
+        words_said, words_heard = len(said) / tokens_a_word, len(heard) / tokens_a_word
+        unexplained = words_heard - unspelt * _WORDS_IN_A_NUMBER
+        surplus = max(words_said - words_heard, unexplained - words_said)
+        is_long = surplus >= _LEAST_WORDS or max(words_said, unexplained) >= _LEAST_REPLACED
         return is_long and aligning.agreement(said, heard) < _MOST_AGREEMENT
 
     def _strays(self) -> Array:
@@ -220,3 +226,25 @@ class _Timed:
             return f"{start:,.1f} to {end:,.1f} s has speech that the text lacks"
         text = brief(self._script.between(words[0], words[-1] + 1))
         return f"{text} is not heard at {start:,.1f} to {end:,.1f} s"
+
+
+def _split_at_widest_gaps(times: Array, parts: int) -> list[Array]:
+    if not len(times):
+        return []
+    widest = np.argsort(-np.diff(times), kind="stable")[: parts - 1]
+    return np.split(times, np.sort(widest) + 1)
+
+
+def _shared_columns(recording: _Recording) -> dict[str, Any]:
+    """The row's, without those that would be untrue of a part of it."""
+    row, audio_column, text_column = recording[:3]
+    times = [each.name for each in time_columns(tuple(row))]
+    dropped = {audio_column, text_column, *times, *AUDIO_COLUMNS}
+    return {"audio": row[audio_column]} | {
+        name: row[name] for name in row if name not in dropped and not _is_of_the_whole(name)
+    }
+
+
+def _is_of_the_whole(column: Any) -> bool:
+    words = words_of(column)
+    return not _OF_THE_WHOLE.isdisjoint(words) and words[-1] not in (*LANGUAGE_WORDS, "id")

@@ -30,6 +30,7 @@ def transcribe(
     *,
     language: str | None = None,
     task: str | None = None,
+    audio_column: str | None = None,
     max_batch_seconds: float = 60,
     progress: bool | None = None,
 ) -> list[str]:
@@ -41,8 +42,9 @@ def transcribe(
         model: A CTC model, or Whisper.
         processor: The model's processor.
         sources: Anything that `collators.audio.load` takes, or rows with such audio.
-        language, task: For Whisper. A row's own come first. By default it tells the language
-            from each source's first 30 s.
+        language, task: For Whisper. A row's own come first, and those of `generation_config` or
+            the tokenizer last. Without any, it tells the language from each source's first 30 s.
+        audio_column: Its name in rows, if it is not a usual one.
         max_batch_seconds: The most audio in one batch, padding included.
         progress: Whether to show a progress bar. By default, in a terminal or notebook.
     """
@@ -52,8 +54,8 @@ def transcribe(
         raise refusal("bad-option", "a CTC model is told no language and no task")
     if (extractor := extractor_of(processor)) is None:
         raise refusal("bad-option", f"{type(processor).__name__} has no audio feature extractor")
-    rows = _as_rows(sources)
-    tapes = _tapes_of(rows, extractor.sampling_rate)
+    rows = _as_rows(sources, audio_column)
+    tapes = _tapes_of(rows, audio_column, extractor.sampling_rate)
     # Similar lengths share a batch, and the longest come first, so that memory runs out early.
     tapes.sort(key=lambda tape: -tape.samples)
     with progress_bar("transcribing", total_seconds(tapes), progress, unit="s") as bar:
@@ -65,10 +67,12 @@ def transcribe(
     return [texts.get(number, "") for number in range(len(rows))]
 
 
-def _as_rows(sources: Any) -> list[Mapping[str, Any]]:
+def _as_rows(sources: Any, column: str | None) -> list[Mapping[str, Any]]:
     if _is_one_source(sources) or not np.iterable(sources):
         fix = "pass a list; a single source goes in as [source]"
         raise refusal("not-a-batch", f"found {brief(sources)}", fix=fix)
+    if column is not None:
+        return list(map(clip_rows.as_row, fastest_view(sources)))
     return [each if _is_row(each) else {"audio": each} for each in fastest_view(sources)]
 
 
@@ -93,11 +97,11 @@ def _is_row(value: Any) -> bool:
     return any(name in value for name in (*AUDIO_COLUMNS, *PATH_COLUMNS))
 
 
-def _tapes_of(rows: Sequence[Mapping[str, Any]], rate: int) -> list[Tape]:
+def _tapes_of(rows: Sequence[Mapping[str, Any]], column: str | None, rate: int) -> list[Tape]:
     findings, tapes = Findings(), []
     for number, row in enumerate(rows):
         with findings.blaming(None, number):
-            tapes.append(Tape(clip_rows.source_of(row, None, Loader(rate)), rate, number, None))
+            tapes.append(Tape(clip_rows.source_of(row, column, Loader(rate)), rate, number, None))
     findings.raise_errors(count(len(rows), "source"))
     return tapes
 

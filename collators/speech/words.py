@@ -11,7 +11,7 @@ import numpy as np
 
 from collators.padding.arrays import Array
 from collators.text.characters import TranscriptEncoder
-from collators.text.normalising import UNSPACED, Normalise, normalised
+from collators.text.normalising import UNSPACED, Normalise, normalised, on_one_line
 
 # In scripts without spaces, each letter with its marks is a word.
 _WORD = re.compile(rf"[^\s{UNSPACED}]+|[{UNSPACED}]")
@@ -32,7 +32,7 @@ class Script(NamedTuple):
 
     def between(self, first: int, stop: int) -> str:
         """These words as they were written, on one line."""
-        return " ".join(self.text[self.places[first, 0] : self.places[stop - 1, 1]].split())
+        return on_one_line(self.text[self.places[first, 0] : self.places[stop - 1, 1]].splitlines())
 
 
 class Speller:

@@ -14,7 +14,7 @@ from collators.engine.examining import examine
 from collators.padding.arrays import Array
 from collators.padding.pad import pad
 from collators.processors.whisper_prompts import own_setting
-from collators.protocols import extractor_of
+from collators.protocols import extractor_of, tokenizer_of
 from collators.speech import listening
 from collators.speech.listening import Piece
 from collators.speech.tape import Tape
@@ -46,6 +46,8 @@ class Writer:
             processor, self._model, language=language, task=task, ignore=listening.IGNORED
         ).for_generation()
         self._rate, self._window = self._extractor.sampling_rate, self._extractor.n_samples
+        language = language or _stated("language", processor, self._model)
+        task = task or _stated("task", processor, self._model)
         self._settings = [
             {
                 "language": own_setting(row, "language", language),
@@ -61,6 +63,8 @@ class Writer:
         for tape in tapes:
             kind = (self._settings[tape.row]["task"], tape.samples > self._window)
             groups.setdefault(kind, []).append(tape)
+        if any(is_long for _, is_long in groups):
+            self._check_has_timestamps()
         size = max(int(budget * self._rate // self._window), 1)
         parts: dict[int, list[str]] = {tape.row: [] for tape in tapes}
         for (_, is_long), members in groups.items():
@@ -76,6 +80,12 @@ class Writer:
         sound = {"audio": (np.ones(1, np.float32), self._rate)}
         draft = examine(self._collate, [sound | each for each in self._settings or [{}]])
         draft.findings.raise_errors(count(len(self._settings), "source"))
+
+    def _check_has_timestamps(self) -> None:
+        if getattr(self._model.generation_config, "no_timestamps_token_id", None) is None:
+            detail = "a long recording takes timestamps, and its generation_config has none"
+            fix = "load the GenerationConfig of the Whisper checkpoint that it was made from"
+            raise refusal("bad-option", detail, fix=fix)
 
     def _audible_pieces(self, tapes: Iterable[Tape], bar: Any) -> Iterator[Piece]:
         for tape in tapes:
@@ -119,6 +129,14 @@ class Writer:
         features = [self._extractor(each.samples, **options).input_features[0] for each in batch]
         values, mask, _ = pad(features, axis=1)
         return listening.inputs_for(self._model, {"input_features": values, "attention_mask": mask})
+
+
+def _stated(name: str, processor: Any, model: Any) -> Any:
+    """Fine-tuning recipes leave the language and the task in either place."""
+    if not getattr(model.generation_config, "is_multilingual", True):
+        return None
+    holders = (model.generation_config, tokenizer_of(processor))
+    return next(filter(None, (getattr(each, name, None) for each in holders)), None)
 
 
 def _cut_at_pauses(tape: Tape, usual: int, window: int) -> Iterator[Array]:

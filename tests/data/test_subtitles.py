@@ -99,3 +99,29 @@ def test_a_recording_without_subtitles_is_not_lost_from_a_folder(folder):
     (folder / "talk [1].srt").write_text(SRT, "utf-8")
     soundfile.write(folder / "zoo.wav", noise(8000), 16_000)
     assert [row["text"] for row in read(folder)] == [CUES[0][2], "1984", None]
+
+
+@pytest.mark.parametrize("kind", ["srt", "vtt"])
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("It happened in\n1984", "It happened in 1984"),
+        (r"a < b and c > d {laughs} C:\new", r"a < b and c > d {laughs} C:\new"),
+        ("&lrm;<ruby>漢<rt>kan</rt></ruby>\n字", "漢字"),
+    ],
+)
+def test_only_markup_is_removed(folder, kind, written, text):
+    cue = f"00:00:01.000 --> 00:00:02.000\n{written}\n"
+    content = f"WEBVTT\n\n{cue}\n{cue}" if kind == "vtt" else f"1\n{cue}\n2\n{cue}"
+    (folder / f"talk [1].{kind}").write_text(content, "utf-8")
+    assert cues(folder) == [(1, 1, text)] * 2
+
+
+@pytest.mark.parametrize(
+    ("shown", "said"),
+    [(["a", "a\nb", "b", "b\nc"], ["a", "b", "c"]), (["la", "la", "la"], ["la", "la", "la"])],
+)
+def test_scrolling_is_told_from_repeating(folder, shown, said):
+    cue = "{0}\n00:00:0{0},000 --> 00:00:0{0},900\n{1}\n"
+    (folder / "talk [1].srt").write_text("\n".join(cue.format(*each) for each in enumerate(shown)))
+    assert [text for *_, text in cues(folder)] == said

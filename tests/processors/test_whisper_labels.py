@@ -95,7 +95,7 @@ def test_normalising_leaves_them_alone():
     assert labels_of("<|0.00|>A, b!<|1.50|>", normalise=str.lower) == "<|0.00|> a, b!<|1.50|>"
 
 
-@pytest.mark.parametrize("text", ["你好", "こんにちは", "สวัสดี", "Hello"])
+@pytest.mark.parametrize("text", ["公园", "你好", "こんにちは", "สวัสดี", "Hello"])
 def test_the_first_token_is_one_that_decoding_allows(text):
     labels = collator()([{"audio": clip(), "text": text}])["labels"][0]
     assert labels[3] not in config(WHISPER).begin_suppress_tokens
@@ -140,3 +140,8 @@ def test_a_finished_batch_that_learns_its_prompt_is_reported():
     assert check_batch(batch, **told) == []
     batch["labels"][0, :2] = batch["decoder_input_ids"][0, 1:3]
     assert summary(check_batch(batch, **told)) == [("bad-prompt", "labels", [0])]
+
+
+def test_no_chinese_cue_opens_with_a_lone_space():
+    text = "<|0.00|>公园<|1.00|><|1.00|>公园<|2.00|>"
+    assert labels_of(text) == text

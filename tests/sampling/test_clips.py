@@ -117,3 +117,19 @@ def test_a_false_duration_never_overfills_a_window():
 )
 def test_bad_options(options):
     assert refused(PackedClips, **{"rows": []} | options) == [("bad-option", None, [])]
+
+
+def test_packing_hides_no_warning():
+    assert warned(PackedClips([level(0, 500) | {"text": ""}, level(1, 500)]).__getitem__, 0) == [
+        ("empty-text", "text", [0])
+    ]
+    rows = [level(n, 500) | {"translation": f"t{n}"} for n in range(2)]
+    (window,) = PackedClips(rows)
+    assert window["translation"] == window["text"].replace("w", "t")
+    collate = AutoCollator.from_pretrained(WHISPER, language="de", task="translate")
+    assert warned(collate, [window]) == [("column-unused", "translation", [0])]
+
+
+def test_a_text_that_no_window_holds_is_refused_as_its_row():
+    rows = [level(0, 500), level(1, 500) | {"text": "so " * 445}]
+    assert refused(PackedClips, rows, tokenizer=processor(WHISPER)) == [("too-long", "text", [1])]

@@ -2,6 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collators import CollationWarning
+from collators.data import Manifest
 from collators.speech import join_segments
 from collators.text.timestamps import cues_in
 from tests.support import refused
@@ -27,8 +29,8 @@ def test_each_segment_is_in_one_window_at_its_true_times(gaps_and_lengths, rando
 
 @pytest.mark.parametrize(
     "other",
-    [part(9, 1), part(1, 1, audio="other.wav"), part(1, 1, language="de"), part(0.2, 0.5)],
-    ids=["a gap", "another recording", "another language", "an overlap"],
+    [part(9, 1), part(1, 1, audio="other.wav"), part(1, 1, language="de")],
+    ids=["a gap", "another recording", "another language"],
 )
 def test_what_ends_a_window(other):
     assert len(join_segments([part(0, 1), part(1, 1)])) == 1
@@ -48,3 +50,21 @@ def test_text_ends_a_window_too():
 
 def test_a_segment_that_no_window_holds_is_refused():
     assert refused(join_segments, [part(0, 1), part(1, 31)]) == [("too-long", "audio", [1])]
+
+
+def test_speakers_at_once_share_a_cue_and_a_slight_overlap_gives_way():
+    rows = [part(0, 3, "so"), part(3, 3, "hi"), part(3, 3, "hello"), part(5, 4, "well")]
+    (window,) = join_segments(rows, max_gap=0)
+    assert window["text"] == "<|0.00|> so<|3.00|><|3.00|> hi hello<|6.00|><|6.00|> well<|9.00|>"
+
+
+def test_a_bad_segment_is_named_by_its_place_and_can_be_skipped():
+    rows = Manifest([part(0, 1), part(1, 31)], places=["cue 1", "cue 7"])
+    with pytest.warns(CollationWarning, match="cue 7"):
+        assert len(join_segments(rows, on_error="skip")) == 1
+    assert refused(join_segments, "talk.wav") == [("not-a-batch", None, [])]
+
+
+def test_chinese_gains_no_spaces():
+    rows = [part(0, 1, "今天天气很好"), part(1, 1, "我们去公园")]
+    assert join_segments(rows, timestamps=False)[0]["text"] == "今天天气很好我们去公园"

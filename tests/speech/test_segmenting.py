@@ -75,7 +75,7 @@ def test_bad_rows_are_refused_before_the_model_runs():
 
 
 def test_real_segments_say_their_own_text(real_data, tmp_path):
-    rows = read(real_data / "librispeech")[1::6]
+    rows = read(real_data / "librispeech")[19:24]
     talk, listener = (
         joined(rows, tmp_path / "a.flac"),
         (pretrained(WAV2VEC2, "CTC"), processor(WAV2VEC2)),
@@ -84,3 +84,23 @@ def test_real_segments_say_their_own_text(real_data, tmp_path):
     assert talk.ends[-1] > 30
     assert np.median([each["score"] for each in found]) > 0.9
     assert jiwer.wer([each["text"] for each in found], transcribe(*listener, found)) < 0.2
+
+
+def test_unsaid_words_that_the_model_cannot_spell_are_reported(talk):
+    text = f"{talk.texts[0]} этого никто никогда не говорил {talk.texts[1]} {talk.texts[2]}"
+    with pytest.warns(CollationWarning, match="has no tokens, and is not heard"):
+        assert min(each["score"] for each in segments(talk.row | {"text": text})) < 0.65
+
+
+def test_numbers_on_both_sides_of_a_pause_stay_with_their_own_speech(tmp_path):
+    talk = joined(read(CLIPS)[1:3], tmp_path / "a.flac", pause=4)
+    texts = ["the letter arrived on 12.", "25 close the window before you leave"]
+    found = segments(talk.row | {"text": " ".join(texts)}, 20)
+    assert [each["text"] for each in found] == texts
+
+
+def test_what_is_true_only_of_the_whole_is_left_out(talk):
+    whole = {"translation": "alles", "normalized_text": "all", "input_length": 9}
+    row = {"audio": talk.path, "end": talk.ends[0], "start": 0, "text": talk.texts[0]}
+    (found,) = segments(row | {"text_language": "en"} | whole)
+    assert set(found) == {"audio", "offset", "duration", "text", "score", "text_language"}

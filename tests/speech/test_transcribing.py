@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+import transformers
 
 from collators.audio import load
 from collators.audio.sources import identify
@@ -61,7 +62,9 @@ def test_every_kind_of_source_gives_the_same_text():
 
 @pytest.mark.parametrize("samples", [480_001, 512_000, 544_000, 544_321, 2_100_000])
 def test_a_long_recording_has_each_of_its_frames_once(samples, tmp_path):
-    soundfile.write(tmp_path / "a.wav", noise(samples), 16000)
+    sound = noise(samples)
+    sound[200_000:330_000] = 0  # A silence is heard apart.
+    soundfile.write(tmp_path / "a.wav", sound, 16000)
     model, tape = tiny(WAV2VEC2, "CTC"), Tape(identify(tmp_path / "a.wav"), 16000, 0, None)
     with progress_bar("", 1, False) as bar:
         heard = CTCListener(model, processor(WAV2VEC2)).logits([tape], 60, bar)
@@ -95,10 +98,39 @@ def test_whisper_makes_nothing_of_digital_silence():
 
 
 def test_whisper_takes_each_rows_own_language():
-    row = read(CLIPS)[2]
+    row = read(CLIPS)[6]
     detected, german = by_whisper([row, row | {"language": "de"}])
-    assert words(detected).endswith("window before you leave")
+    assert words(detected) == row["text"]
     assert [german] == by_whisper([row], language="de") != [detected]
+
+
+@pytest.mark.parametrize("holder", ["generation_config", "tokenizer"])
+def test_whisper_keeps_the_language_that_it_was_given_for_fine_tuning(holder, monkeypatch):
+    rows = read(CLIPS)[6:7]
+    german = by_whisper(rows, language="de")
+    owner = processor(WHISPER) if holder == "tokenizer" else pretrained(WHISPER, "SpeechSeq2Seq")
+    monkeypatch.setattr(getattr(owner, holder), "language", "german", raising=False)
+    assert by_whisper(rows) == german != by_whisper(rows, language="en")
+
+
+def test_a_long_silence_does_not_garble_the_speech_beside_it(real_data):
+    rows = read(real_data / "librispeech")[1:3]
+    first, second = (load(row["file_name"]) for row in rows)
+    recording = np.concatenate([first, noise(25 * 16000) / 3000, second])
+    (text,) = transcribe(pretrained(WAV2VEC2, "CTC"), processor(WAV2VEC2), [(recording, 16000)])
+    assert text == " ".join(row["text"] for row in rows)
+
+
+def test_a_model_that_hears_padding_gets_no_mates():
+    sizes = {"hidden_size": 16, "output_hidden_size": 16, "intermediate_size": 16}
+    config = transformers.Wav2Vec2BertConfig(
+        **sizes, num_hidden_layers=1, num_attention_heads=2, vocab_size=32, add_adapter=True
+    )
+    torch.manual_seed(0)
+    parts = (transformers.SeamlessM4TFeatureExtractor(), processor(WAV2VEC2).tokenizer)
+    listener = (transformers.Wav2Vec2BertForCTC(config), transformers.Wav2Vec2BertProcessor(*parts))
+    clips = [clip(1 + 0.137 * n, n) for n in range(20)]
+    assert transcribe(*listener, clips) == transcribe(*listener, clips, max_batch_seconds=0.1)
 
 
 def test_whisper_hears_a_long_recording_to_its_end(real_data, tmp_path, monkeypatch):
@@ -114,6 +146,7 @@ def test_whisper_hears_a_long_recording_to_its_end(real_data, tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("call", "sources", "options", "found"),
     [
+        (by_ctc, [{"a": clip()}], {"audio_column": "b"}, ("missing-column", "b", [0])),
         (by_ctc, "a.wav", {}, ("not-a-batch", None, [])),
         (by_ctc, (noise(800), 16000), {}, ("not-a-batch", None, [])),
         (by_ctc, [clip(), "absent.wav"], {}, ("file-unreadable", None, [1])),
@@ -133,3 +166,8 @@ def test_refusals(call, sources, options, found):
 def test_other_models_are_refused():
     found = refused(transcribe, tiny(BERT, "MaskedLM"), processor(BERT), [clip()])
     assert found == [("unsupported-model", None, [])]
+
+
+def test_whisper_without_timestamps_takes_no_long_recording():
+    found = refused(transcribe, tiny(WHISPER, "SpeechSeq2Seq"), processor(WHISPER), [clip(31)])
+    assert found == [("bad-option", None, [])]

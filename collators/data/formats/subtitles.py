@@ -6,6 +6,7 @@ import glob
 import html
 import math
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from collators.data.formats.text import Request, bad_file
 from collators.data.manifest import Manifest
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.wording import brief, listing
+from collators.text.normalising import on_one_line
 
 Rows = list[dict[str, Any]]
 
@@ -23,6 +25,9 @@ KINDS = (".srt", ".vtt")
 _TIMING = re.compile(r"\s*\S*\d\S*\s*-->")
 _LANGUAGE = re.compile(r"\.[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*")
 _TIMED_WORD = re.compile(r"<\d[\d:.]+>")
+# A reading aid above a word, a tag, a word's time, and a style.
+_MARKUP = re.compile(r"<rt>[^<]*|</?[A-Za-z][^<>]*>|<\d[\d:.]+>|\{\\[^{}]*\}")
+_DIRECTION = re.compile("[\u200e\u200f\u202a-\u202e]")
 _OVERRUN = 1.0  # Seconds that a cue may stay on the screen after its recording has ended.
 
 
@@ -95,25 +100,42 @@ def _cues_in(path: Path, request: Request) -> dict[int, tuple[float, float, str]
                 )
     if not events:
         raise bad_file(path, None, "it has no cues", "check that it holds subtitles")
-    # Captions that scroll, as YouTube's do, show each line again above the next.
-    scrolls, last_line = bool(_TIMED_WORD.search(content)), None
-    cues = {}
-    for number, event in enumerate(events, 1):
-        # In WebVTT, what follows an empty line is a note, or the next cue's name.
-        text = event.plaintext.split("\n\n")[0] if kind == "vtt" else event.plaintext
-        lines = html.unescape(_TIMED_WORD.sub("", text)).split("\n")
-        lines = [" ".join(line.split()) for line in lines if line.strip()]
-        new = lines[1:] if scrolls and lines[:1] == [last_line] else lines
-        last_line = lines[-1] if lines else None
-        if new:
-            cues[number] = (event.start / 1000, event.end / 1000, " ".join(new))
-    return cues
+    shown = [_lines_in(event.text) for event in events]
+    if _TIMED_WORD.search(content) or _seems_to_scroll(shown):
+        shown = [
+            lines[1:] if lines[:1] == before[-1:] else lines
+            for before, lines in pairwise([[], *shown])
+        ]
+    return {
+        number: (event.start / 1000, event.end / 1000, on_one_line(lines))
+        for number, (event, lines) in enumerate(zip(events, shown, strict=True), 1)
+        if lines
+    }
 
 
 def _parsed(content: str, kind: str) -> list[Any]:
     import pysubs2
 
-    return list(pysubs2.SSAFile.from_string(content, kind))
+    # In WebVTT an empty line ends a cue, and a note or the next cue's name may follow.
+    blocks = content.split("\n\n") if kind == "vtt" else [content]
+    # The library takes a last line of digits for the next cue's number, so it is given one.
+    return [
+        event
+        for block in blocks
+        for event in pysubs2.SSAFile.from_string(f"{block}\n\n0", kind, keep_html_tags=True)
+    ]
+
+
+def _lines_in(text: str) -> list[str]:
+    """The library's own plain text would lose the middle of "a < b, c > d"."""
+    words = _DIRECTION.sub("", html.unescape(_MARKUP.sub("", text))).replace(r"\h", " ")
+    return [" ".join(line.split()) for line in words.split(r"\N") if line.strip()]
+
+
+def _seems_to_scroll(shown: list[list[str]]) -> bool:
+    """Captions that scroll, as YouTube's do, show each line again above the next."""
+    repeats = [lines[:1] == before[-1:] for before, lines in pairwise(shown) if len(lines) > 1]
+    return sum(repeats) >= max(2, len(repeats) / 2)
 
 
 def _seconds_of(recording: Path) -> float:
