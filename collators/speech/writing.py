@@ -101,6 +101,8 @@ class Writer:
         with torch.no_grad():
             self._detect_languages(batch)
             inputs = self._first_windows(batch) | (self._whole_features(batch) if is_long else {})
+            # `generate` warns without a mask, though it hears all of a window either way.
+            inputs.setdefault("attention_mask", torch.ones_like(inputs["input_features"][:, 0]))
             ids = self._model.generate(**inputs, do_sample=False, return_timestamps=is_long)
         return self._collate.decode(ids)
 

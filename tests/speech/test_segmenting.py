@@ -75,7 +75,7 @@ def test_bad_rows_are_refused_before_the_model_runs():
 
 
 def test_real_segments_say_their_own_text(real_data, tmp_path):
-    rows = read(real_data / "librispeech")[19:24]
+    rows = read(real_data / "librispeech")[20:25]
     talk, listener = (
         joined(rows, tmp_path / "a.flac"),
         (pretrained(WAV2VEC2, "CTC"), processor(WAV2VEC2)),
