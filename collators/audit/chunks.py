@@ -60,6 +60,7 @@ class Scan:
         self.first_rows: dict[int, Any] = {}
         self._dataset = dataset = fastest_view(dataset) if hasattr(dataset, "iterrows") else dataset
         self.sampling_rate = judge.ours.sampling_rate if judge.ours else None
+        self._window = judge.ours.held_processors[0].window if judge.ours else None
         self.broke_off = False
         self._size = 1 if source.is_unbatched and not judge.is_plain else _chunk_rows(judge.ours)
         # The user's own code must get the rows as the dataset gives them.
@@ -153,6 +154,7 @@ class Scan:
         tally.count(numbers, verdict.lengths, verdict.traits)
         tally.ignored_codes.update(verdict.ignored_codes)
         tally.sampling_rate, tally.unstated_rate = verdict.sampling_rate, verdict.unstated_rate
+        tally.window = self._window
         tally.unknown.update(draft.unknown)
         refused = draft.findings.refused
         if sound := [index for index in range(len(numbers)) if index not in refused]:

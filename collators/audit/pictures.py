@@ -108,7 +108,7 @@ def histogram(report: Report) -> Plot | None:
 
 def paddings(report: Report) -> list[Padding]:
     lengths = report.lengths[report._valid]
-    if not lengths.any():
+    if not lengths.any() or report._window:  # With a window, every batching looks the same.
         return []
     plans = strategies(lengths, USUAL_BATCH, budget_like(lengths, USUAL_BATCH))
     return [_padding(_TITLES[name], plan, lengths) for name, plan in plans.items()]

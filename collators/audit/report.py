@@ -142,9 +142,16 @@ class Report:
         if not lengths.any():
             return {}
         plans = strategies(lengths, batch_size, budget_like(lengths, batch_size))
+        if self._window:
+            return dict.fromkeys(plans, 1 - float(np.minimum(lengths / self._window, 1).mean()))
         return {
             name: Waste.of(plan.costs(lengths), lengths).padding for name, plan in plans.items()
         }
+
+    @property
+    def _window(self) -> float:
+        """The samples that the model pads every clip to, or 0."""
+        return (self._tally.window or 0) * (self.sampling_rate or 0)
 
     def to_dict(self) -> dict[str, Any]:
         """The findings and figures as JSON can hold them."""
@@ -181,13 +188,13 @@ class Report:
             names = ("shortest", "median", "90%", "99%", "longest")
             points = zip(names, self.percentiles().values(), strict=True)
             figures.append(("lengths", ", ".join(f"{n} {self._length(at)}" for n, at in points)))
-            figures.append(
-                (
-                    "padding",
-                    f"{padding['random']:.0%} in random batches of {USUAL_BATCH}, "
-                    f"{padding['budget']:.0%} with BudgetBatchSampler",
-                )
+            batches = (
+                f"in any batch, since the model always hears {self._tally.window:g} s"
+                if self._window
+                else f"in random batches of {USUAL_BATCH}, "
+                f"{padding['budget']:.0%} with BudgetBatchSampler"
             )
+            figures.append(("padding", f"{padding['random']:.0%} {batches}"))
         if unknown := self.unknown_characters:
             seen = ", ".join(f"{char!r} x{times:,}" for char, times in unknown.most_common(20))
             figures.append(("unknown", printable(seen) + (", ..." if len(unknown) > 20 else "")))

@@ -31,6 +31,8 @@ class Tally:
     traits: bytearray = field(default_factory=bytearray)
     sampling_rate: int | None = None
     unstated_rate: int | None = None
+    #: The seconds that the model pads every clip to, if it does.
+    window: float | None = None
     ignored_codes: set[str] = field(default_factory=set)
     #: What was done beside the rules, such as asking a model, and how that went.
     remarks: dict[str, str] = field(default_factory=dict)
@@ -80,6 +82,7 @@ class Tally:
         self.ignored_codes |= other.ignored_codes
         self.sampling_rate = self.sampling_rate or other.sampling_rate
         self.unstated_rate = self.unstated_rate or other.unstated_rate
+        self.window = self.window or other.window
         self.remarks |= other.remarks
         self.unknown.update(other.unknown)
         for form, rows in other.forms.items():

@@ -7,6 +7,7 @@ import pytest
 from collators import AutoCollator
 from collators.cli import main
 from collators.data import FeatureStore, read
+from collators.sampling import lengths_of
 from tests.recordings import joined
 from tests.support import BERT, CLIPS, GPT2, WAV2VEC2, WHISPER, assert_same, python
 
@@ -119,6 +120,13 @@ def test_plan_suggests_a_setting(run):
 def test_plan_suggests_windows_for_whisper(run):
     out = run("plan", CLIPS, "--model", WHISPER, "--language", "en")[1]
     assert ("PackedClips(rows, seconds=30)" in out, "max_batch_seconds" in out) == (True, False)
+
+
+def test_check_counts_the_padding_of_whispers_window(run, tmp_path):
+    call = ("check", CLIPS, "--model", WHISPER, "--language", "en", "--html", tmp_path / "a.html")
+    padding = 1 - lengths_of(read(CLIPS)).mean() / 30
+    assert f"padding: {padding:.0%} in any batch" in run(*call)[1]
+    assert "Sampler" not in (tmp_path / "a.html").read_text()
 
 
 def test_segment_writes_rows_that_pass_the_check(run, tmp_path):

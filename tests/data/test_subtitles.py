@@ -125,3 +125,8 @@ def test_scrolling_is_told_from_repeating(folder, shown, said):
     cue = "{0}\n00:00:0{0},000 --> 00:00:0{0},900\n{1}\n"
     (folder / "talk [1].srt").write_text("\n".join(cue.format(*each) for each in enumerate(shown)))
     assert [text for *_, text in cues(folder)] == said
+
+
+def test_a_recording_with_only_a_transcript_is_one_row(folder):
+    (folder / "talk [1].txt").write_text("All of it\n")
+    assert read(folder / "talk [1].wav")[:] == read(folder)[:]

@@ -32,12 +32,14 @@ _OVERRUN = 1.0  # Seconds that a cue may stay on the screen after its recording 
 
 
 def read_subtitles(request: Request) -> Manifest:
-    """The path is that of the subtitles or of the recording."""
+    """The path is that of the subtitles or of the recording, which may have a .txt instead."""
     path = request.path
     if path.suffix.lower() in KINDS:
         recording, files = _recording_for(path), [path]
     elif not (files := _subtitles_for(recording := path, list(path.parent.iterdir()))):
-        fix = "put its .srt or .vtt beside it, or read the folder that holds it"
+        if (whole := path.with_suffix(".txt")).is_file():
+            return Manifest([{"audio": str(path), "text": request.text(whole).strip()}])
+        fix = "put its .srt, .vtt or .txt beside it, or read the folder that holds it"
         raise bad_file(path, None, "it is a recording without subtitles", fix)
     rows, places = segments_of(recording, files, request)
     return Manifest(rows, places=places)
