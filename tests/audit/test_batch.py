@@ -25,7 +25,7 @@ from tests.support import (
     tiny,
     warned,
 )
-from tests.tasks.samples import TASKS
+from tests.tasks.samples import TASKS, options_for
 
 
 def padded_with(value, key="labels"):
@@ -232,7 +232,7 @@ def test_a_collator_and_check_batch_agree(task, row, codes):
 @pytest.mark.parametrize("task", TASKS)
 def test_what_is_not_given_is_not_held_against_a_batch(task):
     name, head, rows = TASKS[task]
-    batch, settings = collator(task)(rows), tiny(name, head).config
+    batch, settings = collator(task, **options_for(task))(rows), tiny(name, head).config
     assert check_batch(batch) == check_batch(batch, None, settings) == []
     assert check_batch(batch, getattr(processor(name), "tokenizer", None), settings) == []
 

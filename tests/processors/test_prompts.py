@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from collators import AutoCollator
-from tests.support import CHAT, assert_same, processor, tiny
+from tests.support import CHAT, WHISPER, assert_same, clip, pretrained, processor, tiny
 from tests.tasks.samples import TASKS
 
 USER, ANSWER = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Secret."}
@@ -61,4 +61,20 @@ def test_an_encoder_decoder_gets_only_its_input(task):
     collate = AutoCollator.from_model(tiny(name, head), processor(name))
     whole, batch = collate(rows), collate.for_generation()(rows)
     assert set(whole) - set(batch) == {"labels", "decoder_input_ids"}
-    assert all(torch.equal(whole[key], value) for key, value in batch.items())
+    assert set(batch) - set(whole) == ({"language", "task"} if task == "speech-seq2seq" else set())
+    assert all(torch.equal(whole[key], batch[key]) for key in set(whole) & set(batch))
+
+
+@pytest.mark.parametrize("second_task", ["transcribe", "translate"])
+def test_whisper_generates_each_row_in_its_own_language_and_task(second_task):
+    rows = [
+        {"audio": clip(), "language": "german", "task": "transcribe"},
+        {"audio": clip(seed=1), "language": "fr", "task": second_task},
+    ]
+    batch = AutoCollator.from_pretrained(WHISPER).for_generation()(rows)
+    model = pretrained(WHISPER, "SpeechSeq2Seq")
+    generated = model.generate(**batch, max_new_tokens=1, return_dict_in_generate=True)
+    assert processor(WHISPER).tokenizer.batch_decode(generated.sequences[:, 1:3]) == [
+        "<|de|><|transcribe|>",
+        f"<|fr|><|{second_task}|>",
+    ]

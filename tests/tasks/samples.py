@@ -69,4 +69,4 @@ TASKS = {
 
 def options_for(task):
     """A frame head's loss counts padding, which has a test of its own."""
-    return {"ignore": ["frames-in-loss"]} if task == "frame-classification" else {}
+    return {"ignore": ("frames-in-loss",)} if task == "frame-classification" else {}

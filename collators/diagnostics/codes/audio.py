@@ -13,7 +13,7 @@ ENTRIES = (
         "audio-undecodable",
         "{field} cannot be decoded",
         "the file is not audio, or it is damaged",
-        'fetch or convert the file again, or leave it out with on_error="skip"',
+        'fetch or convert the file again, or leave it out, as a collator does with on_error="skip"',
         "Format not recognised",
         "Invalid data found when processing input",
     ),
@@ -21,7 +21,7 @@ ENTRIES = (
         "audio-cut-short",
         "{field} is cut short",
         "a copy or download stopped early; decoders return the part that is there without a word",
-        'fetch the file again, or leave it out with on_error="skip"',
+        'fetch the file again, or leave it out, as a collator does with on_error="skip"',
     ),
     error(
         "audio-over-limit",
@@ -54,7 +54,7 @@ ENTRIES = (
         "unknown-sample-scale",
         "{field} has samples of unknown scale",
         "they are not in [-1, 1], and their dtype does not tell what full scale is",
-        "say how wide the PCM was, as in pcm_bits=16, or scale to floats in [-1, 1]",
+        "scale to floats in [-1, 1], or tell the collator or `load` how wide it was: pcm_bits=16",
     ),
     error(
         "not-a-waveform",
