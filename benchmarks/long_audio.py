@@ -19,6 +19,9 @@ EPOCHS, HELD_OUT = 3, 12
 
 
 def run(folder):
+    if not REAL_DATA:
+        print("long_audio needs real speech, in COLLATORS_TEST_DATA.")
+        return
     torch.set_num_threads(2)
     clips = list(read(REAL_DATA / "librispeech"))
     packing()

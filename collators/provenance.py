@@ -52,6 +52,7 @@ class PreparedRow(UserDict[str, Any]):
 
     @property
     def prepared_by(self) -> Provenance | None:
+        """The first record. Programs read this from the rows of a store."""
         return self.records[0] if self.records else None
 
 

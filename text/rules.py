@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from collators.conventions import IGNORE
-from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.catalogue import reworded
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array
@@ -21,8 +19,8 @@ LONG_TRANSCRIPT = (
     'raise max_length_labels, cut the row with collators.speech.segment, or use on_error="skip"'
 )
 CUT_TRANSCRIPT = "cut the row with collators.speech.segment, or skip it in place of truncation"
-_END_IGNORED = replace(
-    CATALOGUE["special-token-missing"],
+_END_IGNORED = reworded(
+    "special-token-missing",
     headline="{field} leaves the end token out of the loss",
     cause="the model never learns to stop",
 )

@@ -13,6 +13,7 @@ from collators.text.normalising import on_one_line
 
 WINDOW = 30.0  # Seconds that the model hears at once.
 STEP = 0.02  # Seconds from one timestamp to the next.
+ROUNDING = 0.1  # Seconds by which a timestamp may pass the end of its clip.
 TIMESTAMP = re.compile(r"<\|\s*(\d{1,6}(?:[.,]\d{1,20})?)\s*\|>")
 # What is left of a timestamp that has lost a bar, or gained a sign, a unit or a colon.
 _MISSPELT = re.compile(r"<\|[-+ ]?\.?\d[^<>]{0,24}>|<[-+ ]?\d[\d:.,]{0,24}\|>|<\d{1,2}\.\d\d>")

@@ -7,7 +7,6 @@ is positively seen is reported: a value that merely cannot be traced is no fault
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,14 +18,14 @@ from collators.audit.locating import Column, Fit, Place, fits
 from collators.audit.own_values import check_own_values, describe_targets
 from collators.audit.trial import attempt
 from collators.conventions import IGNORE, LOSS_MASKS, MODEL_INPUTS
-from collators.diagnostics.catalogue import CATALOGUE
+from collators.diagnostics.catalogue import reworded
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count, listing
 from collators.padding.arrays import Array
 
 _MASKS = ("attention_mask", "padding_mask")
-_SCATTERED = replace(
-    CATALOGUE["rows-mixed"],
+_SCATTERED = reworded(
+    "rows-mixed",
     headline="{field} is spread over several rows of the batch",
     cause="each row gets sequences of other rows, as a question gets another's choices",
 )

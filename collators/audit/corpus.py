@@ -53,9 +53,7 @@ def traits_of(collator: Collator, draft: Draft) -> Array:
     if isinstance(collator, TextToSpeechCollator):
         labels = draft.parts.text
     if isinstance(audio, Clips) and isinstance(labels, Tokens) and audio.owners is None:
-        traits["seconds"] = audio.lengths / audio.frontend.rate
-        if audio.samples is None:
-            traits["seconds"] = audio.seconds
+        traits["seconds"] = audio.seconds
         traits["characters"] = list(map(len, _transcripts(labels, draft, collator.tokenizer)))
     return traits
 

@@ -122,7 +122,7 @@ class Tally:
         numbers = np.unique(np.array(rows, np.int64))
         for first, seen in self.problems.values():
             if first.severity == "error":
-                numbers = np.setdiff1d(numbers, np.array(seen, np.int64))
+                numbers = numbers[~np.isin(numbers, np.array(seen, np.int64))]
         return numbers
 
     def corpus(self, numbers: Array) -> Corpus:

@@ -50,6 +50,6 @@ class CTCTarget(TranscriptTarget):
             raise refusal("ctc-blank-mismatch", detail)
         return alphabet
 
-    def _check_labels(self, labels: Ragged, findings: Findings) -> None:
-        if (blank := self.blank) is not None:
-            check_blanks(labels, blank, findings)
+    def _check_labels(self, labels: Ragged, alphabet: Alphabet, findings: Findings) -> None:
+        if alphabet.blank is not None:
+            check_blanks(labels, alphabet.blank, findings)

@@ -77,9 +77,10 @@ class FrameLabels(Processor):
         draft.ledger.concerns.append(_OTHER_LABELS)
         self._check_empty_lists(name, values, findings)
         frames = self._audio.geometry.frames(clips.unmasked_positions)
+        centres = self._audio.geometry.centres(int(frames.max(initial=0))) / clips.frontend.pace
         for row in filter(findings.is_sound, range(len(draft))):
             with findings.blaming(name, row):
-                timing = self._timing(clips, row, int(frames[row]))
+                timing = self._timing(clips, row, centres[: frames[row]])
                 rows[row] = self._aligned(values[row], timing, self._audio.key in draft.keys)
                 if _are_spans(values[row], self.classes.size):
                     self._fill_gaps(rows[row], name, row, findings)
@@ -99,9 +100,8 @@ class FrameLabels(Processor):
             detail = "it is empty, and other rows have a label for each frame"
             findings.add("misaligned", name, row, detail, "label the whole clip")
 
-    def _timing(self, clips: Clips, row: int, frames: int) -> _Timing:
-        frontend, changes = clips.frontend, clips.changes
-        times = self._audio.geometry.centres(frames) / frontend.pace
+    def _timing(self, clips: Clips, row: int, times: Array) -> _Timing:
+        frontend, changes, frames = clips.frontend, clips.changes, len(times)
         if changes is None:
             return _Timing(clips.positions[row] / frontend.pace, times, frames)
         loaded, augmented = changes.loaded[row], changes.augmented[row]

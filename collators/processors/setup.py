@@ -8,6 +8,7 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from collators.audio.probe import Output
+from collators.conventions import TASK_TABLES
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import listing
 from collators.processors.models import inputs_of
@@ -47,7 +48,7 @@ def head_misfit(task: str | None, given: Any) -> str | None:
     model, config = model_and_config(None, given)
     if task not in ("ctc", "speech-seq2seq") or config is None:
         return None
-    if is_type_in(config, "RNNT", "TDT"):
+    if is_type_in(config, *TASK_TABLES["transducer"]):
         return f"the model is a transducer, and this batch is for {task}; use TransducerCollator"
     if set(architectures_of(model, None)) & set(classes_in("TEXT_TO_SPECTROGRAM").values()):
         return f"the model makes speech, and this batch is for {task}; use TextToSpeechCollator"

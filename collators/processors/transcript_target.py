@@ -118,7 +118,7 @@ class TranscriptTarget(Processor):
         else:
             labels = self._read_ids(transcripts, alphabet, draft)
         check_range(labels, alphabet.size, findings)
-        self._check_labels(labels, findings)
+        self._check_labels(labels, alphabet, findings)
         if (
             self.normalise
             and self._tokenizer
@@ -144,7 +144,7 @@ class TranscriptTarget(Processor):
     def _new_alphabet(self) -> Alphabet:
         return Alphabet(self._tokenizer, self._config)
 
-    def _check_labels(self, labels: Ragged, findings: Findings) -> None:
+    def _check_labels(self, labels: Ragged, alphabet: Alphabet, findings: Findings) -> None:
         raise NotImplementedError
 
     def _encode(

@@ -17,7 +17,6 @@ from collators.processors.text_concerns import is_new_text
 from collators.text.decoding import Decoder
 from collators.text.normalising import Normalise, normalised
 
-USUAL = TRANSCRIPT_COLUMNS
 _CHOOSE = '"labels" was taken for the transcript; name the one that you mean with text_column='
 _LONGEST_CLASS = 3  # Words.
 
@@ -35,19 +34,25 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
     else:
         name = draft.first(label, text)
         # Raw rows have None there once they are joined with prepared ones.
-        if name is None and (draft.has_values("labels") or not draft.first(*USUAL)):
+        if name is None and (draft.has_values("labels") or not draft.first(*TRANSCRIPT_COLUMNS)):
             name = draft.first("labels")
-        name = name or draft.find("text_column", text or label, USUAL) or draft.first("label")
+        name = (
+            name
+            or draft.find("text_column", text or label, TRANSCRIPT_COLUMNS)
+            or draft.first("label")
+        )
     if name is None or draft.is_blank(name):
-        draft.expect_labels(("labels", *USUAL))
+        draft.expect_labels(("labels", *TRANSCRIPT_COLUMNS))
         return None
     values = draft.values(name)
     are_strings = commonest(isinstance(value, str) for value in values if value is not None)
-    are_text = are_strings or name == text or name in USUAL
+    are_text = are_strings or name == text or name in TRANSCRIPT_COLUMNS
     draft.forms.note(name, "kind", "text" if are_text else "token ids")
     if are_strings and name in ("label", "labels") and name not in (text, label):
-        if draft.first(*USUAL):
-            draft.ledger.concerns.append(Concern(USUAL.__contains__, is_new_text, _CHOOSE))
+        if draft.first(*TRANSCRIPT_COLUMNS):
+            draft.ledger.concerns.append(
+                Concern(TRANSCRIPT_COLUMNS.__contains__, is_new_text, _CHOOSE)
+            )
         else:
             _check_not_classes(name, values, draft.findings)
     return Transcripts(name, values, are_text)

@@ -74,11 +74,11 @@ class TransducerTarget(TranscriptTarget):
     def _read_ids(self, transcripts: Transcripts, alphabet: Alphabet, draft: Draft) -> Ragged:
         """Without the padding that a processor gave them."""
         labels = Tokens("labels", super()._read_ids(transcripts, alphabet, draft))
-        padding = [id_ for id_ in (alphabet.pad, self.blank) if id_ is not None]
+        padding = [id_ for id_ in (alphabet.pad, alphabet.blank) if id_ is not None]
         labels.strip_padding(~np.isin(labels.ids.flat, padding), leading=False)
         return labels.ids
 
-    def _check_labels(self, labels: Ragged, findings: Findings) -> None:
+    def _check_labels(self, labels: Ragged, alphabet: Alphabet, findings: Findings) -> None:
         for id_ in set(self.likely_fillers):
             for row in labels.sound(findings, labels.count(labels.flat == id_)):
                 findings.add(_FILLER_IN_TARGET, labels.name, row, f"found id {id_}")

@@ -16,11 +16,10 @@ from collators.processors.whisper_prompts import Prompt, own_setting
 from collators.text import timestamps
 from collators.text.encoding import Encoder
 from collators.text.normalising import NEVER_SPACED
-from collators.text.timestamps import WINDOW, Cue
+from collators.text.timestamps import ROUNDING, WINDOW, Cue
 from collators.text.whisper import WhisperPrefix
 
-_ROUNDING = 0.1  # Seconds by which a timestamp may pass the end of its clip.
-_SILENT_END = 2.0  # The same for features, in which digital silence looks like padding.
+_SILENT_END = 2.0  # In place of ROUNDING for features, where digital silence looks like padding.
 
 
 class _Timing(NamedTuple):
@@ -33,7 +32,7 @@ class _Timing(NamedTuple):
     """
 
     seconds: float = WINDOW
-    slack: float = _ROUNDING
+    slack: float = ROUNDING
     stretch: float | None = 1.0
     kept: float = WINDOW
     is_cut: bool = False
@@ -46,7 +45,7 @@ class _Timing(NamedTuple):
 
     def moved(self, time: float) -> float:
         moved = time * (self.stretch or 1)
-        return moved if self.is_cut or self.slack > _ROUNDING else min(moved, self.kept)
+        return moved if self.is_cut or self.slack > ROUNDING else min(moved, self.kept)
 
 
 class WhisperLabels:
@@ -156,4 +155,4 @@ def _timing_of(audio: Clips | None, row: int) -> _Timing:
         for each in (changes.loaded, changes.augmented, changes.kept)
     )
     stretch = augmented / loaded if loaded and (changes.stretches or augmented == loaded) else None
-    return _Timing(loaded, _ROUNDING, stretch, kept, row in audio.cut)
+    return _Timing(loaded, ROUNDING, stretch, kept, row in audio.cut)

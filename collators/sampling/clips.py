@@ -27,7 +27,6 @@ from collators.sampling.windows import GAP, TextRoom, plan_windows, sizes_in_win
 from collators.text import timestamps as timed
 
 _TOO_LONG = 'cut it with collators.speech.segment, or leave it out with on_error="skip"'
-_ROUNDING = 0.1  # Seconds by which a clip's own timestamps may pass its end.
 
 
 class PackedClips:
@@ -192,7 +191,7 @@ class PackedClips:
                     remarks.add("empty-text", "text", number, "it has no words")
                 timed.check_spelling(text)
                 timed.check_times(
-                    timed.times_in(text), len(samples) / loader.sampling_rate, _ROUNDING
+                    timed.times_in(text), len(samples) / loader.sampling_rate, timed.ROUNDING
                 )
                 clips[number] = samples
         self._leave_out_the_longer(

@@ -32,22 +32,21 @@ class TextRoom:
 
     def __init__(self, processor: Any, max_tokens: int, timestamps: bool) -> None:
         check_budget("max_tokens", max_tokens)
-        self._tokenizer = None if processor is None else tokenizer_of(processor)
-        if processor is not None and self._tokenizer is None:
+        tokenizer = None if processor is None else tokenizer_of(processor)
+        if processor is not None and tokenizer is None:
             raise refusal("bad-option", f"tokenizer is {brief(processor)}")
+        self._encoder = None if tokenizer is None else Encoder(tokenizer)
         self._tokens = max(max_tokens - self._FIXED, 1)
         self._timestamps = timestamps
-        self.is_exact = self._tokenizer is not None
+        self.is_exact = self._encoder is not None
 
     def shares(self, texts: Sequence[str]) -> Array:
         """The share of the room that each text takes. It may have timestamps of its own."""
         words = [f" {plain([text])}" for text in texts]
-        if self._tokenizer is None or not words:
+        if self._encoder is None or not words:
             sizes = [len(each.encode()) for each in words]
         else:
-            sizes = list(
-                map(len, Encoder(self._tokenizer)(words, add_special_tokens=False)["input_ids"])
-            )
+            sizes = list(map(len, self._encoder(words, add_special_tokens=False)["input_ids"]))
         if self._timestamps:
             sizes = [
                 size + 2 + 2 * text.count("<|") for size, text in zip(sizes, texts, strict=True)

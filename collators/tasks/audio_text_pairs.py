@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collators.audio.frontends import LONGER, CroppingFrontend
+from collators.conventions import TRANSCRIPT_COLUMNS
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split, split_widths
@@ -14,7 +15,6 @@ from collators.processors.clip_text import ClipText
 from collators.processors.clips import Clips
 from collators.processors.models import check_takes
 from collators.processors.tokens import Tokens
-from collators.processors.transcripts import USUAL
 from collators.protocols import Config, audio_config_of, setting
 
 if TYPE_CHECKING:
@@ -53,7 +53,11 @@ class AudioTextPairCollator(Task[AudioTextPairParts]):
         # Without the config, whose attention mask is the text's.
         self._audio = AudioInput(processor, **for_audio)
         self._text = ClipText(
-            processor, config, usual=(("caption",), USUAL), text_column=text_column, **for_text
+            processor,
+            config,
+            usual=(("caption",), TRANSCRIPT_COLUMNS),
+            text_column=text_column,
+            **for_text,
         )
         frontend = self._audio.frontend
         self._has_views = isinstance(frontend, CroppingFrontend) and frontend.views > 1

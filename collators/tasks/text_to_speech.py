@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collators.audio.targets import TargetExtractor
-from collators.conventions import IGNORE
+from collators.conventions import IGNORE, TRANSCRIPT_COLUMNS
 from collators.diagnostics.errors import check_count, refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split, split_widths
@@ -18,7 +18,6 @@ from collators.processors.clips import Clips
 from collators.processors.models import check_takes
 from collators.processors.speakers import Speakers
 from collators.processors.tokens import Tokens
-from collators.processors.transcripts import USUAL
 from collators.protocols import Config, setting
 from collators.text.normalising import Normalise
 
@@ -94,7 +93,7 @@ class TextToSpeechCollator(Task[TextToSpeechParts]):
         self._text = ClipText(
             processor,
             config,
-            usual=(_AS_SPOKEN, USUAL),
+            usual=(_AS_SPOKEN, TRANSCRIPT_COLUMNS),
             text_column=text_column,
             normalise=normalise,
             **for_text | {"padding_side": "right"},

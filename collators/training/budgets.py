@@ -83,7 +83,13 @@ class Budget:
         if len(lengths) != len(dataset):
             detail = f"lengths has {len(lengths):,} entries, and the dataset {len(dataset):,} rows"
             raise refusal("bad-option", detail, fix="measure the dataset that is trained on")
-        return np.where(lengths > 0, _padded(lengths, collator, self.size), 0)
+        return np.where(lengths > 0, self._window(collator) or _padded(lengths, collator), 0)
+
+    def _window(self, collator: Collator | None) -> float | None:
+        """What every row costs, if all have one size. A smaller budget gets single rows."""
+        if collator is not None and (window := collator.held_processors[0].window):
+            return min(window, float(self.size))
+        return None
 
     def batcher(
         self, stream: Any, collator: Collator | None, seed: int, ranks: int
@@ -93,11 +99,11 @@ class Budget:
             raise refusal("bad-option", detail, fix="use max_batch_seconds")
         length: Any = self.lengths
         if collator is not None and length is None:
-            length = _Measure(collator, self.size)
+            length = _Measure(collator)
         elif not isinstance(length, str):
             raise refusal("bad-option", "for a stream, lengths takes the name of a column")
-        if collator is not None and collator.held_processors[0].window:
-            length = _Window(float(_padded(np.ones(1), collator, self.size)[0]))
+        if window := self._window(collator):
+            length = _Window(window)
         return BucketBatcher(stream, length, self.size, **self._options(collator, seed, ranks))
 
     def _options(self, collator: Collator | None, seed: int, ranks: int) -> dict[str, Any]:
@@ -113,10 +119,9 @@ class Budget:
 @dataclass
 class _Measure:
     collator: Collator
-    budget: float
 
     def __call__(self, row: Any) -> float:
-        return float(_padded(self.collator.measure([row]), self.collator, self.budget)[0])
+        return float(_padded(self.collator.measure([row]), self.collator)[0])
 
 
 @dataclass
@@ -127,12 +132,10 @@ class _Window:
         return self.seconds
 
 
-def _padded(lengths: Any, collator: Collator | None, budget: float) -> Any:
+def _padded(lengths: Any, collator: Collator | None) -> Any:
     """The lengths as the collator will pad them."""
     if collator is None:
         return lengths
-    if window := collator.held_processors[0].window:
-        return np.full(len(lengths), min(window, budget))  # A smaller budget gets single rows.
     rate, axis = collator.sampling_rate, collator.length_axis
     if rate is None:
         return padded_widths(lengths, axis)

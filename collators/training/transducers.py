@@ -12,6 +12,7 @@ from collators.audio.frames import Geometry, input_lengths, mask_in
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import without_warnings
 from collators.padding.fill import like
+from collators.padding.pad import pad
 from collators.text.decoding import ids_within
 
 _TARGETS = ("labels", "decoder_input_ids")
@@ -28,9 +29,7 @@ def transcribed(model: Any, batch: Mapping[str, Any]) -> tuple[torch.Tensor, tor
     fillers = [config.blank_token_id, config.pad_token_id]
     rows = [ids[~np.isin(ids, fillers)] for ids in ids_within(generated, frames.tolist())]
     # One cell more, lest a batch in which nothing was heard have no width.
-    tokens = np.full((len(rows), max(map(len, rows)) + 1), IGNORE)
-    for target, row in zip(tokens, rows, strict=True):
-        target[: len(row)] = row
+    tokens = pad(rows, IGNORE, length=max(map(len, rows)) + 1).values
     if (labels := batch.get("labels")) is not None:
         labels = labels.masked_fill(torch.isin(labels, labels.new_tensor(fillers)), IGNORE)
     return like(tokens, features), labels

@@ -183,6 +183,7 @@ def test_another_collator_says_that_it_differs(path):
     )
     store = FeatureStore.write(path, rows, collator=cased)
     assert json.loads(json.dumps(store.prepared_by))["tokenizer"]["name"] == CASED
+    assert store[0].prepared_by == store.prepared_by
     assert warned(cased, store[:]) == []
     assert warned(uncased, store[:]) == [("prepared-differently", None, [])]
     first, second = (AutoCollator.from_pretrained(T5, prefix=each) for each in ("a: ", "b: "))

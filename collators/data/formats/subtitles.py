@@ -36,7 +36,9 @@ def read_subtitles(request: Request) -> Manifest:
     path = request.path
     if path.suffix.lower() in KINDS:
         recording, files = _recording_for(path), [path]
-    elif not (files := _subtitles_for(recording := path, list(path.parent.iterdir()))):
+    else:
+        recording, files = path, _subtitles_for(path)
+    if not files:
         if (whole := path.with_suffix(".txt")).is_file():
             return Manifest([{"audio": str(path), "text": request.text(whole).strip()}])
         fix = "put its .srt, .vtt or .txt beside it, or read the folder that holds it"
@@ -45,8 +47,9 @@ def read_subtitles(request: Request) -> Manifest:
     return Manifest(rows, places=places)
 
 
-def _subtitles_for(recording: Path, files: list[Path]) -> list[Path]:
-    """Those of the files that have its name, as talk.srt and talk.en.vtt have for talk.mp3."""
+def _subtitles_for(recording: Path) -> list[Path]:
+    """Those beside it that have its name, as talk.srt and talk.en.vtt have for talk.mp3."""
+    files = recording.parent.iterdir()
     return sorted(
         file for file in files if file.suffix.lower() in KINDS and recording.stem in stems_for(file)
     )

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from collators.audio.rows import looks_like_audio
-from collators.conventions import CLIP_COLUMNS, is_missing_or_empty
+from collators.conventions import CLIP_COLUMNS, TRANSCRIPT_COLUMNS, is_missing_or_empty
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import count, listing
 from collators.engine.draft import Draft
 from collators.engine.spellings import Layout
-from collators.processors import transcripts
 from collators.processors.audio_chat.requests import Request
 from collators.processors.text_input import TextInput
 from collators.processors.whisper_prompts import own_setting
@@ -32,7 +31,7 @@ Row = Mapping[Any, Any]
 
 CHATS = ("messages", "conversation", "conversations")
 PROMPTS = ("prompt", "instruction", "question")
-_ANSWERS = (*transcripts.USUAL, "answer", "response", "output", "completion")
+_ANSWERS = (*TRANSCRIPT_COLUMNS, "answer", "response", "output", "completion")
 _TAG = "<audio>"  # LLaMA-Factory's and ms-swift's.
 
 
