@@ -24,8 +24,9 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Three workers keep two cores busy while a test waits for the model hub or a subprocess.
 test: $(VENV)/.has-dev lint
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 
 docs: $(VENV)/.has-dev
 	$(BIN)/python docs/generate.py
