@@ -12,6 +12,7 @@ UNLIMITED = 2**62  # Stands for a size that is not known.
 MODEL_INPUTS = ("input_ids", "input_values", "input_features")
 # What processors call the audio that goes with the placeholders in a prompt.
 AUDIO_FEATURES = ("input_features", "input_values", "audio_input_features", "audio_input_ids")
+LABEL_KEYS = ("labels", "label", "label_ids")
 LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")
 # A column of prepared rows that names the transforms which their fields have been through.
 TRANSFORMED = "collators.transformed"

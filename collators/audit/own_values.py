@@ -9,7 +9,7 @@ import numpy as np
 
 from collators.audit.leaves import arrays_in
 from collators.audit.locating import fits
-from collators.conventions import IGNORE, LOSS_MASKS
+from collators.conventions import IGNORE, LABEL_KEYS, LOSS_MASKS
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array
@@ -17,7 +17,6 @@ from collators.protocols import as_mapping
 
 Values = Mapping[str, Array]
 
-_LABELS = ("labels", "label", "label_ids")
 # A collator may take off a start token, or the last token for a shift.
 _SPARED = 1
 _KEEP_THE_LABELS = (
@@ -68,10 +67,10 @@ def describe_targets(counted: Array) -> str:
 
 def _prepared_values(row: Mapping[Any, Any]) -> dict[str, Array]:
     """Without the padding that it came with, and with its loss masks worked into its labels."""
-    keys = ("input_ids", "input_values", "attention_mask", *_LABELS, *LOSS_MASKS)
+    keys = ("input_ids", "input_values", "attention_mask", *LABEL_KEYS, *LOSS_MASKS)
     arrays = {key: arrays_in(row[key]).get(()) for key in keys if key in row}
     own = {key: array for key, array in arrays.items() if array is not None}
-    if name := next((key for key in _LABELS if key in own), None):
+    if name := next((key for key in LABEL_KEYS if key in own), None):
         own["labels"] = own.pop(name)
     ids = own.get("input_ids")
     for key in LOSS_MASKS:

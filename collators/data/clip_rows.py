@@ -68,6 +68,12 @@ def seconds_of(row: Row, named: str | None, loader: Loader) -> float:
     return loader.seconds(source_of(row, named, loader))
 
 
+def check_fits(seconds: float, window: float, fix: str) -> None:
+    if seconds > window:
+        detail = f"it lasts {seconds:,.2f} s, and a window {window:,g} s"
+        raise refusal("too-long", detail, field="audio", fix=fix)
+
+
 def kind_of(row: Row, more: Iterable[str] = ()) -> Kind:
     """The row's language and task, under whatever names, and the `more` columns."""
     for name in more:

@@ -8,14 +8,14 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from collators.conventions import IGNORE, TRANSFORMED, UNLIMITED
+from collators.conventions import IGNORE, LABEL_KEYS, TRANSFORMED, UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief
 from collators.engine.draft import Build, Draft, Kept
 from collators.engine.forms import Forms
 from collators.engine.parts import Values
 from collators.engine.rows import gather
-from collators.engine.time_axes import LABEL_KEYS, TimeAxes, Wishes
+from collators.engine.time_axes import TimeAxes, Wishes
 from collators.padding.arrays import SCALARS, cast, has_axes
 from collators.padding.axes import fix_other_axes
 from collators.padding.columns import check_aligned, commonest, read_column

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from collators.conventions import AUDIO_COLUMNS, MODEL_INPUTS
+from collators.conventions import AUDIO_COLUMNS, LABEL_KEYS, MODEL_INPUTS
 from collators.diagnostics.findings import Findings
 from collators.padding.arrays import has_holes
 from collators.padding.axes import (
@@ -24,7 +24,6 @@ from collators.padding.columns import commonest, majority
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 
-LABEL_KEYS = ("labels", "label", "label_ids")
 _SEQUENCE_ENDINGS = (*MODEL_INPUTS, *AUDIO_COLUMNS, "attention_mask")
 
 

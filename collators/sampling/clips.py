@@ -161,9 +161,8 @@ class PackedClips:
         self._sizes = sizes_in_window(self._stated, of_the_room[fits], self.seconds)
 
     def _seconds_in(self, row: Row) -> float:
-        if (length := clip_rows.seconds_of(row, self._audio_column, self._loader)) > self.seconds:
-            detail = f"it lasts {length:,.2f} s, and a window {self.seconds:,g} s"
-            raise refusal("too-long", detail, field="audio", fix=_TOO_LONG)
+        length = clip_rows.seconds_of(row, self._audio_column, self._loader)
+        clip_rows.check_fits(length, self.seconds, _TOO_LONG)
         return length
 
     def _text_in(self, row: Row) -> str:

@@ -11,7 +11,6 @@ from collators.conventions import CHANNEL_COLUMNS
 from collators.data import clip_rows
 from collators.data.arrow_rows import fastest_view
 from collators.data.clip_rows import Kind
-from collators.diagnostics.errors import refusal
 from collators.diagnostics.findings import Findings
 from collators.sampling.budget import check_budget, refuse_or_skip
 from collators.sampling.windows import TextRoom
@@ -85,9 +84,7 @@ def _segments_in(
             audio = row[clip_rows.audio_column_in(row, heard_in)]
             source = clip_rows.source_of(row, heard_in, loader)
             start, length = source.segment.offset, clip_rows.seconds_of(row, heard_in, loader)
-            if length > longest:
-                detail = f"it lasts {length:,.2f} s, and a window {longest:,g} s"
-                raise refusal("too-long", detail, field="audio", fix="cut it with segment")
+            clip_rows.check_fits(length, longest, "cut it with segment")
             recording = (source.path or source.encoded or id(audio), source.channels)
             text, kind = clip_rows.text_in(row, said_in), clip_rows.kind_of(row, _heard_as(row))
             segments.append(_Segment(audio, recording, kind, start, start + length, text))
