@@ -36,7 +36,7 @@ FORMATS: dict[str, Callable[[Request], Manifest]] = {
     "audio-folder": corpora.read_audio_folder,
     "librispeech": corpora.read_librispeech,
     "kaldi": corpora.read_kaldi,
-    "subtitles": subtitles.read_subtitles,
+    "subtitles": corpora.read_subtitled,
     "pairs": pairs.read_pairs,
     "conll": conll.read_conll,
     "glue": glue.read_glue,

@@ -101,6 +101,20 @@ def test_a_recording_without_subtitles_is_not_lost_from_a_folder(folder):
     assert [row["text"] for row in read(folder)] == [CUES[0][2], "1984", None]
 
 
+@pytest.mark.parametrize("subtitled", [["sport"], ["news", "sport"]])
+def test_subfolders_stay_classes_unless_cues_are_asked_for(tmp_path, subtitled):
+    for name in ("news", "sport"):
+        (tmp_path / name).mkdir()
+        soundfile.write(tmp_path / name / "a.wav", noise(80_000), 16_000)
+    for name in subtitled:
+        (tmp_path / name / "a.srt").write_text(SRT, "utf-8")
+    assert read(tmp_path)[:] == [
+        {"audio": str(tmp_path / name / "a.wav"), "label": name} for name in ("news", "sport")
+    ]
+    texts = [row["text"] for row in read(tmp_path, "subtitles")]
+    assert list(filter(None, texts)) == [CUES[0][2], "1984"] * len(subtitled)
+
+
 @pytest.mark.parametrize("kind", ["srt", "vtt"])
 @pytest.mark.parametrize(
     ("written", "text"),

@@ -27,9 +27,36 @@ def natural_order(path: Path) -> list[Any]:
 def read_audio_folder(request: Request) -> Manifest:
     """A clip's class is its subfolder, and its transcript a text file of the same name.
 
-    Without any such text, a recording that has subtitles gives a row for each cue.
+    With neither, a recording that has subtitles gives a row for each cue.
     """
-    folder, clips = request.path, []
+    folder = request.path
+    clips, captions = _recordings_in(folder)
+    parts = [clip.relative_to(folder).parts for clip in clips]
+    has_text = any(clip.with_suffix(".txt").is_file() for clip in clips)
+    has_classes = len({each[0] for each in parts if len(each) > 1}) > 1 and not has_text
+    has_subtitles = any(str(clip.with_suffix("")) in captions for clip in clips)
+    if has_subtitles and not (has_text or has_classes):
+        return _by_cue(clips, captions, request)
+    rows: list[dict[str, Any]] = [{"audio": str(clip)} for clip in clips]
+    for row, clip, each in zip(rows, clips, parts, strict=True):
+        if has_classes:
+            row["label"] = each[0] if len(each) > 1 else None
+        if has_text:
+            beside = clip.with_suffix(".txt")
+            row["text"] = request.text(beside).strip() if beside.is_file() else None
+    return Manifest(rows)
+
+
+def read_subtitled(request: Request) -> Manifest:
+    """One recording's cues, or those of all in a folder, whatever its subfolders are."""
+    if request.path.is_dir():
+        return _by_cue(*_recordings_in(request.path), request)
+    return subtitles.read_subtitles(request)
+
+
+def _recordings_in(folder: Path) -> tuple[list[Path], dict[str, list[Path]]]:
+    """The audio files in order, and the subtitles by the path of their audio without its suffix."""
+    clips: list[Path] = []
     captions: dict[str, list[Path]] = {}
     for parent, folders, names in os.walk(folder):
         # Macs leave "._" twins and __MACOSX folders beside the real files.
@@ -45,19 +72,7 @@ def read_audio_folder(request: Request) -> Manifest:
             folder, None, "it holds neither a manifest nor audio", "give the data's path"
         )
     clips.sort(key=natural_order)
-    parts = [clip.relative_to(folder).parts for clip in clips]
-    has_text = any(clip.with_suffix(".txt").is_file() for clip in clips)
-    if not has_text and any(str(clip.with_suffix("")) in captions for clip in clips):
-        return _by_cue(clips, captions, request)
-    has_classes = len({each[0] for each in parts if len(each) > 1}) > 1 and not has_text
-    rows: list[dict[str, Any]] = [{"audio": str(clip)} for clip in clips]
-    for row, clip, each in zip(rows, clips, parts, strict=True):
-        if has_classes:
-            row["label"] = each[0] if len(each) > 1 else None
-        if has_text:
-            beside = clip.with_suffix(".txt")
-            row["text"] = request.text(beside).strip() if beside.is_file() else None
-    return Manifest(rows)
+    return clips, captions
 
 
 def _by_cue(clips: list[Path], captions: dict[str, list[Path]], request: Request) -> Manifest:
