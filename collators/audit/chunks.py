@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,10 +13,11 @@ from collators.audit.isolation import is_on_a_gpu
 from collators.audit.judging import Judge, Verdict
 from collators.audit.sources import Setting, Source
 from collators.audit.tally import Tally
-from collators.audit.workers import Chunk
+from collators.audit.workers import Chunk, Origin
 from collators.audit.wrap import Explained
 from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import even_part, fetch, has_rows_by_number, place_of
+from collators.data.fetching import even_part, fetch, has_rows_by_number, is_drawn_again, place_of
+from collators.data.mixing import unblamed, viewed
 from collators.diagnostics.errors import (
     CollationError,
     raise_if_shortage,
@@ -65,11 +66,7 @@ class Scan:
         self._size = 1 if source.is_unbatched and not judge.is_plain else _chunk_rows(judge.ours)
         # The user's own code must get the rows as the dataset gives them.
         if judge.is_plain:
-            # A dataset that fails on its own must not pass through a view that happens to work.
-            with suppress(Exception):
-                if (view := fastest_view(dataset)) is not dataset:
-                    dataset.with_format("arrow")[0]
-                    self._dataset = view
+            self._dataset = viewed(dataset, _view_if_sound)
 
     def __getstate__(self) -> dict[str, Any]:
         # A stream stays in the main process, and may not pickle.
@@ -79,6 +76,9 @@ class Scan:
 
     def locate(self, row: int) -> str | None:
         return place_of(self._dataset, row)
+
+    def _is_drawn_again(self, row: int) -> bool:
+        return is_drawn_again(self._dataset, row)
 
     def row(self, number: int) -> Any:
         return self._dataset[number] if self.is_indexed else self.first_rows[number]
@@ -98,16 +98,22 @@ class Scan:
 
     def _stream_chunks(self, shard: tuple[int, int], tally: Tally) -> Iterator[Chunk]:
         held: dict[int, Any] = {}
+        origins: dict[int, Origin] = {}
+
+        def chunk_of(numbers: list[int]) -> Chunk:
+            told = {each: origins.pop(each) for each in numbers}
+            return Chunk(numbers, [held.pop(each) for each in numbers], told)
+
         number = -1
         try:
             for number, row in enumerate(self._dataset):
                 if number % shard[1] == shard[0]:
                     held[number] = row
+                    origins[number] = Origin(self.locate(number), self._is_drawn_again(number))
                     if len(self.first_rows) < _FIRST_ROWS:
                         self.first_rows[number] = row
                 if len(held) == self._size * 3 // 2:  # Half a chunk is held back for the last.
-                    numbers = list(held)[: self._size]
-                    yield Chunk(numbers, [held.pop(each) for each in numbers])
+                    yield chunk_of(list(held)[: self._size])
         except Exception as error:
             self.broke_off, findings = True, Findings()
             blame_dataset(
@@ -117,17 +123,17 @@ class Scan:
                 tally.note(findings.diagnostics())
                 tally.count([number + 1])
         if held:
-            yield Chunk(list(held), list(held.values()))
+            yield chunk_of(list(held))
 
     def __call__(self, chunk: Chunk) -> Tally:
-        numbers, rows = chunk
+        numbers, rows, origins = chunk
         tally, unread = Tally(), Findings()
         if rows is None:
             numbers, rows = self._read(numbers, unread)
         tally.note(unread.diagnostics(name_of=self.locate))
         tally.count(list(unread.refused))
         if rows:
-            self._count(self.judge(rows), numbers, tally)
+            self._count(self.judge(rows), numbers, origins, tally)
         return tally
 
     def _read(self, numbers: Sequence[int], findings: Findings) -> tuple[Sequence[int], list[Any]]:
@@ -138,15 +144,29 @@ class Scan:
             try:
                 rows[number] = self._dataset[number]
             except Exception as error:
-                blame_dataset(error, findings, number)
+                blame_dataset(unblamed(error), findings, number)  # The finding has the place.
         return list(rows), list(rows.values())
 
-    def _count(self, verdict: Verdict, numbers: Sequence[int], tally: Tally) -> None:
+    def _count(
+        self,
+        verdict: Verdict,
+        numbers: Sequence[int],
+        origins: Mapping[int, Origin] | None,
+        tally: Tally,
+    ) -> None:
         draft = verdict.draft
 
         def name_of(index: int) -> str | None:
-            names = (self.locate(numbers[index]), draft.name_of(index))
-            return ", ".join(filter(None, names))
+            number = numbers[index]
+            place = origins[number].place if origins else self.locate(number)
+            return ", ".join(filter(None, (place, draft.name_of(index))))
+
+        if verdict.traits is not None:
+            # A row without a digest is nobody's duplicate.
+            again = [
+                origins[n].is_drawn_again if origins else self._is_drawn_again(n) for n in numbers
+            ]
+            verdict.traits["digest"][again] = 0
 
         ignored = (*_ABOUT_ONE_BATCH, *verdict.ignored_codes)
         found = draft.findings.diagnostics(numbers, name_of)
@@ -160,6 +180,15 @@ class Scan:
         if sound := [index for index in range(len(numbers)) if index not in refused]:
             for form, members in draft.forms.of_rows(sound).items():
                 tally.note_form(form, [numbers[index] for index in members])
+
+
+def _view_if_sound(dataset: Any) -> Any:
+    """A dataset that fails on its own must not pass through a view that happens to work."""
+    with suppress(Exception):
+        if (view := fastest_view(dataset)) is not dataset:
+            dataset.with_format("arrow")[0]
+            return view
+    return dataset
 
 
 def _without_explained(collator: Any, found: Setting) -> tuple[Any, Setting]:

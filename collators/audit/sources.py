@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from collators.audit.holdings import fullest, is_processor, processor_in
 from collators.audit.pasted import ANY_COLUMN
-from collators.data.fetching import RowSequence, fetch, has_rows_by_number, place_of
+from collators.data.fetching import RowSequence, fetch, has_rows_by_number, is_drawn_again, place_of
 from collators.diagnostics.errors import refusal
 from collators.protocols import config_of, is_a
 
@@ -152,23 +152,25 @@ def narrowed(row: Any, columns: Sequence[str]) -> Any:
     return {key: row[key] for key in row if key in columns} if isinstance(row, dict) else row
 
 
-class _NarrowedRows(RowSequence):
+class _Narrowed:
     def __init__(self, rows: Any, columns: Sequence[str]) -> None:
         self._rows, self._columns = rows, columns
 
+    def locate(self, index: int) -> str | None:
+        return place_of(self._rows, index)
+
+    def _is_drawn_again(self, index: int) -> bool:
+        return is_drawn_again(self._rows, index)
+
+
+class _NarrowedRows(_Narrowed, RowSequence):
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         return [narrowed(row, self._columns) for row in fetch(self._rows, indices)]
 
-    def locate(self, index: int) -> str | None:
-        return place_of(self._rows, index)
 
-
-class _NarrowedStream:
-    def __init__(self, rows: Any, columns: Sequence[str]) -> None:
-        self._rows, self._columns = rows, columns
-
+class _NarrowedStream(_Narrowed):
     def __iter__(self) -> Iterator[Any]:
         return (narrowed(row, self._columns) for row in self._rows)

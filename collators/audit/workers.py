@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, NamedTuple
@@ -16,14 +16,22 @@ from collators.audit.tally import Tally
 from collators.diagnostics.findings import Findings
 
 
+class Origin(NamedTuple):
+    """Where a row came from, and whether a mix has drawn it before."""
+
+    place: str | None
+    is_drawn_again: bool
+
+
 class Chunk(NamedTuple):
-    """Row numbers, and the rows themselves if they came from a stream."""
+    """Row numbers. From a stream, also the rows themselves, and what it told about them."""
 
     numbers: Sequence[int]
     rows: list[Any] | None = None
+    origins: Mapping[int, Origin] | None = None
 
     def part(self, cut: slice) -> Chunk:
-        return Chunk(self.numbers[cut], self.rows and self.rows[cut])
+        return Chunk(self.numbers[cut], self.rows and self.rows[cut], self.origins)
 
 
 Check = Callable[[Chunk], Tally]

@@ -64,10 +64,22 @@ class RowSequence(Sequence[Any]):
 
 
 def place_of(dataset: Any, row: int) -> str | None:
-    """Where a row came from, if its dataset tells: a file's line, or a row before a split."""
+    """Where a row came from, if its dataset tells: a file's line, or a row before a split.
+
+    A stream's rows are counted within the current pass, and it is asked as each is given.
+    """
     if is_a(dataset, "Subset"):
         whole = int(dataset.indices[row])
         return place_of(dataset.dataset, whole) or f"row {whole} of the whole dataset"
     if is_a(dataset, "KeyedDataset"):
         return place_of(dataset._rows, row)
     return dataset.locate(row) if hasattr(type(dataset), "locate") else None
+
+
+def is_drawn_again(dataset: Any, row: int) -> bool:
+    """Whether a mix repeats this row on purpose, to fill its corpus's share."""
+    if is_a(dataset, "Subset"):
+        return is_drawn_again(dataset.dataset, int(dataset.indices[row]))
+    if is_a(dataset, "KeyedDataset"):
+        return is_drawn_again(dataset._rows, row)
+    return hasattr(type(dataset), "_is_drawn_again") and dataset._is_drawn_again(row)

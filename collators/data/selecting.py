@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from torch.utils.data import IterableDataset, Subset
 
-from collators.data.fetching import has_rows_by_number
+from collators.data.fetching import has_rows_by_number, place_of
+from collators.data.workers import WHOLE, PartReader, own_part
 
 
 def select(dataset: Any, kept: Sequence[int]) -> Any:
@@ -25,16 +27,30 @@ def select(dataset: Any, kept: Sequence[int]) -> Any:
         return dataset.select(kept) if is_hugging_face else Subset(dataset, kept)
     if is_hugging_face:
         return dataset.filter(partial(_is_kept, frozenset(kept)), with_indices=True)
-    return _Filtered(dataset, frozenset(kept))
+    return FilteredStream(dataset, kept)
 
 
 def _is_kept(kept: frozenset[int], row: Any, number: int) -> bool:
     return number in kept
 
 
-class _Filtered(IterableDataset[Any]):
-    def __init__(self, stream: Any, kept: frozenset[int]) -> None:
-        self._stream, self._kept = stream, kept
+class FilteredStream(IterableDataset[Any]):
+    """Some rows of a stream, by their numbers. Those hold for one order, so it has no epochs."""
+
+    def __init__(self, stream: Any, kept: Sequence[int]) -> None:
+        self._stream, self._kept = stream, frozenset(kept)
+        self._latest = (-1, -1)  # The last row given: its number here, and in the whole stream.
 
     def __iter__(self) -> Iterator[Any]:
-        return (row for number, row in enumerate(self._stream) if number in self._kept)
+        # Each worker reads all of it, since the numbers count the rows of the whole stream.
+        part, numbered = own_part(), enumerate(PartReader(self._stream, WHOLE))
+        kept = ((number, row) for number, row in numbered if number in self._kept)
+        for given, (number, row) in enumerate(islice(kept, part.number, None, part.total)):
+            self._latest = (given, number)
+            yield row
+
+    def locate(self, number: int) -> str | None:
+        given, whole = self._latest
+        if number != given:
+            return None
+        return place_of(self._stream, whole) or f"row {whole} of the whole dataset"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -53,6 +53,8 @@ class BudgetBatchSampler(BatchSampler):
         on_error: `"skip"` leaves out rows that alone exceed the budget, with a warning.
     """
 
+    _dataset: Any = None  # A subclass that has the rows names them by their places.
+
     def __init__(
         self,
         lengths: Any,
@@ -78,7 +80,7 @@ class BudgetBatchSampler(BatchSampler):
             targets = checked_lengths(target_lengths, "target_lengths", rows=len(widths))
             other = fit_to_budget(targets, target_budget, "target_budget", findings)
             shares, fits = np.maximum(shares, other[0]), np.minimum(fits, other[1])
-        refuse_or_skip(findings, on_error, count(len(widths), "row"))
+        refuse_or_skip(findings, on_error, count(len(widths), "row"), self._dataset)
 
         # Stable, since the other sorts order ties differently from one processor to the next.
         order = np.argsort(-shares, kind="stable")
@@ -180,10 +182,16 @@ def fit_to_budget(widths: Array, budget: Any, name: str, findings: Findings) -> 
     return widths / budget, fits.astype(np.int64)
 
 
-def refuse_or_skip(findings: Findings, on_error: str, place: str, rows: Any = None) -> None:
-    """`rows` may tell where each of them came from."""
+def refuse_or_skip(
+    findings: Findings,
+    on_error: str,
+    place: str,
+    rows: Any = None,
+    name_of: Callable[[int], str | None] | None = None,
+) -> None:
+    """`rows` may tell where each of them came from, or else `name_of`."""
     check_choice("on_error", on_error, ("raise", "skip"))
-    name_of = partial(place_of, rows)
+    name_of = name_of or partial(place_of, rows)
     if on_error == "raise":
         findings.raise_errors(place, name_of)
     elif findings:

@@ -72,19 +72,15 @@ class Resumable(Generic[T]):
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
         """Make the next pass go on from a saved state."""
-        keys = self.state_dict()
-        if not isinstance(state, Mapping) or not all(_is_count(state.get(key)) for key in keys):
-            raise refusal("bad-option", f"{brief(state)} is not a sampler's state")
-        if state["fingerprint"] != self._fingerprint:
-            detail = "the state was saved for other lengths, options or ranks"
-            raise refusal("bad-option", detail, fix="build the sampler as it was built then")
+        check_state(state, self._fingerprint)
         self._seed, self._epoch = state["seed"], state["epoch"]
         self._given = self._resume_at = state["position"]
         self._is_spent = False
 
     def __iter__(self) -> Iterator[list[T]]:
         # A generator, since a DataLoader makes one iterator that it never uses.
-        self._begin_pass()
+        if self._is_spent and not self._is_told:
+            self._go_to(self._epoch + 1)
         self._given, self._resume_at = self._resume_at, 0
         for batch in self._batches(np.random.default_rng([self._seed, self._epoch]), self._given):
             self._given += 1
@@ -92,10 +88,6 @@ class Resumable(Generic[T]):
             self._is_spent = not self._is_on_ranks
             yield batch
         self._is_spent = True
-
-    def _begin_pass(self) -> None:
-        if self._is_spent and not self._is_told:
-            self._go_to(self._epoch + 1)
 
     def _batches(self, rng: np.random.Generator, skip: int) -> Iterator[list[T]]:
         raise NotImplementedError
@@ -153,6 +145,15 @@ class _EpochRelay:
         # A framework that was not resumed counts from 0, though the sampler's state was loaded.
         if not owner._is_told and epoch >= owner._epoch:
             owner._go_to(epoch)
+
+
+def check_state(state: Any, fingerprint: int) -> None:
+    keys = ("seed", "epoch", "position", "fingerprint")
+    if not isinstance(state, Mapping) or not all(_is_count(state.get(key)) for key in keys):
+        raise refusal("bad-option", f"{brief(state)} is not a sampler's state")
+    if state["fingerprint"] != fingerprint:
+        detail = "the state was saved for other lengths, options or ranks"
+        raise refusal("bad-option", detail, fix="build the sampler as it was built then")
 
 
 def check_ranks(num_replicas: int, rank: int | None) -> None:

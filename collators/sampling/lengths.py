@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import chunks_of, fetch, has_rows_by_number
+from collators.data.fetching import chunks_of, fetch, has_rows_by_number, place_of
+from collators.data.mixing import Mix, blaming, draws_of
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.progress import progress_bar
@@ -20,6 +22,7 @@ from collators.sampling.measuring import (
     AUDIO,
     Column,
     Size,
+    is_in_seconds,
     lengths_from,
     looks_like_time,
     size_of,
@@ -37,6 +40,7 @@ def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = No
 
     Args:
         data: A dataset of dicts, tuples, sequences or audio paths, or a report from `diagnose`.
+            Each corpus of a `mix` is measured by itself.
         column: A column of numbers, which are the lengths; of sequences, which are measured by
             their Arrow offsets where they have some; or of audio, whose headers are read. In a
             tuple it is an item's place; by default, that of the first sequence or audio file.
@@ -46,24 +50,75 @@ def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = No
     """
     if hasattr(data, "valid_rows"):
         return np.asarray(data.lengths / data.sampling_rate if data.sampling_rate else data.lengths)
-    if is_a(data, "PackedClips"):  # No epoch's window is longer, and none has to be decoded.
-        return np.full(len(data), float(data.seconds))
     if not has_rows_by_number(data):
         detail = f"{brief(data)} has no rows by number"
         raise refusal("bad-option", detail, fix="batch a stream with BucketBatcher")
+    findings = Findings()
+    measured = _measure(data, column, collator, findings)
+    findings.raise_errors(count(len(data), "row"), partial(place_of, data))
+    return measured.lengths
+
+
+class _Measured(NamedTuple):
+    """`in_seconds` is None where the unit was the user's choice, or cannot be told."""
+
+    lengths: Array
+    column: str | int | None = None
+    in_seconds: bool | None = None
+
+
+def _measure(data: Any, column: str | int | None, collator: Any, findings: Findings) -> _Measured:
+    if is_a(data, "PackedClips"):  # No epoch's window is longer, and none has to be decoded.
+        return _Measured(np.full(len(data), float(data.seconds)), "audio", in_seconds=True)
     data = fastest_view(data)
     if not len(data):
-        return np.zeros(0, np.int64)
+        return _Measured(np.zeros(0, np.int64))
+    if isinstance(data, Mix):
+        return _measure_mix(data, column, collator, findings)
     if collator is not None and column is None:
-        return np.concatenate([collator.measure(rows) for rows in in_chunks(data)])
+        return _Measured(np.concatenate([collator.measure(rows) for rows in in_chunks(data)]))
+    in_seconds = None
     if column is None:
-        column = usual_column(fetch(data, range(min(len(data), _ROWS_SAMPLED))))
+        sample = fetch(data, range(min(len(data), _ROWS_SAMPLED)))
+        column = usual_column(sample)
+        in_seconds = is_in_seconds(sample[0], column)
     if (stored := _stored_lengths(data, column)) is not None:
-        return checked_lengths(stored, str(column))
-    findings = Findings()
+        return _Measured(_as_lengths(stored, str(column), findings), column, in_seconds)
     sizes = sizes_of((row for rows in in_chunks(data) for row in rows), column, findings)
-    findings.raise_errors(count(len(data), "row"))
-    return lengths_from(sizes)
+    return _Measured(lengths_from(sizes), column, in_seconds)
+
+
+def _measure_mix(
+    mixed: Mix, column: str | int | None, collator: Any, findings: Findings
+) -> _Measured:
+    """Each corpus is measured in its own cheapest way, and each row of it once."""
+    from collators.data.selecting import select
+
+    lengths = np.zeros(len(mixed), np.int64)
+    by_unit: dict[bool, tuple[int, _Measured]] = {}
+    for number, corpus, positions, rows in draws_of(mixed):
+        used, firsts, draws = np.unique(rows, return_index=True, return_inverse=True)
+        # The rows that `clean` has left out may be ones that cannot be measured.
+        part = corpus if len(used) == len(corpus) else select(corpus, used.tolist())
+        found = Findings()
+        with blaming(f"corpus {number}"):
+            measured = _measure(part, column, collator, found)
+        findings.adopt(found, positions[firsts].tolist() if found else ())
+        lengths = lengths.astype(np.result_type(lengths, measured.lengths), copy=False)
+        lengths[positions] = measured.lengths[draws]
+        if measured.in_seconds is not None:
+            by_unit.setdefault(measured.in_seconds, (number, measured))
+    if len(by_unit) > 1:
+        (timed, by_time), (counted, by_count) = by_unit[True], by_unit[False]
+        detail = (
+            f"corpus {timed} is measured in seconds, by {by_time.column!r}, "
+            f"and corpus {counted} in positions, by {by_count.column!r}"
+        )
+        fix = "pass collator=, which measures all in one unit, or name a column that all have"
+        raise refusal("bad-option", detail, fix=fix)
+    for _, measured in by_unit.values():
+        return measured._replace(lengths=lengths)
+    return _Measured(lengths)
 
 
 def sizes_of(rows: Iterable[Any], column: Column, findings: Findings) -> list[Size]:
@@ -113,9 +168,13 @@ def checked_lengths(lengths: Any, name: str | None = "lengths", rows: int | None
     if values.ndim != 1 or has_holes(values) or rows not in (None, len(values)):
         detail = f"{name} is {brief(lengths)}; it takes one number for each row"
         raise refusal("bad-option", detail, fix="measure the rows with lengths_of")
-    values = on_host(values)
+    values = _as_lengths(on_host(values), name, findings)
+    findings.raise_errors(count(len(values), "row"))
+    return values
+
+
+def _as_lengths(values: Array, name: str | None, findings: Findings) -> Array:
     values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
     for row in np.flatnonzero(~(values >= 0) | np.isinf(values)).tolist():
         findings.add("bad-length", name, row, f"found {values[row]}")
-    findings.raise_errors(count(len(values), "row"))
     return values

@@ -65,6 +65,11 @@ def size_of(row: Any, column: Column) -> Size:
     return (int(value) if isinstance(value, int) else float(value),)
 
 
+def is_in_seconds(row: Any, column: Column) -> bool:
+    """Whether `size_of` gives seconds for rows like this one."""
+    return column in ("duration", *AUDIO) or _is_audio(_value_in(row, column), column is None)
+
+
 def lengths_from(sizes: Sequence[Size]) -> Array:
     """Each row's size along time, which is the first axis unless that counts channels."""
     rank = max(map(len, sizes))

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal
 
-import numpy as np
-
-from collators.diagnostics.errors import check_choice, check_count
-from collators.diagnostics.findings import Findings
+from collators.data.workers import WHOLE, Part, PartReader, own_part
+from collators.diagnostics.errors import check_choice, check_count, refusal
+from collators.diagnostics.wording import brief, count
 from collators.protocols import worker_info
-from collators.sampling.budget import (
-    BudgetBatchSampler,
-    check_budget,
-    fit_to_budget,
-    refuse_or_skip,
-)
-from collators.sampling.epochs import Resumable, check_ranks
-from collators.sampling.lengths import sizes_of
-from collators.sampling.measuring import Column, lengths_from, usual_column
+from collators.sampling.budget import check_budget
+from collators.sampling.buffers import Bucketing, Held, as_batch
+from collators.sampling.epochs import check_ranks, check_state
+from collators.sampling.measuring import Column
+from collators.sampling.passes import Board, Start
 
-_MOST_WORKERS = 1024
+_Batches = Iterator[list[Held]]
 
 
-class BucketBatcher(Resumable[Any]):
+class BucketBatcher:
     """Reads a buffer of rows at a time, and gives lists of similar rows within a budget.
 
     It is an iterable dataset: `DataLoader(batcher, batch_size=None, collate_fn=collator)`.
@@ -35,7 +32,8 @@ class BucketBatcher(Resumable[Any]):
     [['long'], ['a', 'a']]
 
     Args:
-        rows: Any iterable. One with `set_epoch` is told the epoch.
+        rows: Any iterable. One with `set_epoch` is told the epoch. A torch `IterableDataset` is
+            trusted to split itself among workers.
         length: A function of a row, or a column as for `lengths_of`, or None for its default.
         budget, max_rows, seed, on_error: As for `BudgetBatchSampler`.
         buffer_size: The most rows that are held at once. More of them means less padding.
@@ -55,7 +53,6 @@ class BucketBatcher(Resumable[Any]):
         rank: int | None = None,
         on_error: Literal["raise", "skip"] = "raise",
     ) -> None:
-        import torch
         from torch.utils.data import IterableDataset
 
         # Registered and not inherited, so that importing the samplers does not import torch.
@@ -63,86 +60,171 @@ class BucketBatcher(Resumable[Any]):
         check_budget("budget", budget)
         check_count("buffer_size", buffer_size or 0)
         check_count("max_rows", max_rows)
+        check_count("seed", -1 if seed is None else seed, least=0)
         check_ranks(num_replicas, rank)
         check_choice("on_error", on_error, ("raise", "skip"))
-        settings = (budget, buffer_size, max_rows, num_replicas)
-        super().__init__(seed, zlib.crc32(repr(settings).encode()))
-        self._rows, self._length, self._budget = rows, length, budget
-        self._buffer_size, self._on_error = buffer_size, on_error
-        self._options: dict[str, Any] = {
-            "max_rows": max_rows,
-            "num_replicas": num_replicas,
-            "rank": rank,
-        }
-        self._splits_itself = isinstance(rows, IterableDataset)
+        options = {"max_rows": max_rows, "num_replicas": num_replicas, "rank": rank}
+        self._bucketing = Bucketing(length, budget, buffer_size, on_error, options)
+        self._fingerprint = zlib.crc32(repr((budget, buffer_size, max_rows, num_replicas)).encode())
+        self._rows, self._splits_itself = rows, isinstance(rows, IterableDataset)
         self._is_on_ranks = num_replicas > 1
-        self._has_begun = False
-        # A worker is a copy that ends with its pass, so each counts its passes in shared memory.
-        self._worker_passes = torch.zeros(_MOST_WORKERS, dtype=torch.int64)
-        self._worker_passes.share_memory_()  # type: ignore[no-untyped-call]
+        self._board = Board()
+        # The first pass since the board's notice starts here, and each later one at an epoch.
+        self._start, self._notice = Start(int(seed)), 0
+        self._is_told = False  # Whether the user's loop says which epoch it is.
+        self._given: tuple[int, int] | None = None  # A pass in this process, and its position.
+        self._has_worked = False  # Whether this copy has made a pass in a worker.
+        # How many batches of its pass this worker has given, and will pass over in the next.
+        self._own_given = self._own_skip = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through __init__, so that a spawned worker also knows it for an iterable dataset.
-        return BucketBatcher, ((), self._length, self._budget), self.__dict__
+        return BucketBatcher, ((), None, 1), self.__dict__
 
     def set_epoch(self, epoch: int) -> None:
-        super().set_epoch(epoch)
+        """Choose the order, with the same number on every rank.
+
+        Until it is first called, each pass goes on to the next epoch by itself.
+        """
+        check_count("epoch", -1 if epoch is None else epoch, least=0)
+        self._tell_rows(epoch)
+        if self._is_told and epoch == self._start.epoch:
+            return
+        start = self._start_after(self._board.passes(own_part()))
+        self._go_to(start if epoch == start.epoch else Start(start.seed, int(epoch)), is_told=True)
+
+    def state_dict(self, consumed: int | None = None) -> dict[str, int]:
+        """Where the epoch stands, in plain integers.
+
+        A DataLoader with workers draws batches ahead of training. There, pass `consumed`: how
+        many of this epoch's batches have been trained on, those before a resume included.
+        """
+        check_count("consumed", consumed, least=0)
+        if worker_info() is not None:  # torchdata's StatefulDataLoader asks each worker.
+            start = self._start_after(max(self._board.passes(own_part()) - 1, 0))
+            return start.as_state() | {"fingerprint": self._fingerprint, "own": self._own_given}
+        latest = self._board.latest
+        start = self._start_after(latest)
+        if consumed is None:
+            is_here = self._given is not None and self._given[0] == latest
+            consumed = self._given[1] if self._given and is_here else start.position
+        state = self._board.progress(start, int(consumed)).as_state()
+        return state | {"fingerprint": self._fingerprint}
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Make the next pass go on from a saved state, with any number of workers."""
+        check_state(state, self._fingerprint)
+        start = Start.from_state(state)
+        numbers = (*start.taken, start.turn, start.most_files, state.get("own", 0))
+        is_whole = all(isinstance(number, int) and number >= 0 for number in numbers)
+        if not is_whole or start.unassigned < 0 or start.turn >= max(len(start.taken), 1):
+            raise refusal("bad-option", f"{brief(state)} is not a sampler's state")
+        self._go_to(start, self._is_told)
+        self._own_skip = state.get("own", 0)
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        if worker_info() is None:
+            return self._pass_here()
+        # Counted at once: every worker gets here, even one that is stopped before its first batch.
+        if self._has_worked and self._notice != self._board.notices:
+            self._notice, (self._start, self._is_told) = self._board.notices, self._board.read()
+        self._has_worked = True
+        before = self._board.passes(own_part())
+        self._board.count_pass(own_part())
+        self._board.begin(before)
+        self._own_given, self._own_skip = self._own_skip, 0
+        return self._pass_in_worker(self._start_after(before))
+
+    def _pass_in_worker(self, start: Start) -> Iterator[list[Any]]:
+        for batch in islice(self._batches(start), self._own_given, None):
+            self._own_given += 1
+            yield as_batch(batch)
+
+    def _pass_here(self) -> Iterator[list[Any]]:
+        before = self._board.passes(WHOLE)
+        self._board.begin(before)
+        # A look at the first batch on one rank alone must not put it ahead of the others.
+        if not self._is_on_ranks:
+            self._board.count_pass(WHOLE)
+        start, notice = self._start_after(before), self._notice
+        self._given = (before, start.position)
+        for position, batch in enumerate(self._batches(start), start.position + 1):
+            self._given = (before, position)
+            yield as_batch(batch)
+        if self._is_on_ranks and notice == self._notice:
+            self._board.count_pass(WHOLE)
+
+    def _go_to(self, start: Start, is_told: bool) -> None:
+        self._start, self._is_told, self._given = start, is_told, None
+        if worker_info() is None:
+            self._board.post(start, is_told)
+            self._notice = self._board.notices
+
+    def _start_after(self, passes: int) -> Start:
+        if not passes:
+            return self._start
+        return Start(self._start.seed, self._start.epoch + (0 if self._is_told else passes))
+
+    def _tell_rows(self, epoch: int) -> None:
         if hasattr(self._rows, "set_epoch"):
             self._rows.set_epoch(epoch)
 
-    def state_dict(self, consumed: int | None = None) -> dict[str, int]:
-        state = super().state_dict(consumed)
-        if not self._is_told:
-            state["epoch"] += max(int(self._worker_passes.max()) - 1, 0)
-        return state
-
-    def load_state_dict(self, state: Mapping[str, int]) -> None:
-        super().load_state_dict(state)
-        self._worker_passes.zero_()
-
-    def _begin_pass(self) -> None:
-        worker = worker_info()
-        # A persistent worker lives on, and counts as the main process would.
-        is_fresh_worker = worker and not self._has_begun and not self._is_told
-        if is_fresh_worker:
-            self._go_to(self._epoch + int(self._worker_passes[worker.id]))
+    def _batches(self, start: Start) -> _Batches:
+        """This worker's batches from `start` on."""
+        self._tell_rows(start.epoch)
+        worker = own_part()
+        # A DataLoader begins with its first worker, so that one reads the part that is due.
+        part = worker.turned(start.turn) if len(start.taken) == worker.total else worker
+        reader = PartReader(self._rows, part)
+        parts_now = worker.total if reader.is_split or self._splits_itself else 1
+        taken = start.taken or (0,) * parts_now
+        is_as_saved = len(taken) == parts_now
+        # As by a `worker_init_fn`: each worker has its own part, and can read no other.
+        is_fixed = is_as_saved and parts_now > 1 and not reader.is_split
+        self._board.describe(len(taken), keeps_turn=not is_fixed)
+        if is_fixed:
+            first = (worker.number - start.turn) % worker.total
+            skip = taken[worker.number] + len(range(first, start.unassigned, worker.total))
+            yield from self._of_part(reader, self._rows, worker.number, start, skip)
+        elif is_as_saved and parts_now > 1 and not start.unassigned:
+            yield from self._of_part(reader, self._rows, part.number, start, taken[part.number])
         else:
-            super()._begin_pass()
-        if worker:
-            self._worker_passes[worker.id] += 1
-            self._has_begun = True
+            # Every worker makes all batches, in the DataLoader's order, and they give them in turn.
+            opened = [(reader, self._rows)]
+            if parts_now > 1 or len(taken) > 1:
+                opened = self._open_all(len(taken))
+            parts = [self._of_part(*each, at, start, taken[at]) for at, each in enumerate(opened)]
+            batches = _in_turn(parts, start.turn)
+            yield from islice(batches, start.unassigned + worker.number, None, worker.total)
 
-    def _batches(self, rng: np.random.Generator, skip: int) -> Iterator[list[Any]]:
-        if hasattr(self._rows, "set_epoch"):
-            self._rows.set_epoch(self._epoch)
-        worker = worker_info()
-        if worker and not self._splits_itself:
-            # Every worker sees the whole stream, so they take its batches in turn.
-            return islice(self._all_batches(rng), skip + worker.id, None, worker.num_workers)
-        if worker:
-            # The workers' batches were taken in turn, so each passes over its share of them.
-            skip = len(range(worker.id, skip, worker.num_workers))
-        return islice(self._all_batches(rng), skip, None)
+    def _of_part(
+        self, reader: PartReader, source: Any, number: int, start: Start, skip: int
+    ) -> _Batches:
+        batches = self._bucketing.batches(reader, source, start)
+        return islice(self._board.counted(batches, number), skip, None)
 
-    def _all_batches(self, rng: np.random.Generator) -> Iterator[list[Any]]:
-        stream, start = iter(self._rows), 0
-        while buffer := list(islice(stream, self._buffer_size)):
-            lengths, kept = self._measure(buffer, start)
-            seed = int(rng.integers(2**62))
-            for batch in BudgetBatchSampler(
-                lengths[kept], self._budget, seed=seed, costliest_first=not start, **self._options
-            ):
-                yield [buffer[kept[index]] for index in batch]
-            start += len(buffer)
-            buffer.clear()
+    def _open_all(self, parts: int) -> list[tuple[PartReader, Any]]:
+        """A reader for each part, each on its own copy of the stream."""
+        if not isinstance(self._rows, Iterator):
+            copies = [copy.copy(self._rows) for _ in range(parts)]
+            opened = [(PartReader(each, Part(at, parts)), each) for at, each in enumerate(copies)]
+            follows = all(reader.is_split for reader, _ in opened)
+            if follows or (parts == 1 and PartReader(copy.copy(self._rows), Part(0, 2)).is_split):
+                return opened
+        detail = (
+            f"the state was saved with {count(parts, 'reader')} of the stream, "
+            "whose parts cannot be read again by other workers"
+        )
+        raise refusal(
+            "bad-option", detail, fix="resume with the num_workers that it was saved with"
+        )
 
-    def _measure(self, buffer: list[Any], start: int) -> tuple[Any, list[int]]:
-        """The rows' lengths, and which of them are fit for a batch."""
-        found = Findings()
-        column = usual_column(buffer) if self._length is None else self._length
-        lengths = lengths_from(sizes_of(buffer, column, found)).astype(np.float64)
-        fit_to_budget(lengths, self._budget, "budget", found)
-        in_stream = Findings()
-        in_stream.adopt(found, range(start, start + len(buffer)))
-        refuse_or_skip(in_stream, self._on_error, "the stream")
-        return lengths, [index for index in range(len(buffer)) if index not in found.refused]
+
+def _in_turn(parts: list[_Batches], turn: int) -> _Batches:
+    waiting = deque(parts)
+    waiting.rotate(-turn)
+    while waiting:
+        part = waiting.popleft()
+        if (batch := next(part, None)) is not None:
+            waiting.append(part)
+            yield batch

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from collators.data.fetching import place_of
 from collators.diagnostics.errors import refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.engine.collator import Collator
@@ -69,9 +71,8 @@ class Budget:
         widths = self._widths(dataset, collator)
         options = self._options(collator, seed, ranks)
         if in_order:
-            return _InOrderSampler(widths, self.size, **options)
-        kind = _SkippingSampler if options["on_error"] == "skip" else BudgetBatchSampler
-        return kind(widths, self.size, **options)
+            return _InOrderSampler(dataset, widths, self.size, **options)
+        return _DatasetSampler(dataset, widths, self.size, **options)
 
     def _widths(self, dataset: Any, collator: Any) -> Array:
         if self.option == _CELLS:
@@ -142,19 +143,26 @@ def _padded(lengths: Any, collator: Collator | None) -> Any:
     return padded_widths(np.rint(lengths * rate), axis) / rate
 
 
-def _measurable(lengths: Array) -> Array:
+def _measurable(lengths: Array, dataset: Any) -> Array:
     """Which rows could be measured. The others are reported: they would fill batches alone."""
     findings = Findings()
     for row in np.flatnonzero(lengths == 0).tolist():
         findings.add("rows-skipped", None, row, "it cannot be read")
     if findings:
-        warn(findings.diagnostics(), "the training set")
+        warn(findings.diagnostics(name_of=partial(place_of, dataset)), "the training set")
     return np.asarray(lengths > 0)
 
 
-class _SkippingSampler(BudgetBatchSampler):
+class _DatasetSampler(BudgetBatchSampler):
+    """Names rows by their places, and under "skip" leaves out those that cannot be read."""
+
+    def __init__(self, dataset: Any, widths: Array, budget: float, **options: Any) -> None:
+        self._dataset, self._skips = dataset, options["on_error"] == "skip"
+        super().__init__(widths, budget, **options)
+
     def _usable(self, fits: Array, lengths: Array) -> Array:
-        return np.asarray(super()._usable(fits, lengths) & _measurable(lengths))
+        usable = super()._usable(fits, lengths)
+        return np.asarray(usable & _measurable(lengths, self._dataset)) if self._skips else usable
 
 
 class _InOrderSampler(BatchSampler):
@@ -162,6 +170,7 @@ class _InOrderSampler(BatchSampler):
 
     def __init__(
         self,
+        dataset: Any,
         widths: Array,
         budget: float,
         *,
@@ -172,9 +181,9 @@ class _InOrderSampler(BatchSampler):
     ) -> None:
         findings = Findings()
         shares, fits = fit_to_budget(widths, budget, "budget", findings)
-        refuse_or_skip(findings, on_error, "the training set")
+        refuse_or_skip(findings, on_error, "the training set", dataset)
         if on_error == "skip":
-            fits = fits * _measurable(widths)
+            fits = fits * _measurable(widths, dataset)
         self._order = np.flatnonzero(fits)
         sizes, room = [0], len(widths)
         for fit in np.minimum(fits[self._order], max_rows or len(widths)).tolist():

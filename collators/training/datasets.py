@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import torch
 from torch.utils.data import IterableDataset
 
 from collators.data.arrow_rows import audio_features, fastest_view
-from collators.data.fetching import RowSequence, chunks_of, fetch
+from collators.data.fetching import RowSequence, chunks_of, fetch, place_of
+from collators.data.mixing import Mix, viewed
 from collators.engine.collator import Collator, is_plain
 from collators.engine.task import Task
 from collators.provenance import DatasetRows
@@ -43,6 +45,7 @@ class KeyedDataset(RowSequence):
 class Numbered(NamedTuple):
     number: int
     row: Any
+    place: str | None
 
 
 class Stream(IterableDataset[Any]):
@@ -62,8 +65,10 @@ class Stream(IterableDataset[Any]):
         return len(self._rows)  # Most streams raise TypeError, which Trainer takes for "unknown".
 
     def __iter__(self) -> Iterator[Any]:
-        rows = iter(self._rows) if self._expand is None else expanded(self._rows, self._expand)
-        return map(Numbered._make, enumerate(rows)) if self._numbered else rows
+        source = self._rows if self._expand is None else expanded(self._rows, self._expand)
+        if not self._numbered:
+            return iter(source)
+        return (Numbered(at, row, place_of(source, at)) for at, row in enumerate(source))
 
 
 def expanded(rows: Any, collator: Collator) -> Iterator[Any]:
@@ -75,6 +80,8 @@ def expanded(rows: Any, collator: Collator) -> Iterator[Any]:
 
 def view_for(dataset: Any, collator: Any, ours: Collator) -> Any:
     """A faster view of a `datasets.Dataset`, if the collator makes the same batches of that."""
+    if isinstance(dataset, Mix):
+        return viewed(dataset, partial(view_for, collator=collator, ours=ours))
     if (view := fastest_view(dataset)) is dataset or not hasattr(dataset, "format"):
         return view
     audio = audio_features(dataset)

@@ -81,8 +81,10 @@ class Loading(Base):  # type: ignore[misc]
         collate = partial(self._feeder(collate, rows).for_training, defers_errors=has_other_ranks)
         if has_rows_by_number(rows):
             rows = self._epochs.follow("rows", KeyedDataset(rows, self.args.seed))
-        elif has_other_ranks and self._budget is None:
-            rows = Stream(rows, numbered=False)
+        elif self._budget is None:
+            has_places = hasattr(type(rows), "locate")
+            if has_other_ranks or has_places:
+                rows = Stream(rows, numbered=has_places)
         if self._budget is not None:
             return self._budget_loader(self._budget, dataset, rows, collate)
         sampler = None

@@ -8,9 +8,10 @@ import torch
 import transformers
 
 from collators import AutoCollator, CausalLMCollator, CollationError, Collator, explained
-from collators.data import read
+from collators.data import mix, read
 from collators.training import Trainer
 from collators.training.datasets import view_for
+from tests.streams import Unsplit
 from tests.support import BERT, GPT2, WAV2VEC2, arguments, clip, processor, tiny, warned
 
 is_v5 = pytest.mark.skipif(transformers.__version__ < "5", reason="the setting is new in version 5")
@@ -138,3 +139,16 @@ def test_but_a_dataset_without_one_does(tmp_path):
     collate = CausalLMCollator(processor(GPT2), on_error="skip")
     with pytest.raises(CollationError, match="missing-column"):
         causal(tmp_path, [{"body": "a"}] * 4, collate=collate).train()
+
+
+@pytest.mark.parametrize("kind", [datasets.Dataset.from_list, Unsplit])
+@pytest.mark.parametrize("budget", [None, 40])
+def test_a_mix_keeps_its_shares_and_a_refusal_names_the_corpus(kind, budget, tmp_path):
+    mixed = mix([kind(TEXTS[:20]), TEXTS[20:]], weights=[1, 1])
+    batches = order(causal(tmp_path, mixed, budget, max_steps=99))
+    assert sum(row < 20 for batch in batches for row in batch) == 20
+    assert sum(row >= 20 for batch in batches for row in batch) in (19, 20)
+    bad = {"text": " a" * 50 if budget else None, "id": 0}
+    trainer = causal(tmp_path, mix([kind(TEXTS), [TEXTS[0], bad]]), budget, max_steps=99)
+    with pytest.raises(CollationError, match="corpus 1, its row 1"):
+        order(trainer)
