@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from collators.diagnostics.errors import CollationError, refusal
 
@@ -23,19 +23,26 @@ def atomic_file(path: Path, overwrite: bool = False, fix: str = "") -> Iterator[
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             file = partial.open("xb")
-        try:
+        with closing_quietly(file):
             yield file
             with writing(path):
                 file.flush()
                 os.fsync(file.fileno())
-        finally:
-            with suppress(OSError):  # On a full disk, closing fails as the write did.
-                file.close()
         with writing(path):
             _move(partial, path, None if overwrite else exists)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def closing_quietly(file: IO[bytes]) -> Iterator[None]:
+    """On a full disk, closing fails as the write did, and would hide that refusal."""
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            file.close()
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 import json
+import os
 import pickle
 import re
+import resource
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
-from collators import AutoCollator, CollationError, Collator
-from collators.data import FeatureStore
+from collators import AutoCollator, CollationError, Collator, diagnose
+from collators.data import FeatureStore, Manifest
+from collators.data.export import export
 from collators.data.store import writing
 from tests.data.plain import plain
 from tests.support import BERT, CASED, T5, TEXTS, python, refused, warned
@@ -125,7 +129,8 @@ def test_after_a_mishap_the_old_store_remains(path, mishap):
     assert refused(FeatureStore.write, path, ROWS)[0][0] == "file-exists"
     script = f"""
 import os, resource
-from collators.data import FeatureStore
+from collators.data import FeatureStore, Manifest
+from collators.data.export import export
 def rows():
     yield from [{{"x": [1000] * 9}}] * 9000
     {mishap}
@@ -198,3 +203,107 @@ def test_a_store_of_format_1_opens_for_good():
     store.verify()
     assert plain(store[:]) == plain(VERSION_1)
     assert (store[0]["features"].shape, store[1]["audio"]["array"].dtype) == ((0, 2), np.int16)
+
+
+def every_kind(value, rows=4):
+    long = np.full(20_000, value, np.float32)
+    row = {"short": long[:3], "long": long, "matrix": long.reshape(4, -1), "text": str(value)}
+    return [row | {"parts": {"ragged": [long[:1], long[:2]]}, "holes": None}] * rows + [
+        row | {"parts": None, "holes": np.uint8([value])}
+    ]
+
+
+def patch_the_middle(source, target):
+    with open(target, "r+b") as file:
+        file.seek(target.stat().st_size // 2)
+        file.write(b"\xff" * 64)
+
+
+@pytest.mark.parametrize(
+    ("rows", "write"),
+    [(1, shutil.copyfile), (4, shutil.copy2), (9, shutil.copyfile), (4, patch_the_middle)],
+)
+def test_a_store_that_is_written_over_is_refused_and_its_rows_stay(path, rows, write):
+    other = FeatureStore.write(path.with_name("other"), every_kind(2, rows))
+    store = FeatureStore.write(path, every_kind(1))
+    held = store[:]
+    write(other.path, path)
+    for use in (lambda: store[4], lambda: store.lengths("long"), store.verify):
+        with pytest.raises(CollationError, match="was written over while in use"):
+            use()
+    os.truncate(path, 0)
+    assert plain(held) == plain(every_kind(1))
+
+
+def test_only_the_shard_that_was_cut_is_refused(tmp_path):
+    for index in (0, 1):
+        FeatureStore.write(tmp_path, ROWS, shard=(index, 2))
+    store = FeatureStore(tmp_path)
+    os.truncate(tmp_path / "shard-00001-of-00002.arrow", 0)
+    assert plain(store[:5]) == ROWS[:5]
+    assert refused(store.__getitem__, 5) == [("bad-file", None, [])]
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        Path.unlink,
+        lambda path: path.rename(path.with_name("moved")),
+        lambda path: FeatureStore.write(path, ROWS[:1], overwrite=True),
+        lambda path: os.utime(path, (0, 0)),
+        lambda path: path.write_bytes(path.read_bytes()),
+    ],
+)
+def test_a_store_that_still_holds_its_rows_is_read_on(path, harmless):
+    store = FeatureStore.write(path, ROWS)
+    harmless(path)
+    assert plain(store[:]) == plain(diagnose(store).clean(store)[:]) == ROWS
+
+
+@pytest.mark.parametrize("name", ["a.arrow", "a.jsonl", "a.parquet"])
+def test_a_disk_that_fills_at_any_point_gives_a_refusal_and_leaves_nothing(tmp_path, name):
+    def write():
+        if name == "a.arrow":
+            FeatureStore.write(path, ROWS * 50)
+        else:
+            export(Manifest(ROWS * 50), path, overwrite=False)
+
+    path, before = tmp_path / name, resource.getrlimit(resource.RLIMIT_FSIZE)
+    write()
+    size = path.stat().st_size
+    path.unlink()
+    for room in (0, 9, size // 2, size - 1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+        try:
+            found = refused(write)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        assert (found, list(tmp_path.iterdir())) == ([("file-unwritable", None, [])], [])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        (ROWS, ROWS[4:], "was given 6 rows"),
+        (iter(ROWS), iter(ROWS[:9]), "was given 9 rows"),
+        (ROWS, ROWS[::-1], "the same in another order"),
+        (iter(ROWS), reversed(ROWS), "the same in another order"),
+        (ROWS, iter(ROWS), "one was written from a stream"),
+    ],
+)
+def test_shards_of_unlike_inputs_are_refused(tmp_path, first, second, cause):
+    FeatureStore.write(tmp_path, first, shard=(0, 2))
+    FeatureStore.write(tmp_path, second, shard=(1, 2))
+    with pytest.raises(CollationError, match=cause):
+        FeatureStore(tmp_path)
+
+
+def test_writers_may_differ_in_their_folders_and_random_draws(tmp_path):
+    for index in (0, 1):
+        draws = np.random.default_rng(index).random(10)
+        rows = [{"path": f"/node{index}/{n}.wav", "gain": draws[n]} for n in range(10)]
+        FeatureStore.write(tmp_path, rows, shard=(index, 2))
+    assert len(FeatureStore(tmp_path)) == 10
+    shutil.copy(tmp_path / "shard-00000-of-00002.arrow", tmp_path / "shard-00001-of-00002.arrow")
+    with pytest.raises(CollationError, match="was written as shard 0"):
+        FeatureStore(tmp_path)

@@ -2,27 +2,38 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from collators.data.arrow_columns import ChunkedRows
-from collators.data.arrow_rows import fastest_view
-from collators.data.fetching import RowSequence, chunks_of, even_part, fetch, has_rows_by_number
+from collators.data.fetching import (
+    RowSequence,
+    chunks_of,
+    even_part,
+    fetch,
+    has_rows_by_number,
+    place_of,
+)
+from collators.data.mixing import viewed
 from collators.data.store.layout import damaged, files_of, shard_name, shard_totals
-from collators.data.store.reading import StoreFile
+from collators.data.store.reading import StoreFile, read_safely
+from collators.data.store.shards import Input, check_inputs
 from collators.data.store.writing import snapshot, write_file
 from collators.diagnostics.errors import check_shard, refusal, require
 from collators.diagnostics.progress import progress_bar
 from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import Array
 from collators.provenance import DatasetRows, PreparedRow, Provenance, provenance_of
+
+_Placed = tuple[int, Any, str | None]  # A row's number, the row, and its place.
 
 
 class FeatureStore(RowSequence):
@@ -45,6 +56,8 @@ class FeatureStore(RowSequence):
         for file in filled:
             if (set(file.columns), file.prepared_by) != (set(self.columns), self.prepared_by):
                 raise damaged(file.path, f"was not written as {filled[0].path.name} was")
+        check_inputs([(file.path, file.input) for file in self._files])
+        self._file_ends = list(accumulate(sum(file.sizes) for file in self._files))
         batches = [(file, at) for file in self._files for at in range(len(file.sizes))]
         self._rows = ChunkedRows(
             (file.sizes[at] for file, at in batches), lambda n: StoreFile.readers(*batches[n])
@@ -77,20 +90,28 @@ class FeatureStore(RowSequence):
         target = Path(path) if shard is None else _shard_path(Path(path), shard, overwrite)
         record = None if prepared_by is None else provenance_of(prepared_by)
         record = record if collator is None else collator.provenance
-        chunks, total = _chunks(rows, shard or (0, 1))
+        rows = _checked(viewed(rows))
+        is_indexed = has_rows_by_number(rows)
+        given = Input(shard or (0, 1), is_stream=not is_indexed)
+        chunks, total = _chunks(rows, shard or (0, 1), given)
 
         def all_rows() -> Iterator[Any]:
             with progress_bar("writing", total, progress) as bar:
-                for numbers, chunk in chunks:
-                    if collator is None:
-                        yield from chunk
-                    else:
-                        yield from collator.prepare(DatasetRows(chunk, numbers))
+                for chunk in chunks:
+                    yield from chunk if collator is None else collator.prepare(chunk)
                     bar.update(len(chunk))
 
-        write_file(
-            target, all_rows(), {"id": secrets.token_hex(8), "prepared_by": record}, overwrite
-        )
+        def header() -> dict[str, Any]:
+            about = {"id": secrets.token_hex(8), "prepared_by": record}
+            if shard is None:
+                return about
+            if is_indexed:
+                given.note_all(rows)
+            return about | {"input": given.describe()}
+
+        # Only then is a stored row's number that of the row that was given.
+        keeps_numbers = is_indexed and collator is None and shard is None
+        write_file(target, all_rows(), header, overwrite, rows if keeps_numbers else None)
         return cls(target)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -101,13 +122,19 @@ class FeatureStore(RowSequence):
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         positions = self._positions(indices)
-        rows = self._rows.read(positions if self._kept is None else self._kept[positions].tolist())
+        if self._kept is not None:
+            positions = self._kept[positions].tolist()
+        files: Collection[StoreFile] = self._files
+        if len(files) > 1:
+            files = {self._files[bisect_right(self._file_ends, each)] for each in positions}
+        rows = read_safely(files, self._rows.read, positions)
         if self.prepared_by is None:
             return rows
         return [PreparedRow(row, self.prepared_by) for row in rows]
 
     def _only(self, kept: Sequence[int]) -> FeatureStore:
-        other = copy.copy(self)
+        other = object.__new__(FeatureStore)
+        vars(other).update(vars(self))  # A copy would open the path again.
         other._kept = np.array(kept, np.int64) if self._kept is None else self._kept[list(kept)]
         return other
 
@@ -119,7 +146,7 @@ class FeatureStore(RowSequence):
         if column not in self.columns:
             detail = f"the rows have {listing(self.columns)}"
             raise refusal("missing-column", detail, field=column, fix="name one of those")
-        parts = [part for file in self._files for part in file.lengths(column)]
+        parts = [part for file in self._files for part in read_safely([file], file.lengths, column)]
         known = [part for part in parts if part is not None]
         if len(known) < len(parts):
             return None
@@ -151,21 +178,37 @@ def _shard_path(folder: Path, shard: tuple[int, int], overwrite: bool) -> Path:
     return folder / shard_name(*shard)
 
 
-def _chunks(
-    rows: Any, shard: tuple[int, int]
-) -> tuple[Iterator[tuple[Sequence[int], list[Any]]], int | None]:
-    """One shard's rows in chunks, each with its rows' numbers, and how many rows there are."""
-    index, total = shard
-    rows = fastest_view(rows)
+def _checked(rows: Any) -> Any:
     if isinstance(rows, (str, bytes, dict)) or not (
         has_rows_by_number(rows) or hasattr(rows, "__iter__")
     ):
         raise refusal("not-a-batch", f"found {brief(rows)}", fix="pass an iterable of dicts")
-    if has_rows_by_number(rows):
-        # Consecutive parts, so that the shards read back in the order of the rows.
-        mine = even_part(range(len(rows)), index, total)
-        return ((chunk, fetch(rows, chunk)) for chunk in chunks_of(mine, 32)), len(mine)
-    numbered = islice(enumerate(rows), index, None, total)
-    # Copied as they come, since a generator may fill the same dict or buffer again.
-    chunks = chunks_of(((at, snapshot(row)[0]) for at, row in numbered), 32)
-    return (([at for at, _ in chunk], [row for _, row in chunk]) for chunk in chunks), None
+    return rows
+
+
+def _chunks(
+    rows: Any, shard: tuple[int, int], given: Input
+) -> tuple[Iterator[DatasetRows], int | None]:
+    """One shard's rows in chunks, and how many rows there are."""
+    if not has_rows_by_number(rows):
+        return map(_as_chunk, chunks_of(_of_stream(rows, shard, given), 32)), None
+    # Consecutive parts, so that the shards read back in the order of the rows.
+    mine, locate = even_part(range(len(rows)), *shard), partial(place_of, rows)
+    chunks = (DatasetRows(fetch(rows, each), each, locate=locate) for each in chunks_of(mine, 32))
+    return chunks, len(mine)
+
+
+def _of_stream(rows: Any, shard: tuple[int, int], given: Input) -> Iterator[_Placed]:
+    index, total = shard
+    has_places = hasattr(type(rows), "locate")
+    for number, row in enumerate(rows):
+        if total > 1:
+            given.note_next(row)
+        if number % total == index:
+            # Copied as they come, since a generator may fill the same dict or buffer again.
+            yield number, snapshot(row)[0], place_of(rows, number) if has_places else None
+
+
+def _as_chunk(placed: list[_Placed]) -> DatasetRows:
+    places = {number: place for number, _, place in placed}
+    return DatasetRows([row for _, row, _ in placed], list(places), locate=places.get)

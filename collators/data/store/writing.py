@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from collators.data.atomic import atomic_file, writing
+from collators.data.atomic import atomic_file, closing_quietly, writing
+from collators.data.fetching import place_of
 from collators.data.store.columns import Column, ones_beside
 from collators.data.store.layout import CHECKSUM_KEY, checksum, encode_header
 from collators.diagnostics.errors import refusal
@@ -20,21 +22,27 @@ _CHUNK_ROWS = 8192
 _CHUNK_BYTES = 32 * 2**20
 
 
-def write_file(path: Path, rows: Iterable[Any], about: dict[str, Any], overwrite: bool) -> None:
-    """`about` goes into the header."""
+def write_file(
+    path: Path,
+    rows: Iterable[Any],
+    about: Callable[[], dict[str, Any]],
+    overwrite: bool,
+    source: Any,
+) -> None:
+    """`about` is asked for the header once all rows are read. `source` may tell their places."""
     import pyarrow as pa
 
     fix = "choose another path, or pass overwrite=True for a store that is one file"
     with atomic_file(path, overwrite, fix) as file:
         with writing(path):
             spool = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
-        with spool:
-            root, sizes, ones = _spool(rows, spool, path)
+        with closing_quietly(spool):
+            root, sizes, ones = _spool(rows, spool, path, source)
             columns = root.describe().get("parts", {})
             for name, like in ones.items():
                 columns[name]["ones_like"] = like
             types = {name: c.arrow_type() for name, c in root.parts.items() if name not in ones}
-            header = encode_header({**about, "rows": [n for n, _ in sizes], "columns": columns})
+            header = encode_header({**about(), "rows": [n for n, _ in sizes], "columns": columns})
             schema = pa.schema(types, header)
             with writing(path), pa.ipc.new_file(file, schema) as writer:
                 spool.seek(0)
@@ -46,7 +54,7 @@ def write_file(path: Path, rows: Iterable[Any], about: dict[str, Any], overwrite
 
 
 def _spool(
-    rows: Iterable[Any], spool: IO[bytes], path: Path
+    rows: Iterable[Any], spool: IO[bytes], path: Path, source: Any
 ) -> tuple[Column, list[tuple[int, int]], dict[str, str]]:
     """The first pass: the columns, each chunk's rows and bytes, and the masks of all ones."""
     import pyarrow as pa
@@ -57,7 +65,7 @@ def _spool(
         found, in_store = Findings(), Findings()
         struct = root.encode(chunk, found)
         in_store.adopt(found, range(start, start + len(chunk)))
-        in_store.raise_errors("the rows to store")
+        in_store.raise_errors("the rows to store", partial(place_of, source))
         arrays = dict(zip(root.parts, struct.flatten(), strict=True))
         for name, array in arrays.items():
             if beside.setdefault(name, set(arrays) - {name}):
