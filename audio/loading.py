@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collators.audio.decoding import AudioFile, check_limit
+from collators.audio.decoding import AudioFile, UseSpareDecoder, check_limit
 from collators.audio.rows import source_in
 from collators.audio.samples import check_level, frames_by_channels, pcm_width, resample, to_mono
 from collators.audio.segments import Extent
@@ -29,6 +30,8 @@ from collators.padding.arrays import Array
 from collators.protocols import Cell, takes_cells
 
 MAX_SECONDS = 2 * 60 * 60.0
+# torchcodec's decoders are not thread-safe, and two rows may share one.
+_ONE_DECODER_AT_A_TIME = threading.Lock()
 
 
 class Clip(NamedTuple):
@@ -67,7 +70,11 @@ class Loader:
 
     def read(self, source: Source, opened: AudioFile | None = None) -> Clip:
         if file := opened or self.open(source):
-            array, rate = file.decode()
+            try:
+                array, rate = file.decode()
+            except UseSpareDecoder:
+                with _ONE_DECODER_AT_A_TIME:
+                    return self.read(_by_spare_decoder(source))
             bits = pcm_width(array, None)
         else:
             array, rate = self._in_memory(source)
@@ -75,25 +82,31 @@ class Loader:
         if source.channels and self.channel is None:
             array = _only(source.channels, array)
         notes: list[Diagnostic] = []
-        is_ready = (array.dtype.type, bits, array.shape[1], rate) == (
-            np.int16,
-            16,
-            1,
-            self.sampling_rate,
-        )
-        if self.keeps_pcm and is_ready:
-            mono = array[:, 0].copy()  # A view would hold the file open.
+        lower_rate = self._cast_rate(source, rate)
+        is_mono_pcm = (array.dtype.type, bits, array.shape[1]) == (np.int16, 16, 1)
+        if self.keeps_pcm and is_mono_pcm and rate == self.sampling_rate and not lower_rate:
+            mono = array[:, 0].copy()  # A view would be read-only, or the caller's own.
         else:
             mono = to_mono(array, bits, self.channel, notes)
         check_level(mono, notes, self.any_scale)
+        if lower_rate:
+            mono, rate = resample(mono, rate, lower_rate), lower_rate
         samples = resample(mono, rate, self.sampling_rate)
         if not len(samples):
             raise refusal("audio-too-short", "it is shorter than one sample at the model's rate")
         return Clip(samples, notes)
 
+    def _cast_rate(self, source: Source, rate: int) -> int | None:
+        """The rate that a dataset's column is cast to, if going through it loses frequencies."""
+        asked = source.cast and source.cast.rate
+        return checked_rate(asked) if asked and asked < min(rate, self.sampling_rate) else None
+
     def seconds(self, source: Source) -> float:
         if file := self.open(source):
-            return file.seconds()
+            try:
+                return file.seconds()
+            except UseSpareDecoder:
+                source = _by_spare_decoder(source)
         array, rate = self._in_memory(source)
         return len(array) / rate
 
@@ -114,7 +127,10 @@ class Loader:
 
     def _extent(self, source: Source) -> Extent:
         if file := self.open(source):
-            return file.extent()
+            try:
+                return file.extent()
+            except UseSpareDecoder:
+                source = _by_spare_decoder(source)
         rate = getattr(getattr(source.decoder, "metadata", None), "sample_rate", None)
         if rate and (seconds := _stated_by(source.decoder)):
             return Extent(seconds, rate)
@@ -137,6 +153,10 @@ class Loader:
         array = array[slice(*source.segment.span(rate, len(array)))]
         check_limit(source.name, len(array), rate, self.max_seconds)
         return array, rate
+
+
+def _by_spare_decoder(source: Source) -> Source:
+    return replace(source, path=None, encoded=None, cast=None, decoder=source.spare_decoder)
 
 
 def _only(channels: tuple[int, ...], array: Array) -> Array:
@@ -196,7 +216,7 @@ def load(
         warn(notes, place)
     for column, fix in strays(row, len(samples) / sampling_rate, sampling_rate):
         source.report_unused(column, fix)
-    # Never a view of the caller's array, nor of a mapped file.
+    # Never a view of the caller's array, nor of a longer one.
     return samples if samples.flags.owndata and found.samples is None else np.array(samples)
 
 

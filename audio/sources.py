@@ -7,20 +7,26 @@ import mmap
 import os
 import re
 import stat
-from collections.abc import Mapping
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import is_tensor
+from collators.padding.limits import check_size
 
 Bytes: TypeAlias = bytes | mmap.mmap
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# How datasets names a file in an archive.
+_ZIPPED = re.compile(r"zip://(?P<member>[^\0]+?)::(?:file://)?(?P<archive>[^\0]+)")
 _RATES = (1_000, 1_000_000)
 SEGMENT_SLACK = 0.05  # Seconds. Manifests round their durations.
 
@@ -53,9 +59,25 @@ class Segment:
         return start, frames if stop is None else min(stop, frames)
 
 
+class Cast(NamedTuple):
+    """How a `datasets.Audio` column asks to be decoded. Without a track, it takes FFmpeg's best."""
+
+    rate: int | None
+    track: int | None
+
+
+class CastAudio(dict[str, Any]):
+    """The `{"bytes", "path"}` of a `datasets.Audio` column, which knows that column's cast."""
+
+    cast: Cast | None = None
+
+
 @dataclass(frozen=True)
 class Source:
-    """Exactly one of `path`, `encoded`, `samples` and `decoder` is set."""
+    """Exactly one of `path`, `encoded`, `samples` and `decoder` is set.
+
+    `spare_decoder` is datasets' decoder of the same file, for a format that we cannot read.
+    """
 
     path: str | None = None
     encoded: bytes | None = None
@@ -65,6 +87,8 @@ class Source:
     segment: Segment = Segment()
     channels: tuple[int, ...] = ()
     name: str = "the audio"
+    cast: Cast | None = None
+    spare_decoder: Any = None
 
 
 def with_segment(source: Source, offset: Any, length: Any) -> Source:
@@ -90,7 +114,7 @@ def identify(value: Any) -> Source:
         return Source(encoded=bytes(value))
     # Before any test for a mapping: datasets' decoders can be indexed, but raise on `in`.
     if hasattr(value, "get_all_samples"):
-        return Source(decoder=value)
+        return _from_decoder(value)
     if isinstance(value, Mapping):
         return _from_mapping(value)
     if hasattr(value, "read"):
@@ -112,11 +136,46 @@ def _from_mapping(value: Mapping[Any, Any]) -> Source:
         raise refusal("not-audio", detail)
     if key == "array":
         source = Source(samples=value[key], rate=value.get("sampling_rate"))
+    elif key == "path" and (zipped := _in_local_zip(value[key])):
+        source = Source(encoded=_unzipped(zipped["archive"], zipped["member"]))
     else:
         source = identify(value[key])
+    if isinstance(value, CastAudio):
+        source = replace(source, cast=value.cast)
     if isinstance(value.get("path"), (str, os.PathLike)):
         source = replace(source, name=os.fsdecode(value["path"]))
     return source
+
+
+def _from_decoder(decoder: Any) -> Source:
+    """The file behind one of datasets' decoders, which is then checked and read like any other."""
+    # Neither datasets nor torchcodec has a public name for what the decoder was made from.
+    stored = getattr(decoder, "_hf_encoded", None)
+    rate = getattr(decoder, "_desired_sample_rate", None)
+    if not (stored and rate):
+        return Source(decoder=decoder)
+    path = stored["path"]
+    if stored["bytes"] is None and not (_in_local_zip(path) or os.path.isfile(path)):
+        return Source(decoder=decoder)  # Remote or deleted: only the decoder can reach it.
+    cast = Cast(rate, decoder.stream_index)
+    return replace(_from_mapping(stored), cast=cast, spare_decoder=decoder)
+
+
+def _in_local_zip(path: Any) -> re.Match[str] | None:
+    match = _ZIPPED.fullmatch(path) if isinstance(path, str) else None
+    return match if match and is_local(match["archive"]) else None
+
+
+def _unzipped(archive: str, member: str) -> bytes:
+    with reading(archive):
+        try:
+            with zipfile.ZipFile(archive) as opened:
+                check_size((opened.getinfo(member).file_size,), 1)
+                return opened.read(member)
+        except KeyError:
+            raise refusal("file-unreadable", f"{archive} has no {member}") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise refusal("file-unreadable", f"{member} in {archive}: {error}") from None
 
 
 def _is_samples(value: Any) -> bool:
@@ -157,17 +216,23 @@ def checked_rate(rate: Any) -> int:
     return int(number)
 
 
-def map_file(path: str) -> Bytes:
-    """A file's bytes. Mapped, so that reading a header or a segment reads little else."""
+@contextmanager
+def reading(path: str) -> Iterator[os.stat_result]:
+    """A regular file's status. A failure to open or read it inside becomes a refusal."""
     try:
         # Opening a named pipe would wait for ever.
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise refusal("file-unreadable", f"{path} is a folder or a device, not a file")
-        with open(path, "rb", buffering=0) as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b""
+        yield status
     except FileNotFoundError:
         raise refusal("file-unreadable", f"{path} is missing") from None
     except (OSError, UnicodeError) as error:
         raise_if_shortage(error)
         raise refusal("file-unreadable", f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def map_file(path: str) -> Bytes:
+    """A file's bytes. Mapped, so that reading a header or a segment reads little else."""
+    with reading(path) as status, open(path, "rb", buffering=0) as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b""

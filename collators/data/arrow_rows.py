@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.audio.sources import Cast, CastAudio
 from collators.data.arrow_columns import ChunkedRows, Reader, lengths_in, reader_for
 from collators.data.fetching import RowSequence
 from collators.diagnostics.errors import refusal
@@ -89,8 +90,23 @@ def _readers(chunks: list[Any], features: dict[str, Any], chunk: int) -> list[tu
 def _reader(name: str, array: Any, feature: Any) -> Reader:
     if feature is None:
         return reader_for(array)
+    if _is_audio(feature):
+        return partial(_cast_audio, reader_for(array), _cast_of(feature))
     features = sys.modules["datasets"].Features({name: feature})
     return lambda row: features.decode_example({name: array[row].as_py()})[name]
+
+
+def _cast_of(feature: Any) -> Cast:
+    return Cast(feature.sampling_rate, getattr(feature, "stream_index", None))
+
+
+def _cast_audio(read: Reader, cast: Cast, row: int) -> CastAudio | None:
+    """Audio is ours to decode, so it stays encoded and carries what its column asks for."""
+    if (stored := read(row)) is None:
+        return None
+    audio = CastAudio(stored)
+    audio.cast = cast
+    return audio
 
 
 def fastest_view(dataset: Any) -> Any:
@@ -103,7 +119,11 @@ def fastest_view(dataset: Any) -> Any:
 
 
 def audio_features(dataset: Any) -> list[Any]:
-    return [each for each in dataset.features.values() if type(each).__name__ == "Audio"]
+    return [each for each in dataset.features.values() if _is_audio(each)]
+
+
+def _is_audio(feature: Any) -> bool:
+    return type(feature).__name__ == "Audio"
 
 
 def _is_dataset(value: Any) -> bool:
@@ -111,6 +131,5 @@ def _is_dataset(value: Any) -> bool:
 
 
 def _is_encoded(feature: Any) -> bool:
-    """Whether datasets would decode the column, as it does images. Audio is ours to decode."""
-    requires = sys.modules["datasets.features.features"].require_decoding
-    return type(feature).__name__ != "Audio" and bool(requires(feature))
+    """Whether datasets would decode the column, as it does images and audio."""
+    return bool(sys.modules["datasets.features.features"].require_decoding(feature))

@@ -20,7 +20,7 @@ ENTRIES = (
     error(
         "audio-cut-short",
         "{field} is cut short",
-        "a copy or download stopped early; decoders return the part that is there without a word",
+        "a copy or download stopped early or left a hole; decoders return the rest without a word",
         'fetch the file again, or leave it out, as a collator does with on_error="skip"',
     ),
     error(
