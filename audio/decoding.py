@@ -18,7 +18,7 @@ from collators.diagnostics.errors import CollationError, refusal, require
 from collators.padding.arrays import Array
 from collators.padding.limits import check_size
 
-_AV_MAGIC = re.compile(rb"\xff[\xe0-\xff]|OggS|fLaC|RIFF|BW64|ID3|#!AMR|caff|wvpk|MAC |\x0bw")
+_AV_MAGIC = re.compile(rb"\xff[\xe0-\xff]|OggS|fLaC|RIFF|BW64|ID3|#!AMR|caff|wvpk|MAC ")
 
 
 class UseSpareDecoder(Exception):

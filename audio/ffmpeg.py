@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from collators.padding.arrays import Array
 _NOT_WORTH_A_SEEK = 10  # Seconds from the start.
 _TIME_TO_SETTLE = 0.5  # Seconds that a decoder needs before its samples are right.
 _RUN_UPS = (1.0, 4.0, 64.0)  # How long before a segment to seek, since a seek can overshoot.
+_SHORT_MP4 = 2**20  # Bytes.
 _PAST_ANY_END = 1e7  # Seconds.
 _MOST_KEPT_OPEN = 8  # The sample table of an hour's MP4 takes 6 MB.
 _LAST_FRAME = 0.15  # Seconds by which a stated length may exceed what is decoded.
@@ -89,8 +89,7 @@ class Recording:
     @contextmanager
     def _playing(self, seconds: float) -> Iterator[tuple[Clock, Iterator[Placed]]]:
         """The frames from some time before `seconds`."""
-        can_seek = self._container.kind == "mp3" or not self._container.is_joined
-        if seconds > _NOT_WORTH_A_SEEK and can_seek:
+        if self._is_worth_reusing(seconds):
             with self._reused() as (track, clock):
                 if (frames := self._seek(track, clock, seconds)) is not None:
                     yield clock, self._checked(frames, track, clock)
@@ -98,6 +97,14 @@ class Recording:
         track, clock, frames = self._open()
         with closing(track), track.cursor.watched():
             yield clock, self._checked(frames, track, clock)
+
+    def _is_worth_reusing(self, seconds: float) -> bool:
+        container = self._container
+        if seconds > _NOT_WORTH_A_SEEK:
+            return container.kind == "mp3" or not container.is_joined
+        # Opening an MP4 reads the table of all its packets.
+        is_long_mp4 = container.kind == "mp4" and len(self._data) > _SHORT_MP4
+        return is_long_mp4 and self._source.segment.duration is not None
 
     @contextmanager
     def _reused(self) -> Iterator[tuple[Track, Clock]]:
@@ -151,19 +158,24 @@ class Recording:
 
     def _seek(self, track: Track, clock: Clock, seconds: float) -> Iterator[Placed] | None:
         """None if no seek ends early enough."""
+        if seconds <= _NOT_WORTH_A_SEEK:
+            return self._rewind(track, clock)
         if not track.can_seek:
             return None
-        targets = [seconds]
-        if track.stated_end is not None and track.stated_end < clock.seconds_at(0) + seconds:
-            targets.append(track.stated_end - clock.seconds_at(0))  # Not all can seek past the end.
         latest = (seconds - _TIME_TO_SETTLE) * clock.rate
-        for run_up, target in product(_RUN_UPS, targets):
-            if target <= run_up:
-                continue
+        for target in _seek_targets(track, clock, seconds):
             with suppress(self._av.FFmpegError, Damage):
-                found = timeline.from_near(round((target - run_up) * clock.rate), clock, track)
+                found = timeline.from_near(round(target * clock.rate), clock, track)
                 if found and found[0] <= latest:
                     return found[1]
+        return None
+
+    def _rewind(self, track: Track, clock: Clock) -> Iterator[Placed] | None:
+        """None unless it starts as it did when it was opened."""
+        with suppress(self._av.FFmpegError, Damage):
+            started = timeline.from_start(track) if track.can_be_reused else None
+            if started and started[0] == clock:
+                return started[1]
         return None
 
     def _checked(self, frames: Iterator[Placed], track: Track, clock: Clock) -> Iterator[Placed]:
@@ -194,6 +206,16 @@ class Recording:
         if container.is_whole or not is_stated or track.stated_end is None:
             return 0
         return track.stated_end - clock.seconds_at(0) - _LAST_FRAME
+
+
+def _seek_targets(track: Track, clock: Clock, seconds: float) -> Iterator[float]:
+    """Ever earlier times. A seek past the end finds too little, but may show where the end is."""
+    for run_up in _RUN_UPS:
+        if seconds > run_up:
+            yield seconds - run_up
+        end = (track.found_end or track.stated_end or 0) - clock.seconds_at(0)
+        if run_up < end < seconds:
+            yield end - run_up
 
 
 def _as_floats(frame: Any, channels: int) -> Array:

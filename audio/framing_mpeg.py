@@ -1,4 +1,4 @@
-"""Streams of bare frames: MP3, MP2 and AAC in ADTS. Each frame's header tells its size."""
+"""Streams of bare frames: MP3, MP2, AAC in ADTS and AC-3. Each frame's header tells its size."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from collators.audio.framing import Container, Index, cut_short, holed
 from collators.diagnostics.errors import refusal
 
 TAG = re.compile(rb"ID3[\x02-\x04]\x00|TAG|APETAGEX|LYRICSBEGIN")
-_FRAME_OR_ID3 = re.compile(rb"\xff[\xe2\xe3\xf0-\xf5\xf8-\xfd]|ID3[\x02-\x04]\x00")
+_FRAME_OR_ID3 = re.compile(rb"\xff[\xe2\xe3\xf0-\xf5\xf8-\xfd]|\x0b\x77|ID3[\x02-\x04]\x00")
 # A first frame that holds flags, a count of frames and a count of bytes in place of sound.
 _XING = re.compile(rb"(?:Xing|Info)\0\0\0([\0-\x0f])(....)", re.DOTALL)
 _HAS_FRAME_COUNT, _HAS_BYTE_COUNT = 1, 2
@@ -32,6 +32,7 @@ _LONGEST_DELAY = 3456  # Samples that an encoder adds, at both ends together.
 _MP3_BIT_RATES = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
 _MP2_BIT_RATES = (0, 32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 0)
 _LOW_BIT_RATES = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
+_AC3_BIT_RATES = (*_MP3_BIT_RATES[1:-1], 384, 448, 512, 576, 640)
 _AAC_RATES = (96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000)
 
 
@@ -44,14 +45,33 @@ class _Frame(NamedTuple):
 
 
 def _frame(head: bytes) -> _Frame | None:
-    if frame := _mpeg_frame(head[:3]):
-        return frame
+    return _mpeg_frame(head[:3]) or _aac_frame(head) or _ac3_frame(head)
+
+
+def _aac_frame(head: bytes) -> _Frame | None:
     if len(head) < 6 or head[0] != 0xFF or head[1] & 0xF6 != 0xF0:
         return None
     size, rate_index = int.from_bytes(head[3:6], "big") >> 5 & 0x1FFF, head[2] >> 2 & 15
     if size < 7 or rate_index >= len(_AAC_RATES):
         return None
     return _Frame("AAC", size, _AAC_RATES[rate_index], 0, 1024)
+
+
+def _ac3_frame(head: bytes) -> _Frame | None:
+    if len(head) < 6 or head[:2] != b"\x0b\x77":
+        return None
+    rate, code, is_enhanced = (
+        (48000, 44100, 32000, 0)[head[4] >> 6],
+        head[4] & 63,
+        head[5] >> 3 > 10,
+    )
+    if is_enhanced:
+        words = (int.from_bytes(head[2:4], "big") & 0x7FF) + 1
+    elif rate and code // 2 < len(_AC3_BIT_RATES):
+        words = _AC3_BIT_RATES[code // 2] * 96000 // rate + (code % 2 if rate == 44100 else 0)
+    else:
+        return None
+    return _Frame("AC-3", 2 * words, rate, 0, 1536)
 
 
 @lru_cache(256)
@@ -141,11 +161,11 @@ def frames_between(data: Data, name: str, start: int, end: int) -> Container | N
     rest = data[tally.end : min(tally.end + 6, end)]
     if 0 < len(rest) < 6 and data[start : start + 2].startswith(rest[:2]):
         raise cut_short(name, f"it ends inside an {kind.codec} frame")
-    if tally.first_hole is None and _is_zeroed(data, tally.end, end):
-        tally.first_hole = tally.end
+    if not tally.parts and _is_zeroed(data, tally.end, end):
+        raise holed(name, f"only zeros follow byte {tally.end:,}")
     tally.check(name, kind.codec)
-    if kind.codec == "AAC":
-        return Container("aac", needs_av="an AAC file", is_whole=True)
+    if kind.codec in ("AAC", "AC-3"):
+        return Container("frames", needs_av=f"an {kind.codec} file")
     if len({frame.rate for frame in tally.kinds}) > 1:
         raise refusal("audio-undecodable", f"{name} joins MP3s of different sampling rates")
     reason = None

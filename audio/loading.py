@@ -216,8 +216,10 @@ def load(
         warn(notes, place)
     for column, fix in strays(row, len(samples) / sampling_rate, sampling_rate):
         source.report_unused(column, fix)
-    # Never a view of the caller's array, nor of a longer one.
-    return samples if samples.flags.owndata and found.samples is None else np.array(samples)
+    # Never a view of the caller's array, nor one that keeps a longer array alive.
+    is_whole = samples.base is None or getattr(samples.base, "nbytes", 0) == samples.nbytes
+    is_ours = found.samples is None and found.decoder is None
+    return samples if is_whole and is_ours and samples.flags.writeable else np.array(samples)
 
 
 def duration(source: Any, *, source_rate: int | None = None) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 from collators.audio.files import Cursor
@@ -20,7 +20,8 @@ _CHECKSUMMED = ("flac", "wavpack", "ape", "ac3", "eac3")
 # A decoder for these can be made from the track's header alone.
 _SELF_DESCRIBED = ("aac", "ac3", "alac", "eac3", "flac", "mp2", "mp3float", "opus", "vorbis")
 # Others, such as Speex, AMR and ADPCM, give the same samples only when decoded from the start.
-_SETTLE_AFTER_A_SEEK = (*_SELF_DESCRIBED, "ape", "pcm_", "wavpack", "wma")
+# WMA's timestamps are those of its packets, which need not begin with a frame.
+_SETTLE_AFTER_A_SEEK = (*_SELF_DESCRIBED, "ape", "pcm_", "wavpack")
 _DEFAULT = 1  # FFmpeg's flag for the track that a player starts with.
 _SHORTEST_HOLE = 16  # Bytes.
 
@@ -44,9 +45,13 @@ class Track:
         self.is_alone = len(self._file.streams) == 1
         self.has_one_clock = not framing.is_joined
         self.has_given_sound = False
+        self.found_end: float | None = None  # The last timestamp, once a seek has met it.
+        self._first_stamp: int | None = None
         # A decoder that has been used remembers things, such as the state of its noise.
         self.can_be_reused = self.codec in _SELF_DESCRIBED
-        self.can_seek = self.tick > 0 and self.codec.startswith(_SETTLE_AFTER_A_SEEK)
+        # FFmpeg makes up the times of bare AC-3, and at this rate its rounding adds up.
+        drifts = self.format in ("ac3", "eac3") and self._stream.codec_context.sample_rate == 44100
+        self.can_seek = self.tick > 0 and self.codec.startswith(_SETTLE_AFTER_A_SEEK) and not drifts
 
     def close(self) -> None:
         self._file.close()
@@ -70,8 +75,18 @@ class Track:
         return self._file.duration / self._av.time_base if self._file.duration else None
 
     def frames(self) -> Iterator[Any]:
-        """Every frame, of a track that has not been read yet."""
-        return self._decoded(self._file.demux(self._stream), self._stream.codec_context)
+        """Every frame. A track that has been read gives none, unless it gets back to its start."""
+        if self._first_stamp is None:
+            packets = self._file.demux(self._stream)
+            first = list(islice(packets, 1))
+            self._first_stamp = first[0].pts if first else None
+            return self._decoded(chain(first, packets), self._stream.codec_context)
+        self._file.seek(self._first_stamp, stream=self._stream)
+        packets = self._file.demux(self._stream)
+        first = list(islice(packets, 1))
+        if not first or first[0].pts != self._first_stamp:
+            return iter(())
+        return self._decoded(chain(first, packets), self._new_decoder())
 
     def frames_near(self, seconds: float) -> Iterator[Any]:
         """The frames from about this timestamp on. The first few are not yet right."""
@@ -90,6 +105,9 @@ class Track:
             latest.append(packet)
             if packet.pts is not None and packet.pts * self.tick >= seconds:
                 break
+        else:
+            stamps = [packet.pts * self.tick for packet in latest if packet.pts is not None]
+            self.found_end = max(stamps, default=self.found_end)
         return self._decoded(chain(latest, packets), self._new_decoder(), is_cold=True)
 
     def _new_decoder(self) -> Any:
@@ -108,16 +126,13 @@ class Track:
         if self.codec in _CHECKSUMMED and not decoder.is_open:
             decoder.options = {"err_detect": "crccheck+explode"}
         zeros_are_silence = self.codec.startswith(("pcm_", "adpcm_", "g7", "gsm"))
-        sizes = deque([0], maxlen=2)
         for packet in packets:
             # Some decoders make sound of the zeros that an unfinished download leaves.
             is_blank = packet.size >= _SHORTEST_HOLE and not bytes(packet).strip(b"\0")
             if is_blank and not zeros_are_silence:
+                if self._framing.kind in ("mp3", "frames"):
+                    continue  # Padding, since every frame was found.
                 raise Damage
-            # These frames are all of one size, and their decoder makes up the rest of a cut one.
-            if self.format in ("ac3", "eac3") and not packet.size and sizes[-1] < sizes[0] - 2:
-                raise Damage
-            sizes.append(packet.size)
             try:
                 frames = decoder.decode(packet)
             except self._av.InvalidDataError:

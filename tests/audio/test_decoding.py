@@ -8,18 +8,12 @@ import soundfile
 
 from collators import CollationError
 from collators.audio import duration, load
+from tests.audio.recordings import Pipe
 from tests.support import noise, refused
 
 RATE, SECONDS = 48000, 3
 # Loud and then quiet, so that a variable bit rate does vary.
 SIGNAL = noise(RATE * SECONDS) * np.repeat([0.8, 0.001, 0.001], RATE).astype(np.float32)
-
-
-class Pipe(io.BytesIO):
-    """Cannot seek, so that the encoder leaves its headers unfinished."""
-
-    def seekable(self):
-        return False
 
 
 def encoded(container, codec, piped=False, **options):
