@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,6 +74,20 @@ class Loading(Base):  # type: ignore[misc]
                 dataloader_key: loader
             }
         return loader
+
+    def _init_training_state(
+        self, max_steps: int, steps_per_epoch: int, epochs: int, checkpoint: Any, *more: Any
+    ) -> Any:
+        """The epoch and the batch to resume at. Trainer takes a stream for one endless epoch."""
+        start = super()._init_training_state(max_steps, steps_per_epoch, epochs, checkpoint, *more)
+        is_stream = epochs == sys.maxsize  # As Trainer says that it cannot count them.
+        if not (is_stream and checkpoint and (self.state.epoch or 0) >= 1):
+            return start
+        saved = transformers.TrainerState.load_from_json(Path(checkpoint, "trainer_state.json"))
+        # For a stream, the fraction is the epoch's batches so far, out of those of the whole run.
+        epoch, fraction = divmod(saved.epoch, 1)
+        batches = round(fraction * saved.max_steps * self.args.gradient_accumulation_steps)
+        return int(epoch), 0 if self.args.ignore_data_skip else batches
 
     def _training_loader(self, dataset: Any, description: str, size: int, sampler_fn: Any) -> Any:
         if self._budget is None and size == 1:

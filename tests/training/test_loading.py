@@ -152,3 +152,20 @@ def test_a_mix_keeps_its_shares_and_a_refusal_names_the_corpus(kind, budget, tmp
     trainer = causal(tmp_path, mix([kind(TEXTS), [TEXTS[0], bad]]), budget, max_steps=99)
     with pytest.raises(CollationError, match="corpus 1, its row 1"):
         order(trainer)
+
+
+@is_v5
+@pytest.mark.parametrize("budget", [None, 40])
+def test_a_stream_resumes_within_a_later_epoch(budget, tmp_path):
+    def run(**options):
+        seen, collate = [], CausalLMCollator(processor(GPT2))
+        mixed = mix([Unsplit(TEXTS[:4]), TEXTS[4:7]])
+        settings = {"max_steps": 8, "save_strategy": "steps", "save_steps": 5}
+        trainer = causal(tmp_path, mixed, budget, collate, **settings)
+        trainer.model.register_forward_pre_hook(
+            lambda _, __, batch: seen.append(batch["input_ids"].tolist()), with_kwargs=True
+        )
+        trainer.train(**options)
+        return seen
+
+    assert run()[5:] == run(resume_from_checkpoint=str(tmp_path / "checkpoint-5"))
