@@ -66,6 +66,7 @@ class MappedFile:
             offset = view.ctypes.data - self._address
             if 0 <= offset < self._size:
                 read = np.frombuffer(self._bytes(offset, view.nbytes), view.dtype)
+                self.check()  # The next value may come through the map.
                 return read.reshape(view.shape).astype(dtype, copy=False)
         return view.astype(dtype)
 
