@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 import random
 from collections import deque
@@ -43,11 +44,13 @@ class MixedStream(IterableDataset[Any]):
         self._corpora, self._shares, self._seed = corpora, shares, seed
         self._epoch = Shared(np.int64)
         self._epoch.value[()] = _NOT_TOLD
+        # The corpora seen to split themselves. One may ask for its worker on its first pass only.
+        self._split: set[int] = set()
         self._given = 0
         self._latest: deque[tuple[str, bool]] = deque()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_given": 0, "_latest": deque()}
+        return {**self.__dict__, "_split": set(), "_given": 0, "_latest": deque()}
 
     def __repr__(self) -> str:
         return f"<MixedStream of corpora {wording.listing(self._corpora)}>"
@@ -99,7 +102,7 @@ class MixedStream(IterableDataset[Any]):
             tell_epoch(self._corpora, epoch)  # A persistent worker has its own copies of them.
         key = (self._seed, max(epoch, 0))
         taps = {
-            number: _Tap(corpus, number, part, key, has_share=self._shares is not None)
+            number: _Tap(corpus, number, part, key, self._shares is not None, self._split)
             for number, corpus in self._corpora.items()
         }
         unfinished = {number for number, tap in taps.items() if tap.next_new is not None}
@@ -138,10 +141,16 @@ class _Tap:
     """
 
     def __init__(
-        self, corpus: Any, number: int, part: Part, key: tuple[int, int], has_share: bool
+        self,
+        corpus: Any,
+        number: int,
+        part: Part,
+        key: tuple[int, int],
+        has_share: bool,
+        split: set[int],
     ) -> None:
         self._corpus, self._number, self._part, self._key = corpus, number, part, key
-        self._is_stream = not has_rows_by_number(corpus)
+        self._is_stream, self._split = not has_rows_by_number(corpus), split
         # A worker that got no shard of a corpus could not keep the shares.
         self._is_read_whole = has_share and self._is_stream and self._has_too_few_shards()
         self._new, self.repeats = self._pass(0), self._repeats()
@@ -157,7 +166,7 @@ class _Tap:
         total = self._part.total
         if total == 1 or isinstance(self._corpus, Iterator):
             return False
-        return any(self._open(Part(number, total)).is_empty for number in (0, total - 1))
+        return any(self._is_empty(Part(number, total)) for number in (0, total - 1))
 
     def _repeats(self) -> Iterator[Draw]:
         if isinstance(self._corpus, Iterator):
@@ -191,8 +200,11 @@ class _Tap:
 
     def _read(self, part: Part, lap: int) -> Iterator[Draw]:
         corpus, number = self._corpus, self._number
-        reader = self._open(WHOLE if self._is_read_whole else part)
-        is_split = reader.is_split and part.total > 1 and not self._is_read_whole
+        with blaming(f"corpus {number}"):
+            reader = PartReader(corpus, WHOLE if self._is_read_whole else part)
+        if reader.is_split:
+            self._split.add(number)
+        is_split = number in self._split and part.total > 1 and not self._is_read_whole
         if reader.is_empty and not (is_split and self._has_rows_elsewhere()):
             is_spent = lap > 0 or isinstance(corpus, Iterator)
             raise empty_corpus(number, _READ_AGAIN if is_spent else "")
@@ -210,8 +222,9 @@ class _Tap:
             raise blamed(error, place) from error
 
     def _has_rows_elsewhere(self) -> bool:
-        return isinstance(self._corpus, Iterator) or not self._open(WHOLE).is_empty
+        return isinstance(self._corpus, Iterator) or not self._is_empty(WHOLE)
 
-    def _open(self, part: Part) -> PartReader:
+    def _is_empty(self, part: Part) -> bool:
+        # A copy, in case the stream remembers which worker it is in.
         with blaming(f"corpus {self._number}"):
-            return PartReader(self._corpus, part)
+            return PartReader(copy.copy(self._corpus), part).is_empty

@@ -28,7 +28,7 @@ from collators.diagnostics.errors import (
     raise_if_shortage,
     refusal,
 )
-from collators.diagnostics.wording import brief, count, describe_error, where_raised
+from collators.diagnostics.wording import brief, count, describe_error, listing, where_raised
 from collators.padding.arrays import Array
 from collators.provenance import DatasetRows
 
@@ -205,7 +205,7 @@ def _checked(corpus: Any, number: int) -> Any:
         detail = f"corpus {number} is {brief(corpus)}; expected a dataset"
         raise refusal("bad-option", detail, fix="open it with collators.data.read")
     if isinstance(corpus, Mapping):
-        detail = f"corpus {number} is a dict, {brief(dict(corpus))}; expected a dataset"
+        detail = f"corpus {number} is a dict of {listing(corpus)}; expected a dataset"
         fix = 'pass a list of datasets; of several splits, pass one, as in dataset["train"]'
         raise refusal("bad-option", detail, fix=fix)
     # Indexing a table or a DataFrame gives its columns.

@@ -43,7 +43,7 @@ class FilteredStream(IterableDataset[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         # Each worker reads all of it, since the numbers count the rows of the whole stream.
-        part, numbered = own_part(), enumerate(PartReader(self._stream, WHOLE))
+        part, numbered = own_part(), enumerate(PartReader(self._stream, WHOLE, in_worker=False))
         kept = ((number, row) for number, row in numbered if number in self._kept)
         for given, (number, row) in enumerate(islice(kept, part.number, None, part.total)):
             self._latest = (given, number)

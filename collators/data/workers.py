@@ -33,15 +33,23 @@ def own_part() -> Part:
 class PartReader:
     """One pass over a stream, as the worker for `part` would get it. The first row is read now.
 
+    Args:
+        in_worker: False reads it as if there were no workers, and True as if there were. A
+            shuffled stream of `datasets` has another order even in an only worker.
+
     Attributes:
         is_split: Whether the stream asked which worker it is in. If not, it gives all of its rows.
         is_empty: Whether it has no row for this part.
     """
 
-    def __init__(self, stream: Iterable[Any], part: Part) -> None:
-        worker = _PosedWorker(part, stream)
-        needs_posing = part != WHOLE or worker_info() is not None
-        rows = _read_as(worker, stream) if needs_posing else iter(stream)
+    def __init__(self, stream: Iterable[Any], part: Part, in_worker: bool | None = None) -> None:
+        worker, is_in_worker = _PosedWorker(part, stream), worker_info() is not None
+        if in_worker is None:
+            in_worker = is_in_worker or part != WHOLE
+        if in_worker or is_in_worker:
+            rows = _read_as(worker if in_worker else None, stream)
+        else:
+            rows = iter(stream)
         first = list(islice(rows, 1))
         self.is_split, self.is_empty = worker.was_asked, not first
         self._rows = chain(first, rows)

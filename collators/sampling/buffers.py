@@ -33,8 +33,10 @@ class Held(NamedTuple):
 def as_batch(held: list[Held]) -> list[Any]:
     """The rows. If their stream tells their places, our collators name them by those."""
     rows = [taken_out(each.row) if each.was_put_away else each.row for each in held]
+    if held[0].place is None:
+        return rows
     places = {each.number: each.place for each in held}
-    return DatasetRows(rows, list(places), locate=places.get) if held[0].place else rows
+    return DatasetRows(rows, list(places), locate=places.get)
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,8 @@ class Bucketing:
             files: set[int] = set()
             for number, row, place in islice(chain(sample, rest), self.buffer_size):
                 yield row  # To be measured while its file is open.
-                kept, still_open = put_away(row)
+                kept = put_away(row, files)
                 buffer.append(Held(kept, number, place, kept is not row))
-                files |= still_open
                 if 0 < most_files <= len(files) and len(buffer) >= len(sample):
                     return
 
@@ -91,7 +92,8 @@ class Bucketing:
         if column is None:
             column = usual_column([row for _, row, _ in sample])
         found = Findings()
-        lengths = lengths_from(sizes_of(arriving(), column, found)).astype(np.float64)
+        sizes = sizes_of(arriving(), column, found, is_named=self.length is not None)
+        lengths = lengths_from(sizes).astype(np.float64)
         fit_to_budget(lengths, self.budget, "budget", found)
         if found:
             in_stream = Findings()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from collators.sampling.measuring import (
     is_in_seconds,
     lengths_from,
     looks_like_time,
+    own_column,
     size_of,
     usual_column,
 )
@@ -77,14 +79,14 @@ def _measure(data: Any, column: str | int | None, collator: Any, findings: Findi
         return _measure_mix(data, column, collator, findings)
     if collator is not None and column is None:
         return _Measured(np.concatenate([collator.measure(rows) for rows in in_chunks(data)]))
-    in_seconds = None
+    in_seconds, is_named = None, column is not None
     if column is None:
         sample = fetch(data, range(min(len(data), _ROWS_SAMPLED)))
         column = usual_column(sample)
         in_seconds = is_in_seconds(sample[0], column)
     if (stored := _stored_lengths(data, column)) is not None:
         return _Measured(_as_lengths(stored, str(column), findings), column, in_seconds)
-    sizes = sizes_of((row for rows in in_chunks(data) for row in rows), column, findings)
+    sizes = sizes_of(chain.from_iterable(in_chunks(data)), column, findings, is_named)
     return _Measured(lengths_from(sizes), column, in_seconds)
 
 
@@ -121,13 +123,18 @@ def _measure_mix(
     return _Measured(lengths)
 
 
-def sizes_of(rows: Iterable[Any], column: Column, findings: Findings) -> list[Size]:
-    """Each row's size. One that cannot be measured is reported, and counts as 0."""
+def sizes_of(
+    rows: Iterable[Any], column: Column, findings: Findings, is_named: bool = True
+) -> list[Size]:
+    """Each row's size. One that cannot be measured is reported, and counts as 0.
+
+    Unless the user named the column, a row without it may tell its seconds in another.
+    """
     name = str(column) if isinstance(column, (str, int)) else None
     sizes: list[Size] = []
     for index, row in enumerate(rows):
         try:
-            sizes.append(size_of(row, column))
+            sizes.append(size_of(row, column if is_named else own_column(row, column)))
         except Exception as error:
             findings.blame(error, name, index)
             sizes.append((0,))

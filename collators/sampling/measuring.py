@@ -26,7 +26,8 @@ Column: TypeAlias = str | int | Callable[[Any], float] | None
 Size: TypeAlias = tuple[float, ...]
 
 AUDIO = (*AUDIO_COLUMNS, *PATH_COLUMNS)
-_USUAL = ("input_ids", "input_values", "duration", *AUDIO)
+_IN_SECONDS = ("duration", *AUDIO)
+_USUAL = ("input_ids", "input_values", *_IN_SECONDS)
 _UNEQUAL = -1  # The size of an axis on which the inner lists of one row differ.
 
 
@@ -65,9 +66,16 @@ def size_of(row: Any, column: Column) -> Size:
     return (int(value) if isinstance(value, int) else float(value),)
 
 
+def own_column(row: Any, usual: Column) -> Column:
+    """What to measure in a row that may be of another corpus than those that chose `usual`."""
+    if usual not in _IN_SECONDS or not isinstance(row, Mapping) or row.get(usual) is not None:
+        return usual
+    return next((name for name in _IN_SECONDS if row.get(name) is not None), usual)
+
+
 def is_in_seconds(row: Any, column: Column) -> bool:
     """Whether `size_of` gives seconds for rows like this one."""
-    return column in ("duration", *AUDIO) or _is_audio(_value_in(row, column), column is None)
+    return column in _IN_SECONDS or _is_audio(_value_in(row, column), column is None)
 
 
 def lengths_from(sizes: Sequence[Size]) -> Array:

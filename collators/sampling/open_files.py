@@ -5,9 +5,12 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-_PLAIN = (str, int, float, bytes, type(None))
+import numpy as np
+
+_PLAIN = frozenset({str, int, float, bool, bytes, type(None), np.ndarray})
 _DEEPEST = 4
 
 
@@ -30,23 +33,22 @@ class _ClosedDecoder:
         return decoder
 
 
-def put_away(row: Any) -> tuple[Any, set[int]]:
-    """The row without the files that can be opened again, and the ids of those it still holds."""
-    still_open: set[int] = set()
+def put_away(row: Any, still_open: set[int]) -> Any:
+    """The row without the files that can be opened again. The others' ids go in `still_open`."""
+    return _with_each(row, partial(_closed, still_open))
 
-    def close(value: Any) -> Any:
-        if hasattr(type(value), "get_all_samples"):
-            encoded = getattr(value, "_hf_encoded", {})
-            if encoded.get("bytes") is not None:
-                return value
-            if os.path.isfile(encoded.get("path") or ""):
-                return _ClosedDecoder(value)
-            still_open.add(id(value))
-        elif _holds_a_file(value):
-            still_open.add(id(getattr(value, "_mmap", value)))  # Slices of an array share its map.
-        return value
 
-    return _with_each(row, close), still_open
+def _closed(still_open: set[int], value: Any) -> Any:
+    if hasattr(type(value), "get_all_samples"):
+        encoded = getattr(value, "_hf_encoded", {})
+        if encoded.get("bytes") is not None:
+            return value
+        if os.path.isfile(encoded.get("path") or ""):
+            return _ClosedDecoder(value)
+        still_open.add(id(value))
+    elif _holds_a_file(value):
+        still_open.add(id(getattr(value, "_mmap", value)))  # Slices of an array share its map.
+    return value
 
 
 def taken_out(row: Any) -> Any:
@@ -71,8 +73,8 @@ def _with_each(value: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
                 value = {**value, key: new}
         return value
     if kind in (list, tuple):
-        # Not through a long list of ids or samples. A short one may be a row, as (label, audio).
-        if len(value) > 8 and type(value[0]) in _PLAIN:
+        # Its first items tell a list of ids or samples from a row such as (label, audio).
+        if _PLAIN.issuperset(map(type, value[:8])):
             return value
         items = [_with_each(item, change, depth + 1) for item in value]
         is_same = all(new is old for new, old in zip(items, value, strict=True))

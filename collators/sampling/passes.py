@@ -30,6 +30,7 @@ class Start:
         taken: How many of those each part gave, as far as that is known. Their sum may be less
             than `position`: the rest were taken in turn.
         turn: The part that comes next after `taken`.
+        in_workers: Whether the parts were read in workers.
         most_files: The open files at which a buffer is full. Version 0.1.0 had no limit, or 0.
     """
 
@@ -38,6 +39,7 @@ class Start:
     position: int = 0
     taken: tuple[int, ...] = ()
     turn: int = 0
+    in_workers: bool = False
     most_files: int = _MOST_FILES
 
     @classmethod
@@ -45,14 +47,15 @@ class Start:
         keys = takewhile(state.__contains__, (f"part_{number}" for number in count()))
         taken = tuple(state[key] for key in keys)
         place = (state["seed"], state["epoch"], state["position"])
-        return cls(*place, taken, state.get("turn", 0), state.get("most_files", 0))
+        in_workers, most_files = bool(state.get("in_workers")), state.get("most_files", 0)
+        return cls(*place, taken, state.get("turn", 0), in_workers, most_files)
 
     def as_state(self) -> dict[str, int]:
         state = {"seed": self.seed, "epoch": self.epoch, "position": self.position}
         if self.most_files:
             state["most_files"] = self.most_files
         if self.taken:
-            state["turn"] = self.turn
+            state |= {"turn": self.turn, "in_workers": int(self.in_workers)}
         return state | {f"part_{number}": taken for number, taken in enumerate(self.taken)}
 
     @property
@@ -92,6 +95,7 @@ _RECORD = np.dtype(
         ("passes", np.int64, _MOST_WORKERS),
         ("latest", np.int64),
         ("parts", np.int64),
+        ("in_workers", np.int64),
         ("keeps_turn", np.int64),
         ("made", np.int64, _MOST_WORKERS),
         ("ended_in", np.int64, _MOST_WORKERS),
@@ -136,9 +140,10 @@ class Board:
     def begin(self, passes_before: int) -> None:
         self._shared.value["latest"] = passes_before + 1
 
-    def describe(self, parts: int, keeps_turn: bool) -> None:
+    def describe(self, parts: int, in_workers: bool, keeps_turn: bool = True) -> None:
         """`keeps_turn` says that the pass went on with the part whose turn it was."""
         self._shared.value["keeps_turn"] = keeps_turn
+        self._shared.value["in_workers"] = in_workers
         self._shared.value["parts"] = parts
 
     def counted(self, batches: Iterator[T], part: int) -> Iterator[T]:
@@ -157,6 +162,7 @@ class Board:
         parts = int(record["parts"])
         if not parts or position <= start.position:
             return start.moved_to(position)
+        start = replace(start, in_workers=bool(record["in_workers"]))
         if parts == 1:
             return replace(start, position=position, taken=(position,))
         has_ended = record["ended_in"][:parts] == record["latest"]

@@ -6,6 +6,7 @@ import copy
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
 
@@ -172,30 +173,41 @@ class BucketBatcher:
     def _batches(self, start: Start) -> _Batches:
         """This worker's batches from `start` on."""
         self._tell_rows(start.epoch)
-        worker = own_part()
+        worker, saved_parts = own_part(), len(start.taken)
+        if saved_parts not in (0, worker.total) or saved_parts == 1:
+            yield from self._every_nth(self._open_all(start), start)
+            return
         # A DataLoader begins with its first worker, so that one reads the part that is due.
-        part = worker.turned(start.turn) if len(start.taken) == worker.total else worker
+        part = worker.turned(start.turn)
         reader = PartReader(self._rows, part)
-        parts_now = worker.total if reader.is_split or self._splits_itself else 1
-        taken = start.taken or (0,) * parts_now
-        is_as_saved = len(taken) == parts_now
-        # As by a `worker_init_fn`: each worker has its own part, and can read no other.
-        is_fixed = is_as_saved and parts_now > 1 and not reader.is_split
-        self._board.describe(len(taken), keeps_turn=not is_fixed)
-        if is_fixed:
-            first = (worker.number - start.turn) % worker.total
-            skip = taken[worker.number] + len(range(first, start.unassigned, worker.total))
+        if worker.total == 1 or not (reader.is_split or self._splits_itself):
+            start = replace(start, taken=(0,), in_workers=worker_info() is not None)
+            yield from self._every_nth([(reader, self._rows)], start)
+            return
+        start = replace(start, taken=start.taken or (0,) * worker.total, in_workers=True)
+        if not reader.is_split:
+            # Split as by a `worker_init_fn`: each worker has its own part, and can read no other.
+            self._board.describe(worker.total, in_workers=True, keeps_turn=False)
+            first = worker.turned(-start.turn).number
+            skip = start.taken[worker.number] + len(range(first, start.unassigned, worker.total))
             yield from self._of_part(reader, self._rows, worker.number, start, skip)
-        elif is_as_saved and parts_now > 1 and not start.unassigned:
-            yield from self._of_part(reader, self._rows, part.number, start, taken[part.number])
+        elif start.unassigned:
+            yield from self._every_nth(self._open_all(start), start)
         else:
-            # Every worker makes all batches, in the DataLoader's order, and they give them in turn.
-            opened = [(reader, self._rows)]
-            if parts_now > 1 or len(taken) > 1:
-                opened = self._open_all(len(taken))
-            parts = [self._of_part(*each, at, start, taken[at]) for at, each in enumerate(opened)]
-            batches = _in_turn(parts, start.turn)
-            yield from islice(batches, start.unassigned + worker.number, None, worker.total)
+            self._board.describe(worker.total, in_workers=True)
+            skip = start.taken[part.number]
+            yield from self._of_part(reader, self._rows, part.number, start, skip)
+
+    def _every_nth(self, opened: list[tuple[PartReader, Any]], start: Start) -> _Batches:
+        """Each worker makes all batches, in the order of `start`, and they give them in turn."""
+        self._board.describe(len(opened), start.in_workers)
+        parts = [
+            self._of_part(reader, source, number, start, start.taken[number])
+            for number, (reader, source) in enumerate(opened)
+        ]
+        worker = own_part()
+        first = start.unassigned + worker.number
+        return islice(_in_turn(parts, start.turn), first, None, worker.total)
 
     def _of_part(
         self, reader: PartReader, source: Any, number: int, start: Start, skip: int
@@ -203,21 +215,22 @@ class BucketBatcher:
         batches = self._bucketing.batches(reader, source, start)
         return islice(self._board.counted(batches, number), skip, None)
 
-    def _open_all(self, parts: int) -> list[tuple[PartReader, Any]]:
-        """A reader for each part, each on its own copy of the stream."""
-        if not isinstance(self._rows, Iterator):
+    def _open_all(self, start: Start) -> list[tuple[PartReader, Any]]:
+        """A reader for each part that `start` knows, with the stream or the copy that it reads."""
+        parts = len(start.taken)
+        if parts == 1:
+            is_whole_here = own_part() == WHOLE or not self._splits_itself
+            if is_whole_here or PartReader(copy.copy(self._rows), own_part()).is_split:
+                return [(PartReader(self._rows, WHOLE, start.in_workers), self._rows)]
+        elif not isinstance(self._rows, Iterator):
             copies = [copy.copy(self._rows) for _ in range(parts)]
             opened = [(PartReader(each, Part(at, parts)), each) for at, each in enumerate(copies)]
-            follows = all(reader.is_split for reader, _ in opened)
-            if follows or (parts == 1 and PartReader(copy.copy(self._rows), Part(0, 2)).is_split):
+            if all(reader.is_split for reader, _ in opened):
                 return opened
-        detail = (
-            f"the state was saved with {count(parts, 'reader')} of the stream, "
-            "whose parts cannot be read again by other workers"
-        )
-        raise refusal(
-            "bad-option", detail, fix="resume with the num_workers that it was saved with"
-        )
+        workers = count(parts if start.in_workers else 0, "worker")
+        detail = f"the state was saved with {workers}, and this stream cannot be divided anew"
+        fix = "resume with the num_workers that it was saved with"
+        raise refusal("bad-option", detail, fix=fix)
 
 
 def _in_turn(parts: list[_Batches], turn: int) -> _Batches:

@@ -94,6 +94,8 @@ def test_seconds_go_with_seconds_and_not_with_tokens():
     mixed = mix([clips, [{"duration": 2}], windows])
     expected = [*lengths_of(clips), 2, *[8] * len(windows)]
     assert sorted(lengths_of(mixed)) == sorted(expected)
+    (batch,) = BucketBatcher(mix([iter(clips[:1]), [{"duration": 2}]]), None, 99)
+    assert len(batch) == 2
     before = windows.rows_in(0), windows.rows_in(1)
     mixed.set_epoch(1)
     assert (windows.rows_in(0), windows.rows_in(1)) != before
@@ -174,6 +176,19 @@ def every_kind():
 def test_workers_give_each_row_once_whether_or_not_a_corpus_splits_itself():
     expected = sorted(row["id"] for each in every_kind() for row in each)
     assert sorted(loaded(mix(every_kind()), 2)) == expected
+
+
+def test_a_stream_that_asks_for_its_worker_only_once_loses_no_row():
+    class Remembering(Unsplit):
+        mine = None
+
+        def __iter__(self):
+            self.mine = self.mine or list(self.rows)
+            return iter(self.mine)
+
+    mixed = mix([Remembering(Shards("a", [3, 3]))], [1])
+    loader = DataLoader(mixed, batch_size=None, num_workers=2, persistent_workers=True)
+    assert sorted(ids(loader)) == sorted(ids(loader)) == ids(corpus("a", 6))
 
 
 def test_workers_keep_the_shares_of_a_corpus_with_one_shard():

@@ -88,6 +88,11 @@ def in_legs(build, legs, **options):
     return seen
 
 
+def shuffled():
+    stream = datasets.Dataset.from_list(corpus("a", 30)).to_iterable_dataset(num_shards=2)
+    return stream.shuffle(seed=1, buffer_size=4)
+
+
 def uneven():
     return Shards("a", [3, 25, 9])
 
@@ -98,7 +103,7 @@ def uneven():
     [
         (uneven, [(3, 1), (3, 1), (3, 8), (3, None)]),
         (uneven, [(2, 3), (0, 8), (1, 2), (2, None)]),
-        (uneven, [(0, 3), (2, None)]),
+        (shuffled, [(0, 3), (2, None)]),
         (lambda: corpus("a", 30), [(2, 3), (0, 2), (2, None)]),
         (lambda: mix([uneven(), Unsplit(corpus("b", 9))], [1, 2]), [(2, 5), (2, 9), (0, None)]),
     ],
