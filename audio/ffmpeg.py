@@ -69,9 +69,8 @@ class Recording:
                 if end > start:
                     check_span(end - start, clock.channels, clock.rate)
                 if end > max(start, position):
-                    block = _as_floats(frame, clock.channels)[
-                        max(start - position, 0) : end - position
-                    ]
+                    wanted = slice(max(start - position, 0), end - position)
+                    block = _as_floats(frame, clock.channels)[wanted]
                     blocks.append((max(position - start, 0), block))
                 if end == stop:
                     break
@@ -200,9 +199,8 @@ class Recording:
         if container.frames is not None:
             return (container.frames - container.slack) / clock.rate
         # Matroska states only the length of its longest track.
-        is_stated = (
-            track.is_alone if track.format == "matroska" else track.format in _STATE_A_LENGTH
-        )
+        is_lone_matroska = track.format == "matroska" and track.is_alone
+        is_stated = is_lone_matroska or track.format in _STATE_A_LENGTH
         if container.is_whole or not is_stated or track.stated_end is None:
             return 0
         return track.stated_end - clock.seconds_at(0) - _LAST_FRAME

@@ -14,7 +14,7 @@ from collators.audio.sources import reading
 from collators.diagnostics.errors import CollationError, refusal
 
 _READ_AHEAD = 2**14
-_SEARCH_STEP = 2**16
+_SEARCH_STEP = 2**12
 _LONGEST_MATCH = 16
 _CLOCK_TICK = 0.02  # Seconds between two times that a file system can tell apart.
 _COARSE_CLOCK_TICK = 2.0  # On one that keeps whole seconds.

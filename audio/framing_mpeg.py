@@ -26,7 +26,8 @@ _LONGEST_PADDING = 2**13
 _NOT_ZERO = re.compile(rb"[^\0]")
 _FRAMES_A_PLACE = 64
 _RESERVOIR = 511  # An MP3 frame's data may begin this many bytes before it.
-_LONGEST_DELAY = 3456  # Samples that an encoder adds, at both ends together.
+_USUAL_DELAY = 3456  # Samples that an encoder adds, at both ends together.
+_LONGEST_DELAY = 8192  # That a header can state, as it does in a file cut without encoding again.
 
 # In kbit/s. MPEG-2 and 2.5 have one table for both layers.
 _MP3_BIT_RATES = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
@@ -178,10 +179,10 @@ def frames_between(data: Data, name: str, start: int, end: int) -> Container | N
         "mp3",
         tally.frames * kind.samples,
         kind.rate,
-        slack=_LONGEST_DELAY * max(tally.parts, 1),
+        slack=_LONGEST_DELAY * tally.parts or _USUAL_DELAY,
         index=tally.index(start, kind.samples),
         needs_av=reason,
-        is_joined=tally.parts > 1 or tally.is_interrupted,
+        is_joined=is_joined or tally.is_interrupted,
     )
 
 
@@ -191,10 +192,18 @@ def _is_zeroed(data: Data, start: int, stop: int) -> bool:
     return stop - start >= len(zeros) and data[start : start + len(zeros)] == zeros
 
 
-def _is_a_join(data: Data, start: int, stop: int) -> bool:
-    """Whether these bytes between two frames are tags, as joining two files leaves."""
-    first = find(data, _NOT_ZERO, start, stop)
-    return first is not None and bool(TAG.match(data[first : first + 16]))
+def _is_a_join(data: Data, start: int, stop: int, before_a_header: bool) -> bool:
+    """Whether these bytes between two frames are tags and padding, as joining two files leaves."""
+    has_tag = False
+    while (found := find(data, _NOT_ZERO, start, stop)) is not None:
+        tag = TAG.match(data[found : found + 16])
+        if not tag:
+            return False
+        if tag[0] in (b"APETAGEX", b"LYRICSBEGIN"):
+            return True  # Their sizes are not always at their starts.
+        has_tag = True
+        start = max(found + 128 if tag[0] == b"TAG" else after_id3(data, found), found + 1)
+    return has_tag or before_a_header
 
 
 def _first_frame(data: Data, start: int, end: int) -> tuple[int, _Frame] | None:
@@ -228,7 +237,7 @@ class _Tally:
         xing = _XING.search(head, 13, 48)
         if position != self.end:
             self.is_interrupted = True
-            if self.first_hole is None and not (xing or _is_a_join(data, self.end, position)):
+            if self.first_hole is None and not _is_a_join(data, self.end, position, bool(xing)):
                 self.first_hole = self.end
         self.end = position + frame.size
         if not xing:
@@ -272,7 +281,7 @@ def excerpt(data: Data, index: Index, start: int, stop: int) -> tuple[bytes, int
     kind = _frame(data[index.offsets[0] : index.offsets[0] + 6])
     if kind is None:
         return b"", 0
-    first, last = begin // kind.samples, (stop + 2 * _LONGEST_DELAY) // kind.samples
+    first, last = begin // kind.samples, (stop + _LONGEST_DELAY) // kind.samples
     passed = place * _FRAMES_A_PLACE
     walk = _walk(data, index.offsets[place], index.offsets[-1], kind.codec)
     frames = [

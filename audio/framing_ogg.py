@@ -17,6 +17,7 @@ _PAGE = re.compile(rb"OggS\0")
 _HEADER = struct.Struct("<5xBqIIIB")
 _CONTINUED, _FIRST, _LAST = 1, 2, 4
 _TIME_A_PLACE = 2**15
+_WELL_AFTER_ZERO = 2**24
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _OPUS_RATE = 48000  # Opus counts time at this rate, whatever it is decoded at.
 _OPUS_HEAD = re.compile(rb"OpusHead..(..)", re.DOTALL)  # With how many samples to skip.
@@ -140,8 +141,10 @@ def excerpt(data: Data, index: Index, start: int, stop: int, frames: int, rate: 
     zero = beginning + skipped
     first = max(bisect_right(index.times, zero + start * step - index.run_up) - 1, 0)
     last = min(bisect_left(index.times, zero + stop * step), len(index.times) - 1)
-    # How much of an Opus stream libsndfile skips depends on when it begins, so that is kept.
-    earlier = index.times[first] - beginning if opus and first else 0
+    if opus:  # How much libsndfile skips depends on when a stream begins, so that is kept.
+        earlier = index.times[first] - beginning if first else 0
+    else:  # libsndfile drops the wrong samples from a stream that begins before time 0.
+        earlier = -_WELL_AFTER_ZERO if len(index.times) > 2 else 0
     pages = _pages(header + data[index.offsets[first] : index.offsets[last]], "")
     moved = [_moved(page, number, earlier) for number, page in enumerate(pages)]
     end = (index.times[last] - zero) // step

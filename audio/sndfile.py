@@ -65,12 +65,12 @@ class SoundFile:
         """Frames by channels, as int16 or float32."""
         index = self._container.index
         # libsndfile's own seek is wrong near the end of an Ogg, and in an MP3 slow and noisy.
-        if index is None or (start == 0 and stop <= self._file.frames):
+        if index is None:
             samples = self._read_in_place(start, stop)
         elif self._container.kind == "ogg":
-            samples = self._read_ogg_excerpt(index, start, stop)
+            samples = self._read_ogg(index, start, stop)
         else:
-            samples = self._read_mp3_excerpt(index, start, stop)
+            samples = self._read_mp3(index, start, stop)
         if len(samples) < stop - start - self._container.slack:
             if self._container.kind == "ogg":
                 raise TryAv(_PAUSE)
@@ -96,17 +96,22 @@ class SoundFile:
             raise cut_short(self._name, seen) from None
         return samples
 
-    def _read_mp3_excerpt(self, index: Index, start: int, stop: int) -> Array:
+    def _read_mp3(self, index: Index, start: int, stop: int) -> Array:
+        if start == 0 and stop <= self._file.frames:
+            return self._read_in_place(start, stop)
         excerpt, passed = framing_mpeg.excerpt(self._data, index, start, stop)
         with _opened(Cursor(excerpt)) as file:
             samples: Array = file.read(stop - passed, "float32", always_2d=True)
         return samples[start - passed :]
 
-    def _read_ogg_excerpt(self, index: Index, start: int, stop: int) -> Array:
+    def _read_ogg(self, index: Index, start: int, stop: int) -> Array:
+        # Vorbis may begin before time 0, which libsndfile gets wrong even in a whole file.
+        if (start, stop) == (0, self.frames) and self._file.subtype == "OPUS":
+            return self._read_in_place(start, stop)
         excerpt = framing_ogg.excerpt(self._data, index, start, stop, self.frames, self.rate)
         with _opened(Cursor(excerpt.contents)) as file:
             passed = excerpt.stop - file.frames
-            is_in_place = 0 <= passed <= start and excerpt.start in (None, passed)
+            is_in_place = passed <= start and excerpt.start in (None, passed)
             if not is_in_place or file.frames > stop - start + _MOST_SPARE_SECONDS * self.rate:
                 raise TryAv(_PAUSE)
             samples: Array = file.read(dtype="float32", always_2d=True)

@@ -20,6 +20,8 @@ Placed: TypeAlias = tuple[int, Any]  # A frame, after the position of its first 
 
 JITTER = 0.1  # Seconds by which a timestamp may be off with nothing missing. FFmpeg allows as much.
 _ENOUGH_TO_AGREE = 16  # Frames.
+_MOST_WITHOUT_A_STAMP = 300  # An Ogg page holds up to 255.
+_ROUNDING = 0.0015  # Seconds: that of the first timestamp and of a later one, and a margin.
 _VORBIS_STEP = 64  # Its frames vary in size, by multiples of this.
 # Damage shows in their framing or their packets. In any other, a jump in time is its only sign.
 _MAY_PAUSE = ("avi", "matroska", "mov", "mpegts", "ogg")
@@ -62,11 +64,11 @@ class Clock:
 def from_start(track: Track) -> tuple[Clock, Iterator[Placed]] | None:
     """None for a track without a frame."""
     frames = track.frames()
-    first = list(islice(frames, _ENOUGH_TO_AGREE))
+    first = _enough_to_agree(frames)
     if not first:
         return None
     rate = first[0].sample_rate
-    stamp = _stamp_of(first, track) or 0.0
+    stamp = median_low(_votes(first, track) or [0.0])
     delay = round(stamp - track.file_start * rate)
     if track.is_alone or delay <= JITTER * rate:
         delay = 0
@@ -80,11 +82,13 @@ def from_near(position: int, clock: Clock, track: Track) -> tuple[int, Iterator[
     """Seek, and tell where that ended. None if it found no frame with a timestamp."""
     frames = track.frames_near(clock.seconds_at(position))
     # A new decoder drops the start of its first frame, as if the track began there.
-    first = list(islice(frames, 1, _ENOUGH_TO_AGREE))
-    stamp = _stamp_of(first if track.has_one_clock else first[:1], track)
-    if stamp is None or not all(map(clock.fits, first)):
+    first = _enough_to_agree(islice(frames, 1, None))
+    votes = _votes(first if track.has_one_clock else first[:1], track)
+    if not votes or not all(map(clock.fits, first)):
         return None
-    landed = _on_an_edge(clock.position_at(stamp), first, clock, track)
+    estimate = clock.position_at(median_low(votes))
+    are_exact = max(votes) - min(votes) < 0.01
+    landed = round(estimate) if are_exact else _on_an_edge(estimate, first, clock, track)
     return landed, _placed(chain(first, frames), landed, clock, track)
 
 
@@ -92,34 +96,40 @@ def with_joints(clock: Clock, frames: Iterator[Placed], track: Track) -> Clock:
     """FFmpeg gives a time to each frame that follows a tag, and then cannot decode it."""
     joints = [(0, clock.zero)]
     for position, frame in frames:
-        stamp = _stamp_of([frame], track)
-        if stamp is not None and abs(stamp - position - joints[-1][1]) >= 1:
-            joints.append((position, stamp - position))
+        for stamp in _votes([frame], track):
+            if abs(stamp - position - joints[-1][1]) >= 1:
+                joints.append((position, stamp - position))
     return replace(clock, joints=tuple(joints))
 
 
-def _stamp_of(frames: Sequence[Any], track: Track) -> float | None:
-    """The timestamp of the first frame, in samples, on which most of those after it agree."""
+def _enough_to_agree(frames: Iterator[Any]) -> list[Any]:
+    taken, stamped = [], 0
+    for frame in islice(frames, _MOST_WITHOUT_A_STAMP):
+        taken.append(frame)
+        stamped += frame.pts is not None
+        if stamped == _ENOUGH_TO_AGREE:
+            break
+    return taken
+
+
+def _votes(frames: Sequence[Any], track: Track) -> list[float]:
+    """The first frame's timestamp in samples, as told by each frame up to any pause."""
     votes, passed = [], 0
     for frame in frames:
         if frame.pts is not None:
             votes.append(frame.pts * track.tick * frame.sample_rate - passed)
         passed += frame.samples
-    if not votes:
-        return None
-    before_a_pause = [vote for vote in votes if vote - votes[0] <= JITTER * frames[0].sample_rate]
-    return float(median_low(before_a_pause))
+    return [vote for vote in votes if vote - votes[0] <= JITTER * frames[0].sample_rate]
 
 
 def _on_an_edge(estimate: float, frames: Sequence[Any], clock: Clock, track: Track) -> int:
-    """Matroska rounds its timestamps to milliseconds, but frames come in steps of a known size."""
+    """Timestamps are often rounded to milliseconds, but frames come in steps of a known size."""
     sizes = [frame.samples for frame in frames[:-1]]  # The last of a track may be cut.
     step = _VORBIS_STEP if track.codec == "vorbis" else math.gcd(*sizes)
-    tick = track.tick * clock.rate
-    if not step or tick <= 1 or math.isclose(step / tick, round(step / tick)):
-        return round(estimate)  # Nothing was rounded.
+    if not step:
+        return round(estimate)
     nearest = clock.edge + round((estimate - clock.edge) / step) * step
-    return nearest if abs(nearest - estimate) <= 1.5 * tick else round(estimate)
+    return nearest if abs(nearest - estimate) <= _ROUNDING * clock.rate else round(estimate)
 
 
 def _placed(frames: Iterator[Any], position: int, clock: Clock, track: Track) -> Iterator[Placed]:

@@ -70,6 +70,8 @@ class Track:
     def stated_end(self) -> float | None:
         """The timestamp, in seconds, at which the headers say or suggest that the track ends."""
         stream = self._stream
+        if self.format == "mov" and stream.duration:
+            return float(stream.duration * self.tick)  # In fragments, it counts a late start too.
         if self.format != "matroska" and stream.duration:
             return float(((stream.start_time or 0) + stream.duration) * self.tick)
         return self._file.duration / self._av.time_base if self._file.duration else None
@@ -78,6 +80,8 @@ class Track:
         """Every frame. A track that has been read gives none, unless it gets back to its start."""
         if self._first_stamp is None:
             packets = self._file.demux(self._stream)
+            if (self.format, self.codec) == ("ogg", "flac"):
+                packets = _without_first_pages_times(packets)
             first = list(islice(packets, 1))
             self._first_stamp = first[0].pts if first else None
             return self._decoded(chain(first, packets), self._stream.codec_context)
@@ -143,6 +147,15 @@ class Track:
             if frames:
                 is_cold, self.has_given_sound = False, True
             yield from frames
+
+
+def _without_first_pages_times(packets: Iterator[Any]) -> Iterator[Any]:
+    """FFmpeg counts them from 0, even where the stream begins before that."""
+    first_page = None
+    for packet in packets:
+        if first_page in (None, packet.pos):
+            first_page, packet.pts, packet.dts = packet.pos, None, None
+        yield packet
 
 
 def _chosen(streams: Any, cast: Cast | None, name: str) -> Any:

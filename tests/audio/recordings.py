@@ -15,6 +15,7 @@ RATE = 16000
 AAC = {"aac_pns": "0", "aac_coder": "fast"}
 FAST_OPUS = {"compression_level": "0"}
 FRAGMENTED = {"movflags": "empty_moov", "frag_duration": "1000000"}
+LATE_FRAGMENTS = FRAGMENTED | {"movflags": "empty_moov+frag_discont", "avoid_negative_ts": "0"}
 
 
 class Pipe(io.BytesIO):
@@ -97,7 +98,7 @@ def two_tracks(default=None):
     return target.getvalue()
 
 
-def remuxed(data, container, **muxer):
+def remuxed(data, container, earlier=0, **muxer):
     target = io.BytesIO()
     with av.open(io.BytesIO(data)) as old, av.open(target, "w", container, muxer) as new:
         if hasattr(new, "add_stream_from_template"):
@@ -106,6 +107,7 @@ def remuxed(data, container, **muxer):
             stream = new.add_stream(template=old.streams[0])
         for packet in old.demux():
             if packet.size:
+                packet.pts = packet.dts = packet.pts - round(earlier / packet.time_base)
                 packet.stream = stream
                 new.mux(packet)
     return target.getvalue()
@@ -127,6 +129,7 @@ _MAKERS = {
     "ac3": lambda: encoded("ac3", "ac3", rate=44100),
     "m4a": lambda: encoded("ipod", "aac", AAC, rate=22050),
     "fragmented m4a": lambda: remuxed(sample("m4a"), "ipod", **FRAGMENTED),
+    "late fragments": lambda: remuxed(sample("m4a"), "ipod", earlier=-30, **LATE_FRAGMENTS),
     "adts": lambda: remuxed(sample("m4a"), "adts"),
     "aac in matroska": lambda: remuxed(sample("m4a"), "matroska"),
     "transport stream": lambda: remuxed(sample("m4a"), "mpegts"),

@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 from collators.audio import duration, load
-from tests.audio.recordings import AAC, NAMES, RATE, chirp, encoded, rate_of, sample, two_tracks
+from tests.audio.recordings import (
+    AAC,
+    NAMES,
+    RATE,
+    chirp,
+    encoded,
+    rate_of,
+    remuxed,
+    sample,
+    two_tracks,
+)
 from tests.support import refused
 
 
@@ -30,6 +40,14 @@ def test_a_segment_is_that_part_of_the_whole_and_nothing_is_printed(name, capfd)
 def test_so_is_one_of_joined_files():
     assert_segments_match_the_whole(sample("mp3") * 3, (13.8, 14.6, 15.2, 30, 41))
     assert_segments_match_the_whole(sample("opus") + sample("late opus"), (13.8, 20))
+
+
+@pytest.mark.parametrize("early", [160, 4000])
+def test_ogg_that_was_cut_without_encoding_it_again_begins_before_time_zero(early):
+    vorbis = remuxed(sample("vorbis"), "ogg", earlier=early / RATE)
+    np.testing.assert_allclose(load(vorbis), load(sample("vorbis"))[early:], atol=1e-4)
+    for data in (vorbis, remuxed(sample("ogg flac"), "ogg", earlier=early / RATE)):
+        assert_segments_match_the_whole(data, (0, 5, 12.5))
 
 
 @pytest.mark.parametrize("name", ["m4a", "live webm", "piped flac", "vorbis", "piped mp3"])
