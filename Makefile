@@ -47,7 +47,7 @@ listeners:
 
 fuzz: $(VENV)/.has-dev
 	$(BIN)/python -m pip install --quiet atheris
-	for parser in audio manifest tfrecord len store; do \
+	for parser in audio manifest tfrecord shard store; do \
 		$(BIN)/python -m tests.release.fuzz $$parser $(FUZZ_SECONDS) || exit 1; \
 	done
 

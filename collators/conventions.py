@@ -96,7 +96,12 @@ def are_scores(labels: Sequence[float]) -> bool:
     >>> are_scores([3.8, 5, 4]), are_scores([0, 1] * 100 + [0.5])
     (True, False)
     """
-    return 50 * sum(label % 1 > 0 for label in labels) > len(labels)
+    return has_fractions(sum(label % 1 > 0 for label in labels), len(labels))
+
+
+def has_fractions(fractions: int, numbers: int) -> bool:
+    """`are_scores`, for a column that was counted."""
+    return 50 * fractions > numbers
 
 
 class TimeColumn(NamedTuple):

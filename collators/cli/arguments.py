@@ -88,8 +88,9 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     command.add_argument("data", metavar="DATA", help="a manifest, a table or a corpus folder")
     reading = command.add_argument_group("reading the data")
     reading.add_argument("--format", help="if the path does not tell it, such as table or json")
-    reading.add_argument("--split", help="which part of a folder (default: train)")
-    reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    reading.add_argument("--split", help="which part of a folder or workbook (default: train)")
+    reading.add_argument("--encoding", help="that of the text files (default: detected)")
+    reading.add_argument("--root", help="the folder that relative paths of audio start from")
 
 
 def _add_data(command: argparse.ArgumentParser, needs_model: bool = True) -> None:

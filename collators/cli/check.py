@@ -14,10 +14,18 @@ from collators.audit.page import page
 from collators.audit.players import players_for
 from collators.audit.report import Report
 from collators.audit.scan import diagnose
-from collators.cli.loading import collator_for, ctc_model, is_input, rank, ranks, rows_for
+from collators.cli.loading import (
+    check_is_not_input,
+    collator_for,
+    ctc_model,
+    rank,
+    ranks,
+    read_data,
+)
 from collators.data import Manifest
 from collators.data.atomic import atomic_file, writing
 from collators.data.export import check_target, export
+from collators.data.flawed import with_flaws
 from collators.diagnostics.errors import CollationError, refusal
 from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count
@@ -48,10 +56,14 @@ def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
         raise refusal("file-exists", f"{call.html} is there already, and is no HTML page")
     if call.write_valid:
         check_target(call.write_valid, call.overwrite)
-    rows = rows_for(call)
-    if call.write_valid and is_input(call.write_valid, call.data, rows):
-        raise refusal("file-exists", f"{call.write_valid} is the input")
+    rows, account = read_data(call)
+    if call.write_valid:
+        check_is_not_input(call.write_valid, call.data, account)
+    if call.write_valid and not isinstance(rows, Manifest):
+        fix = "keep the valid rows with `collators prepare --skip-bad-rows`"
+        raise refusal("bad-option", "--write-valid takes no stream of shards", fix=fix)
     collator = collator_for(call, rows)
+    rows = with_flaws(rows, account.flaws)
     model = _ctc_model(call.model, collator) if call.listen and not rank() else None
     report = diagnose(
         rows,
@@ -61,6 +73,7 @@ def _check(call: Namespace) -> tuple[Manifest, Collator, Report]:
         workers=call.workers,
         distributed=ranks() > 1,
     )
+    report.diagnostics += account.warnings
     return rows, collator, report
 
 
@@ -73,8 +86,9 @@ def _print(call: Namespace, report: Report) -> None:
 def _write_files(call: Namespace, rows: Manifest, collator: Collator, report: Report) -> None:
     if call.html:
         title = " for ".join(filter(None, (call.data, call.model)))
+        players = players_for(report, rows, collator) if isinstance(rows, Manifest) else {}
         with atomic_file(call.html, overwrite=True) as file, writing(call.html):
-            file.write(page(report, title, players_for(report, rows, collator)).encode())
+            file.write(page(report, title, players).encode())
         say(f"Wrote {call.html}", sys.stderr)
     if not call.write_valid:
         return

@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from collators.cli import labels
-from collators.data import Manifest, read
-from collators.data.formats.tables import column_name
+from collators.data.account import Account
+from collators.data.formats.headers import column_name
+from collators.data.reading import read_into
 from collators.diagnostics.errors import CollationWarning, refusal
 from collators.diagnostics.terminal import say
-from collators.diagnostics.wording import describe_error, printable
+from collators.diagnostics.wording import count, describe_error, printable
 from collators.engine.collator import Collator
 from collators.processors.classes import Classes
+from collators.protocols import is_a
 from collators.tasks.auto import AutoCollator
 from collators.tasks.multiple_choice import MultipleChoiceCollator
 from collators.tasks.speech_pretraining import SpeechPretrainingCollator
@@ -36,14 +38,31 @@ def ranks() -> int:
     return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
 
 
-def rows_for(call: Namespace) -> Manifest:
-    return read(call.data, call.format, split=call.split, encoding=call.encoding)
+def read_data(call: Namespace) -> tuple[Any, Account]:
+    """A manifest or a stream of the sound rows, and the account of everything else."""
+    account = Account()
+    rows = read_into(account, call.data, call.format, call.split, call.encoding, call.root)
+    return rows, account
 
 
-def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
+def rows_for(call: Namespace, skips_bad_lines: bool = False) -> tuple[Any, Account]:
+    """As `read_data`, with the warnings shown and the malformed lines refused or named."""
+    rows, account = read_data(call)
+    for warning in account.warnings if not rank() else ():
+        say(f"{warning}\n", sys.stderr)
+    if account.flaws and not skips_bad_lines:
+        raise account.refusal()
+    if account.flaws and not rank():
+        left_out = count(len(account.flaws), "line")
+        say(f"Left out {left_out}:\n{account.refusal().diagnostics[0]}\n", sys.stderr)
+    return rows, account
+
+
+def collator_for(call: Namespace, rows: Any, **options: Any) -> Collator:
     names = (*_COLUMNS, "language", "max_length", "truncation", "ignore")
     options |= {name: value for name in names if (value := getattr(call, name)) is not None}
-    first = rows[0] if isinstance(rows[0], Mapping) else {}
+    first = next(iter(rows)) if is_a(rows, "IterableDataset") else rows[0]
+    first = first if isinstance(first, Mapping) else {}
     for name in set(_COLUMNS).intersection(options):
         if options[name] not in first and column_name(options[name]) in first:
             options[name] = column_name(options[name])  # As the header was read.
@@ -64,11 +83,10 @@ def collator_for(call: Namespace, rows: Manifest, **options: Any) -> Collator:
     return AutoCollator.from_pretrained(call.model, call.task, **options | choice.options)
 
 
-def is_input(path: Path, data: str, rows: Manifest) -> bool:
-    given = Path(data).expanduser().resolve()
-    if path.exists() and path.suffix == ".parquet" and rows._arrow_schema:
-        return given in (path.resolve(), path.resolve().parent)  # A folder's shards are all read.
-    return path.resolve() in (given, rows._source and rows._source.resolve())
+def check_is_not_input(path: Path, data: str, account: Account) -> None:
+    inputs = (Path(data).expanduser(), *account.files)
+    if path.exists() and any(each.exists() and each.samefile(path) for each in inputs):
+        raise refusal("file-exists", f"{path} is the input")
 
 
 def ctc_model(name: str) -> Any:

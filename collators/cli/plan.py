@@ -8,6 +8,7 @@ import numpy as np
 
 from collators.audit.scan import diagnose
 from collators.cli.loading import collator_for, rows_for
+from collators.data.fetching import has_rows_by_number
 from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array
@@ -19,14 +20,15 @@ from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
 
 
 def run(call: Namespace) -> int:
-    rows = rows_for(call)
+    rows, _ = rows_for(call)
     collator = collator_for(call, rows)
     is_audio = collator.sampling_rate is not None
-    if is_audio:
+    if is_audio and has_rows_by_number(rows):
         lengths = lengths_of(rows, collator=collator)  # Headers will do.
+        total = len(rows)
     else:
         report = diagnose(rows, collator, workers=call.workers)
-        lengths = report.lengths[report.valid_rows]
+        lengths, total = lengths_of(report)[report.valid_rows], report.checked
     if not len(lengths := lengths[lengths > 0]):
         say("No row could be measured. `collators check` says why.")
         return 1
@@ -46,7 +48,7 @@ def run(call: Namespace) -> int:
         f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} {unit}, "
         f"the longest {lengths.max():,.6g} {unit}"
     )
-    if left_out := len(rows) - len(lengths):
+    if left_out := total - len(lengths):
         say(f"{count(left_out, 'row')} could not be used. `collators check` says why.")
     width = max(map(len, table))
     say(f"\n{'':<{width}}  padding  batches  largest batch")

@@ -6,7 +6,14 @@ import sys
 import warnings
 from argparse import Namespace
 
-from collators.cli.loading import collator_for, rank, ranks, rows_for, show_warning
+from collators.cli.loading import (
+    check_is_not_input,
+    collator_for,
+    rank,
+    ranks,
+    rows_for,
+    show_warning,
+)
 from collators.data import FeatureStore
 from collators.diagnostics.errors import CollationError, CollationWarning, refusal
 from collators.diagnostics.terminal import say
@@ -14,9 +21,8 @@ from collators.diagnostics.wording import count, printable
 
 
 def run(call: Namespace) -> int:
-    rows = rows_for(call)
-    if call.out.exists() and call.out.samefile(call.data):
-        raise refusal("file-exists", f"{call.out} is the input")
+    rows, account = rows_for(call, skips_bad_lines=call.skip_bad_rows)
+    check_is_not_input(call.out, call.data, account)
     if call.out.is_file() and not call.overwrite:
         raise refusal("file-exists", f"{call.out} is there already", fix="pass --overwrite")
     on_error = "skip" if call.skip_bad_rows else "raise"

@@ -7,10 +7,9 @@ from argparse import Namespace
 
 import numpy as np
 
-from collators.cli.loading import ctc_model, is_input, quieten, rows_for, show_warning
+from collators.cli.loading import check_is_not_input, ctc_model, quieten, rows_for, show_warning
 from collators.data import Manifest
 from collators.data.export import check_target, export
-from collators.diagnostics.errors import refusal
 from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count
 from collators.speech import segment
@@ -21,9 +20,8 @@ _DOUBTFUL = 0.7
 
 def run(call: Namespace) -> int:
     check_target(call.out, call.overwrite)
-    rows = rows_for(call)
-    if is_input(call.out, call.data, rows):
-        raise refusal("file-exists", f"{call.out} is the input")
+    rows, account = rows_for(call)
+    check_is_not_input(call.out, call.data, account)
     quieten()
     collator = AutoCollator.from_pretrained(call.model, "ctc")
     model = ctc_model(call.model)

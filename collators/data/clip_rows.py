@@ -102,7 +102,9 @@ def _column_in(row: Row, option: str, named: str | None, usual: Sequence[Sequenc
     tiers = usual if named is None else [[named]]
     for names in tiers:
         found = [name for name in names if row.get(name) is not None]
-        if len(found) > 1:
+        values = [row[name] for name in found]
+        is_one_text = all(isinstance(each, str) for each in values) and len(set(values)) == 1
+        if len(found) > 1 and not is_one_text:
             fix = f"choose, as in {option}={found[0]!r}"
             raise refusal("ambiguous-column", f"found {listing(found)}", fix=fix)
         if found:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from collators.data.atomic import atomic_file, writing
+from collators.data.formats.arrow import has_json
 from collators.data.manifest import Manifest
 from collators.diagnostics.errors import refusal, require
 from collators.diagnostics.wording import brief, describe_error
@@ -55,7 +56,13 @@ def _write_parquet(rows: Iterable[Any], schema: Any, file: BinaryIO) -> None:
     keys = schema.names if schema else dict.fromkeys(key for row in named for key in row)
     columns = {key: [_for_arrow(row.get(key)) for row in named] for key in keys}
     try:
-        parquet.write_table(arrow.table(columns, schema=schema), file)
+        if schema and has_json(schema):
+            datasets = require("datasets", "data", "Writing a Json column")
+            features = datasets.Features.from_arrow_schema(schema)
+            table = datasets.Dataset.from_dict(columns, features).data.table
+        else:
+            table = arrow.table(columns, schema=schema)
+        parquet.write_table(table, file)
     except (arrow.ArrowException, OverflowError, UnicodeError) as error:
         detail = f"Parquet cannot hold these rows ({describe_error(error)})"
         raise refusal("bad-option", detail, fix="write a .jsonl file") from None

@@ -54,5 +54,13 @@ def _layouts_in(row: Mapping[str, Any], tiers: Tiers) -> list[Layout]:
         for tier in tiers:
             found = [each for each in tier if not any(is_gap(row.get(name)) for name in each)]
             if found:
-                return found
+                first, *others = found
+                return [first, *(each for each in others if not _is_copy(row, each, first))]
     return []
+
+
+def _is_copy(row: Mapping[str, Any], layout: Layout, original: Layout) -> bool:
+    """The same text or path under two names leaves nothing to choose."""
+    pairs = [(row[a], row[b]) for a, b in zip(layout, original, strict=False)]
+    are_equal = all(isinstance(a, str) and isinstance(b, str) and a == b for a, b in pairs)
+    return are_equal and len(layout) == len(original)

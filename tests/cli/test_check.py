@@ -1,4 +1,4 @@
-"""`--write-valid`."""
+"""`--write-valid`, and what reading finds."""
 
 import json
 import shutil
@@ -69,3 +69,36 @@ def test_rows_that_are_strings(tmp_path, name):
     check(tmp_path / "in.json", GPT2, "--write-valid", tmp_path / name)
     assert check(tmp_path / name, GPT2, "--strict") == 0
     assert len(read(tmp_path / name)) == 2
+
+
+MALFORMED = {
+    "a.csv": 'text,n\nfine,1\n"stray,2\nalso fine,3\nwide,4,4\n',
+    "a.jsonl": '\n{"text": "fine"}\n{"text": \n{"text": "also fine"}\n\0\0\n',
+}
+
+
+@pytest.mark.parametrize("name", MALFORMED)
+def test_a_malformed_line_is_a_finding_and_the_check_goes_on(tmp_path, capsys, name):
+    (data := tmp_path / name).write_text(MALFORMED[name])
+    assert check(data, GPT2, "--json", "--write-valid", tmp_path / "out.jsonl") == 1
+    report = json.loads(capsys.readouterr().out)
+    details = sorted(line for each in report["diagnostics"] for line in each["details"])
+    places = [f"row {row} ({name}, line {row + 2})" for row in (1, 3)]
+    assert report["checked"] == 4
+    assert [line.split(":")[0] for line in details] == places
+    assert [row["text"] for row in read(tmp_path / "out.jsonl")] == ["fine", "also fine"]
+
+
+def test_prepare_leaves_malformed_lines_out_only_when_told(tmp_path, capsys):
+    (data := tmp_path / "a.csv").write_text("text,n\nfine,1\na,b,2\n")
+    words = ["prepare", str(data), str(tmp_path / "out"), "--model", GPT2]
+    assert (main(words), (tmp_path / "out").exists()) == (1, False)
+    assert (main([*words, "--skip-bad-rows"]), len(read(tmp_path / "out"))) == (0, 1)
+    assert "Left out 1 line" in capsys.readouterr().err
+
+
+def test_a_guessed_encoding_is_a_finding(tmp_path, capsys):
+    (data := tmp_path / "a.txt").write_text("Le café est fermé à côté.\n", "cp1252")
+    assert check(data, GPT2, "--strict") == 1
+    assert capsys.readouterr().out.count("encoding-guessed") == 1
+    assert check(data, GPT2, "--strict", "--encoding", "cp1252") == 0

@@ -127,6 +127,11 @@ def saved(name, contents):
     return name
 
 
+def not_read(fixed):
+    saved("segments", b"u a 0 1\nv b 0 1" if fixed else b"u a 0 1")
+    return read(saved("wav.scp", b"a a.wav\nb b.wav"))
+
+
 def when(fixed, **options):
     return options if fixed else {}
 
@@ -480,6 +485,10 @@ CASES = {
     "bad-file": lambda f: read(
         saved("a.csv", b'text,label\n"a, b",1' if f else b"text,label\na, b,1")
     ),
+    "encoding-guessed": lambda f: read(
+        saved("a.txt", "déjà vu".encode("cp1252")), **when(f, encoding="cp1252")
+    ),
+    "not-read": not_read,
     "file-exists": lambda f: FeatureStore.write("free" if f else saved("taken", b"a"), []),
     "file-unwritable": lambda f: FeatureStore.write(
         "folder/a" if f else saved("file", b"") + "/a", []

@@ -4,8 +4,9 @@ Any outcome but a result or a CollationError is a crash, as is 10 s or 2 GB on o
 """
 
 import gzip
-import pickle
+import io
 import sys
+import tarfile
 import tempfile
 import warnings
 from contextlib import suppress
@@ -17,7 +18,6 @@ with atheris.instrument_imports(include=["collators"]):
     from collators import CollationError
     from collators.audio import duration, load
     from collators.data import FeatureStore, read
-    from collators.data.formats.plain_pickle import load_plain
     from collators.data.formats.tfrecord import parse_example
 
 DATA = Path(__file__).parent.parent / "data"
@@ -30,13 +30,28 @@ MANIFESTS = {
     "a.txt": "a\r\nb".encode("utf-16"),
     "a.source": b"a\r\nb\n",
     "wav.scp": b"a a 0 1\n",
+    "b.conll": b"# a\n1\ta\tO\t-\n2\tb\tB-X\t-\n",
+    "b.txt": b"text;label\na;1\n",
+    "metadata.csv": b"LJ001-0001|a 1|a one\nLJ001-0002|b|b\n",
+    "train.tsv": b"/root\na.wav\t16\n",
+    "brain.json": b'{"u": {"wav": {"file": "a.wav", "start": 1, "stop": 2}, "words": "a"}}',
+    "brain.csv": b"ID,wav,wrd\nu,a.wav,a\n",
+    "cuts.jsonl": b'{"type": "MonoCut", "id": "c", "start": 0, "duration": 1, "channel": 0, '
+    b'"supervisions": [{"id": "s", "start": 0, "duration": 2}], "recording": {"id": "r", '
+    b'"sources": [{"type": "file", "channels": [0], "source": "a.wav"}]}}',
+    "supervisions.jsonl": b'{"id": "r", "recording_id": "r", "start": 0, "duration": 1, '
+    b'"sources": [{"type": "command", "channels": [0], "source": "a"}]}',
     "RTE/dev.tsv": b"header\n0\ta\tb\tentailment\n",
+}
+TWINS = {
+    "a.source": ["a.target"],
+    "wav.scp": ["segments", "text", "reco2file_and_channel"],
+    "train.tsv": ["train.ltr"],
+    "supervisions.jsonl": ["recordings.jsonl"],
 }
 
 
 def audio_seeds():
-    import io
-
     import numpy as np
     import soundfile
 
@@ -53,7 +68,7 @@ def audio(data, folder):
 
 def manifest(data, folder):
     name = list(MANIFESTS)[sum(data[:1]) % len(MANIFESTS)]
-    for twin in {"a.source": ["a.target"], "wav.scp": ["segments", "text"]}.get(name, []):
+    for twin in TWINS.get(name, []):
         saved(folder / twin, data[1:])
     list(read(saved(folder / name, data[1:])))
 
@@ -64,8 +79,17 @@ def tfrecord(data, folder):
     list(read(saved(folder / "a.tfrecord", data)))
 
 
-def lengths(data, folder):
-    load_plain(saved(folder / "a.len", data))
+def shard_seed():
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        for name, data in {"a.txt": b"a", "a.json": b'{"a": 1}', "b.npy": b"\x93NUMPY"}.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return file.getvalue()[:4096]
+
+
+def shard(data, folder):
+    list(read(saved(folder / "a.tar", data)))
 
 
 def store(data, folder):
@@ -87,7 +111,7 @@ PARSERS = {
     "audio": (audio, audio_seeds()),
     "manifest": (manifest, [bytes([n]) + seed for n, seed in enumerate(MANIFESTS.values())]),
     "tfrecord": (tfrecord, [RECORDS, RECORDS[: len(RECORDS) // 2], gzip.compress(RECORDS)]),
-    "len": (lengths, [pickle.dumps([1, 300, {"a": (1.5, None)}], n) for n in range(6)]),
+    "shard": (shard, [shard_seed(), gzip.compress(shard_seed())]),
     "store": (store, [(DATA / "version-1.arrow").read_bytes()]),
 }
 

@@ -17,7 +17,8 @@ from collators.audio.sources import map_file
 from collators.data import FeatureStore
 from collators.data.fetching import chunks_of
 from collators.data.formats import glue
-from collators.data.formats.text import Request, bad_file
+from collators.data.formats.files import bad_file
+from collators.data.formats.request import requested
 from collators.diagnostics.errors import CollationError, check_choice, check_count, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, listing
@@ -109,7 +110,8 @@ def load_and_cache_examples(
         store.verify()
         rows = list(store)
     except CollationError:  # No cache yet, a damaged one, or no pyarrow.
-        examples = list(glue.read_glue(Request(path), name))
+        with requested(path) as request:
+            examples = list(glue.read_glue(request, name))
         if not examples:
             raise bad_file(path, None, "it has no rows") from None
         encoded = _encode(examples, tokenizer, max_seq_length, Findings())

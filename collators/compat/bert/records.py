@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from collators.compat.bert.datasets import Selection, Step
+from collators.data.formats.files import bad_file
 from collators.data.formats.jsons import load_json
-from collators.data.formats.text import bad_file
 from collators.data.formats.tfrecord import Examples, parse_example
 from collators.diagnostics.errors import check_choice
 from collators.diagnostics.wording import brief, listing

@@ -16,9 +16,10 @@ from collators.compat.seq2seq.batching import (
     legacy_collator,
     without_padding,
 )
+from collators.compat.seq2seq.pickles import load_plain
+from collators.data.formats.files import bad_file
 from collators.data.formats.pairs import Pairs
-from collators.data.formats.plain_pickle import load_plain
-from collators.data.formats.text import bad_file
+from collators.data.formats.request import requested
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief, listing
 from collators.sampling import BudgetBatchSampler, lengths_of
@@ -26,7 +27,7 @@ from collators.tasks.seq2seq import Seq2SeqCollator
 
 
 class AbstractSeq2SeqDataset(torch.utils.data.Dataset[Any]):
-    """The lines of `{type_path}.source` and `.target` in `data_dir`, read when they are used."""
+    """The lines of `{type_path}.source` and `.target` in `data_dir`."""
 
     def __init__(
         self,
@@ -46,7 +47,8 @@ class AbstractSeq2SeqDataset(torch.utils.data.Dataset[Any]):
         self.tokenizer, self.pad_token_id = tokenizer, tokenizer.pad_token_id
         self.max_source_length, self.max_target_length = max_source_length, max_target_length
         self.prefix, self.dataset_kwargs = prefix or "", dataset_kwargs
-        self._pairs = Pairs(Path(data_dir, type_path))
+        with requested(Path(data_dir, type_path)) as request:
+            self._pairs = Pairs(request.path, request)
         self.src_file, self.tgt_file = self._pairs.source.path, self._pairs.target.path
         self.len_file = Path(data_dir, f"{type_path}.len")
         self._size = len(self._pairs) if n_obs in (None, -1) else min(n_obs or 0, len(self._pairs))

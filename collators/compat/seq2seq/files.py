@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from collators.compat.seq2seq.pickles import load_plain
 from collators.data.atomic import atomic_file, writing
 from collators.data.formats import jsons
-from collators.data.formats.plain_pickle import load_plain
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import count
 

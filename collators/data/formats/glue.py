@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from array import array
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from collators.data.formats.text import Request, bad_file
+from collators.data.account import Malformed
+from collators.data.formats.files import bad_file, stem_of, suffix_of
+from collators.data.formats.headers import column_name, usual_names
+from collators.data.formats.request import Request
 from collators.data.manifest import Manifest
-from collators.diagnostics.wording import brief, count, listing
+from collators.data.packed import GAP, Texts, named_fields
+from collators.diagnostics.wording import brief, listing
 from collators.padding.columns import commonest
 
 
@@ -20,6 +27,7 @@ class Task(NamedTuple):
     test_texts: tuple[int, ...] = ()
 
 
+_NO_TEXTS = ("label", "id", "idx", "index")
 _ENTAILMENT = ("entailment", "not_entailment")
 TASKS = {
     "cola": Task((3,), 1, test_texts=(1,)),
@@ -38,37 +46,67 @@ def task_named(name: str) -> str | None:
     return next((task for task in TASKS if name.lower() in (task, task.replace("-", ""))), None)
 
 
-def task_of(path: Path) -> str | None:
-    """The task of a file that is named, and lies in a folder named, as GLUE's are."""
-    is_split = path.suffix == ".tsv" and path.stem.split("_")[0] in ("train", "dev", "test")
-    return task_named(path.parent.name) if is_split else None
+def looks_like(request: Request) -> bool:
+    """Whether it is named as GLUE's files are, in a task's folder, and has no header of its own."""
+    path, name = request.path, task_named(request.path.parent.name)
+    is_split = suffix_of(path) == ".tsv" and stem_of(path).split("_")[0] in ("train", "dev", "test")
+    if name is None or not is_split:
+        return False
+    task, header = TASKS[name], list(map(column_name, request.file.head[0].split("\t")))
+    if not usual_names(header):
+        return True
+    texts = _text_columns(task, path)
+    if max(texts) >= len(header) or any(header[at] in _NO_TEXTS for at in texts):
+        return False
+    if _is_test(path) or "label" not in header:
+        return True
+    return name != "cola" and header.index("label") == task.label % len(header)
 
 
 def read_glue(request: Request, name: str | None = None) -> Manifest:
     """Rows of `text_a`, `text_b` for a pair, and outside the test files `label`, as an id."""
-    path = request.path
+    path, file = request.path, request.file
     if (name := name or task_named(path.parent.name)) is None:
         raise bad_file(path, None, f"its folder is named after none of {listing(TASKS)}")
-    task, is_test = TASKS[name], path.stem.startswith("test")
-    lines = request.lines()[is_test or name != "cola" :]
-    records = [(number, line.split("\t")) for number, line in lines]
-    texts = (is_test and task.test_texts) or task.texts
+    task, is_test, texts = TASKS[name], _is_test(path), _text_columns(TASKS[name], path)
+    headers = int(is_test or name != "cola")
     least = max(*texts, 0 if is_test else task.label) + 1 + (task.label < 0 and not is_test)
-    width = max(commonest([len(cells) for _, cells in records] or [0]), least)
-    if odd := [number for number, cells in records if len(cells) != width]:
-        detail = f"{name} has {width} columns, unlike {count(len(odd), 'line')}: {listing(odd)}"
-        raise bad_file(path, odd[0], detail, "mend or remove those lines")
-    rows: list[dict[str, Any]] = []
-    for number, cells in records:
-        rows.append(dict(zip(("text_a", "text_b"), (cells[at] for at in texts), strict=False)))
-        if not is_test:
-            rows[-1]["label"] = _label(cells[task.label].strip(), task, path, number)
-    return Manifest(rows, path, [number for number, _ in records])
+    widths = [line.count("\t") + 1 for line in file.head if line.strip()][headers:]
+    width = max(commonest(widths or [0]), least)
+    rows, numbers = Texts(partial(_row, task, len(texts))), array("I")
+    for number, line in islice(file.filled_lines(), headers, None):
+        with request.account.line(path, number):
+            if (found := line.count("\t") + 1) != width:
+                detail = f"{name} has {width} columns, and this line {found:,}"
+                raise Malformed(detail, "mend or remove those lines")
+            cells = line.split("\t")
+            fields = [cells[at] for at in texts]
+            if not is_test:
+                _label(cells[task.label], task)
+                fields.append(cells[task.label])
+            rows.append(GAP.join(fields))
+            numbers.append(number)
+    return Manifest(rows, path, numbers)
 
 
-def _label(cell: str, task: Task, path: Path, line: int) -> float:
+def _is_test(path: Path) -> bool:
+    return path.name.startswith("test")
+
+
+def _text_columns(task: Task, path: Path) -> tuple[int, ...]:
+    return (_is_test(path) and task.test_texts) or task.texts
+
+
+def _row(task: Task, texts: int, text: str) -> dict[str, Any]:
+    row = named_fields([*("text_a", "text_b")[:texts], "label"], text)
+    if "label" in row:
+        row["label"] = _label(row["label"], task)
+    return row
+
+
+def _label(cell: str, task: Task) -> float:
     try:
-        return task.labels.index(cell) if task.labels else float(cell)
+        return task.labels.index(cell.strip()) if task.labels else float(cell)
     except ValueError:
         wanted = f"one of {listing(task.labels)}" if task.labels else "a score"
-        raise bad_file(path, line, f"its label is {brief(cell)}; expected {wanted}") from None
+        raise Malformed(f"its label is {brief(cell.strip())}; expected {wanted}") from None

@@ -3,91 +3,81 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from collators.data.formats.tables import SCORES, USUAL_NAMES, column_name, make_scores_alike
-from collators.data.formats.text import Request, bad_file
+from collators.conventions import CLIP_COLUMNS, has_fractions, number_in
+from collators.data.formats.files import bad_file, suffix_of
+from collators.data.formats.headers import USUAL_NAMES, column_name
+from collators.data.formats.json_scanner import Value, is_array, only_value_in, values_in
+from collators.data.formats.numbers import SCORES, as_score
+from collators.data.formats.request import Request, requested
 from collators.data.manifest import Manifest
+from collators.data.packed import Texts
 from collators.diagnostics.wording import brief, listing
 
-_SPACE = re.compile(r"[\s\ufeff]*")
-_COMMA = re.compile(r"\s*(,\s*|(?=\]))")
+_ABOUT_A_CLIP = ("duration", "offset", "sampling_rate", "length")
 
 
 def read_json(request: Request) -> Manifest:
-    path, text = request.path, request.text()
-    found = list(_values(text, path))
-    lines = [line for line, _ in found]
-    rows = [value for _, value in found]
-    if len(rows) == 1 and not text.lstrip().startswith("[") and path.suffix.lower() == ".json":
-        rows, places = _in_object(rows[0], path)
-        return Manifest(_tidied(rows), path, places or (lines if len(rows) == 1 else None))
-    return Manifest(_tidied(rows), path, lines)
+    path, values = request.path, values_in(request.file)
+    first = list(islice(values, 2))
+    is_one_value = len(first) == 1 and not request.account.flaws
+    if not is_one_value or is_array(request.file) or suffix_of(path) != ".json":
+        rows, lines = packed(chain(first, values))
+        return Manifest(rows, path, lines)
+    line, whole, _ = first.pop()
+    found, places = _in_object(whole, path)
+    if places:  # SQuAD's questions share their context, which packing would repeat.
+        return Manifest([_tidy(row) for row in found], path, places)
+    rows, lines = packed(as_value(line, row) for row in found)
+    return Manifest(rows, path, lines if len(rows) == 1 else None)
 
 
 def load_json(path: Path) -> Any:
     """A file that holds one JSON value."""
-    text = Request(path).text()
-    value, end = _parse(text, _skip_space(text, 0), path)
-    if text[end:].strip():
-        raise bad_file(path, text.count("\n", 0, end) + 1, "there is more after its JSON value")
-    return value
+    with requested(path) as request:
+        return only_value_in(request.file)
 
 
-def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """The items of an array, or else the values that follow one another, each with its line."""
-    at = _skip_space(text, 0)
-    in_array = text.startswith("[", at) and _is_one_array(text, path)
-    at = _skip_space(text, at + in_array)
-    line, counted = 1, 0
-    while at < len(text) and not (in_array and text[at] == "]"):
-        line, counted = line + text.count("\n", counted, at), at
-        value, end = _parse(text, at, path)
-        yield line, value
-        at = _skip_space(text, end)
-        if in_array:
-            if not (comma := _COMMA.match(text, end)):
-                raise bad_file(path, text.count("\n", 0, at) + 1, "a comma or ] is missing")
-            at = comma.end()
-    if in_array and text[at:].strip() != "]":
-        raise bad_file(path, text.count("\n", 0, at) + 1, "the array does not end with the file")
+def as_value(line: int, row: Any) -> Value:
+    return Value(line, row, json.dumps(row, ensure_ascii=False, separators=(",", ":")))
 
 
-def _is_one_array(text: str, path: Path) -> bool:
-    return path.suffix.lower() == ".json" or not re.search(r"\]\s*\n\s*\[", text)
+def packed(values: Iterable[Value]) -> tuple[Texts, array[int]]:
+    """The rows, and the line of each."""
+    rows, lines = Texts(), array("I")
+    numbers: Counter[str] = Counter()
+    fractions: Counter[str] = Counter()
+    for line, value, text in values:
+        rows.append(text)
+        lines.append(line)
+        row = _tidy(value) if isinstance(value, dict) else {}
+        for name in SCORES:
+            if type(row.get(name)) in (int, float):
+                numbers[name] += 1
+                fractions[name] += row[name] % 1 > 0
+    scores = [name for name in SCORES if has_fractions(fractions[name], numbers[name])]
+    rows.parse = partial(_row, scores)
+    return rows, lines
 
 
-def _skip_space(text: str, at: int) -> int:
-    found = _SPACE.match(text, at)
-    return found.end() if found else at
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"a key occurs twice among {listing(keys)}")
-    return mapping
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
-
-
-def _parse(text: str, at: int, path: Path) -> tuple[Any, int]:
-    try:
-        return _DECODER.raw_decode(text, at)
-    except json.JSONDecodeError as error:
-        start = text.count("\n", 0, at) + 1
-        # Where a line is cut off, the parser notices only at the start of the next.
-        line = start if (error.lineno, error.colno) == (start + 1, 1) else error.lineno
-        raise bad_file(
-            path, line, f"it is not valid JSON ({error.msg.removesuffix(' at')})"
-        ) from None
-    except (ValueError, RecursionError) as error:
-        detail = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        raise bad_file(path, text.count("\n", 0, at) + 1, detail) from None
+def _row(scores: list[str], text: str) -> Any:
+    row = _tidy(json.loads(text))
+    if not isinstance(row, dict):
+        return row
+    for name in row.keys() & scores:
+        row[name] = as_score(row[name])
+    if not row.keys().isdisjoint(CLIP_COLUMNS):
+        for name in row.keys() & _ABOUT_A_CLIP:  # What was made of a CSV has them as text.
+            if isinstance(row[name], str) and (number := number_in(row[name].strip())) is not None:
+                row[name] = number
+    return row
 
 
 def _in_object(whole: Any, path: Path) -> tuple[list[Any], list[str] | None]:
@@ -130,16 +120,14 @@ def _questions(articles: list[Any], path: Path) -> tuple[list[Any], list[str]]:
     return rows, [f"{path.name}, question {row.get('id', at)}" for at, row in enumerate(rows)]
 
 
-def _tidied(rows: list[Any]) -> list[Any]:
-    rows = list(map(_tidy, rows))
-    for name in SCORES:
-        make_scores_alike(rows, name)
-    return rows
-
-
 def _tidy(row: Any) -> Any:
     """Usual keys in their usual spelling."""
     if not isinstance(row, dict) or USUAL_NAMES.issuperset(row):
         return row
-    tidy = {name if (name := column_name(k)) in USUAL_NAMES else k: v for k, v in row.items()}
+    tidy = {_usual_spelling(key): value for key, value in row.items()}
     return tidy if len(tidy) == len(row) else row
+
+
+def _usual_spelling(key: str) -> str:
+    name = column_name(key)
+    return name if name in USUAL_NAMES else key

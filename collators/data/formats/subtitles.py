@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import glob
 import html
-import math
 import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from collators.audio.loading import Loader
 from collators.audio.rows import SUFFIXES
-from collators.audio.sources import Source
-from collators.data.formats.text import Request, bad_file
+from collators.data.formats.files import bad_file, stem_of, suffix_of
+from collators.data.formats.recordings import seconds_of
+from collators.data.formats.request import Request
 from collators.data.manifest import Manifest
-from collators.diagnostics.errors import CollationError
 from collators.diagnostics.wording import brief, listing
 from collators.text.normalising import on_one_line
 
@@ -34,13 +32,13 @@ _OVERRUN = 1.0  # Seconds that a cue may stay on the screen after its recording 
 def read_subtitles(request: Request) -> Manifest:
     """The path is that of the subtitles or of the recording, which may have a .txt instead."""
     path = request.path
-    if path.suffix.lower() in KINDS:
+    if suffix_of(path) in KINDS:
         recording, files = _recording_for(path), [path]
     else:
         recording, files = path, _subtitles_for(path)
     if not files:
         if (whole := path.with_suffix(".txt")).is_file():
-            return Manifest([{"audio": str(path), "text": request.text(whole).strip()}])
+            return Manifest([{"audio": str(path), "text": request.open(whole).text().strip()}])
         fix = "put its .srt, .vtt or .txt beside it, or read the folder that holds it"
         raise bad_file(path, None, "it is a recording without subtitles", fix)
     rows, places = segments_of(recording, files, request)
@@ -51,7 +49,7 @@ def _subtitles_for(recording: Path) -> list[Path]:
     """Those beside it that have its name, as talk.srt and talk.en.vtt have for talk.mp3."""
     files = recording.parent.iterdir()
     return sorted(
-        file for file in files if file.suffix.lower() in KINDS and recording.stem in stems_for(file)
+        file for file in files if suffix_of(file) in KINDS and recording.stem in stems_for(file)
     )
 
 
@@ -61,7 +59,7 @@ def segments_of(recording: Path, files: list[Path], request: Request) -> tuple[R
     if any(list(other.values()) != list(cues.values()) for other in others):
         detail = f"it has several subtitles that differ: {listing(file.name for file in files)}"
         raise bad_file(recording, None, detail, "read the one that you mean, or remove the others")
-    length, rows = _seconds_of(recording), []
+    length, rows = seconds_of(str(recording)), []
     for start, end, text in cues.values():
         if start < length < end <= length + _OVERRUN:
             end = length
@@ -72,7 +70,7 @@ def segments_of(recording: Path, files: list[Path], request: Request) -> tuple[R
 
 def stems_for(subtitles: Path) -> list[str]:
     """The names that its recording could have, without their suffix."""
-    name = Path(subtitles.stem)
+    name = Path(stem_of(subtitles))
     is_tagged = _LANGUAGE.fullmatch(name.suffix) or name.suffix.lower() in SUFFIXES
     return [name.name, name.stem] if is_tagged else [name.name]
 
@@ -88,13 +86,13 @@ def _recording_for(subtitles: Path) -> Path:
             raise bad_file(subtitles, None, detail, "read the recording that you mean")
         if found:
             return found[0]
-    fix = f"put the audio beside it, as {subtitles.stem}.wav or in any other format"
+    fix = f"put the audio beside it, as {stem_of(subtitles)}.wav or in any other format"
     raise bad_file(subtitles, None, "no recording has its name", fix)
 
 
 def _cues_in(path: Path, request: Request) -> dict[int, tuple[float, float, str]]:
     """The start, end and words of each cue that has words, by its number."""
-    content, kind = request.text(path), path.suffix.lower()[1:]
+    content, kind = request.open(path).text(), suffix_of(path)[1:]
     events = _parsed(content, kind)
     timings = [(n, line) for n, line in enumerate(content.split("\n"), 1) if _TIMING.match(line)]
     if len(events) < len(timings):  # The library takes a broken line for more of the last text.
@@ -141,10 +139,3 @@ def _seems_to_scroll(shown: list[list[str]]) -> bool:
     """Captions that scroll, as YouTube's do, show each line again above the next."""
     repeats = [lines[:1] == before[-1:] for before, lines in pairwise(shown) if len(lines) > 1]
     return sum(repeats) >= max(2, len(repeats) / 2)
-
-
-def _seconds_of(recording: Path) -> float:
-    try:
-        return Loader(max_seconds=math.inf).seconds(Source(path=str(recording)))
-    except CollationError:  # A collator says what is wrong with it, for each row.
-        return math.inf

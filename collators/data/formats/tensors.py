@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from collators.data.fetching import RowSequence
-from collators.data.formats.corpora import natural_order
-from collators.data.formats.text import Request, bad_file
+from collators.data.formats.files import bad_file, natural_order
+from collators.data.formats.request import Request
 from collators.data.manifest import Manifest
 from collators.diagnostics.wording import brief
 from collators.padding.arrays import is_tensor, on_host

@@ -2,94 +2,137 @@
 
 from __future__ import annotations
 
-import codecs
+import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TextIO
 
-from collators.audio.sources import Bytes, map_file
-from collators.data.manifest import Manifest
-from collators.diagnostics.errors import CollationError, refusal
-from collators.padding.limits import check_size
+from collators.data.account import Account
+from collators.data.formats.files import bad_file
+from collators.diagnostics.errors import refusal
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+LONGEST_LINE = 2**27
+TOO_LONG = f"it is longer than the limit of {LONGEST_LINE:,} characters", "cut it into rows"
+_HEAD = 2**18
+_LINES_COMPARED = 1_000
+_UNICODE = (
+    *("ascii", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+# Allowed all that it knows, chardet takes "don't" with a curly quote for a Mac's code page.
+_CODE_PAGES = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("iso8859-2", "iso8859-5", "iso8859-7", "koi8-r", "koi8-u"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
 )
 _SAVE_AS_UTF8 = "save it as UTF-8, or name its encoding with encoding= (--encoding)"
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
-# What other code pages look like when read as Windows-1252: words of nothing but accented
-# letters, a symbol within a word, or a capital within one.
-_NOT_WESTERN = re.compile(
-    "[\xc0-\xff]{4}|[^\x00-\x7f]{6}|[a-z][\xa1-\xac\xaf\xb1\xb3\xb9\xbc-\xbf\u2020\u2021\u02c6][a-z]"
-    "|[a-z][\xc0-\xd6\xd8-\xde\u0152\u0160\u0178\u017d\u0192]"
-)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_ASCII = re.compile("[^\0-\x7f]")
 
 
-class Request(NamedTuple):
-    """What the user asked to read."""
+class TextFile:
+    """A file's bytes, which are decoded a line at a time, so that it is held only once."""
 
-    path: Path
-    split: str | None = None
-    encoding: str | None = None
-
-    def text(self, path: Path | None = None) -> str:
-        """A whole file, with LF for its line endings."""
-        path = path or self.path
-        data = map_file(str(path))
-        check_size((len(data),), 1, path.name)
-        text = _decode(data[:], path, self.encoding).removeprefix("\ufeff").rstrip("\x1a")
-        if (at := text.find("\0")) >= 0:
-            line = text.count("\n", 0, at) + 1
-            raise bad_file(path, line, "it has a NUL byte, so it is no text", _SAVE_AS_UTF8)
+    def __init__(self, path: Path, data: bytes, encoding: str | None, account: Account) -> None:
+        self.path, self.account, self._data = path, account, data
+        self._encoding = encoding or _detected(data)
+        self._newline: str | None = "\n"
+        with self.stream() as stream:
+            start = stream.read(_HEAD)
         # A lone CR ends a line only where nothing else does, as on old Macs.
-        ending = "\r+\n" if "\n" in text.rstrip() else "\r\n?"
-        return re.sub(ending, "\n", text) if "\r" in text else text
+        if "\n" not in start.rstrip("\x1a").rstrip() and "\r" in start.rstrip():
+            self._newline = None
+        if not encoding and not self._encoding.startswith(("ascii", "utf")):
+            self._show_guess()
 
-    def lines(self, path: Path | None = None) -> list[tuple[int, str]]:
-        """The lines that are not blank, each with its number."""
-        lines = enumerate(self.text(path).split("\n"), 1)
-        return [(number, line) for number, line in lines if line.strip()]
+    @contextmanager
+    def stream(self) -> Iterator[TextIO]:
+        """A byte that cannot be decoded comes through, for `fault_in` to name with its line."""
+        try:
+            stream = io.TextIOWrapper(
+                io.BytesIO(self._data), self._encoding, "surrogateescape", self._newline
+            )
+        except LookupError:
+            detail = f"encoding is {self._encoding!r}, which Python does not know"
+            raise refusal("bad-option", detail) from None
+        try:
+            yield stream
+        except UnicodeError:
+            detail = f"it is not valid {self._encoding}"
+            raise bad_file(self.path, None, detail, _SAVE_AS_UTF8) from None
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, to tell the format by. A very long one is cut."""
+        with self.stream() as stream:
+            text = stream.read(_HEAD)
+        lines = text.removeprefix("\ufeff").rstrip("\x1a").split("\n")
+        if len(text) == _HEAD and len(lines) > 1:
+            del lines[-1]
+        return [line.rstrip("\r") for line in lines]
+
+    def lines(self, in_step: bool = False) -> Iterator[tuple[int, str]]:
+        """Each line with its number. One that is no text is noted as a flaw, and passed over.
+
+        Args:
+            in_step: Its lines pair with those of another file, so none can be passed over.
+        """
+        with self.stream() as stream:
+            number = 0
+            while line := stream.readline(LONGEST_LINE):
+                number += 1
+                if len(line) == LONGEST_LINE:
+                    raise bad_file(self.path, number, *TOO_LONG)
+                if fault := self.fault_in(line):
+                    if in_step:
+                        raise bad_file(self.path, number, *fault)
+                    self.account.flaw(self.path, number, *fault)
+                    continue
+                if number == 1:
+                    line = line.removeprefix("\ufeff")
+                # DOS ends a file with Ctrl-Z.
+                yield number, line.rstrip("\r\n" if line.endswith("\n") else "\r\x1a")
+
+    def filled_lines(self) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in self.lines() if line and not line.isspace())
+
+    def text(self) -> str:
+        """The whole file, with LF for its line endings."""
+        return "\n".join(line for _, line in self.lines(in_step=True))
+
+    def fault_in(self, text: str) -> tuple[str, str] | None:
+        """Why it is no text, and the fix."""
+        if "\0" in text:
+            return "it has a NUL byte, so it is no text", _SAVE_AS_UTF8
+        if not text.isascii() and _UNDECODED.search(text):
+            return f"it is not valid {self._encoding}", _SAVE_AS_UTF8
+        return None
+
+    def _show_guess(self) -> None:
+        """The line with the most kinds of letter, since two code pages may differ in only a few."""
+        lines = islice((each for each in self.lines() if not each[1].isascii()), _LINES_COMPARED)
+        excerpts = [(number, _excerpt(line)) for number, line in lines]
+        if excerpts:
+            number, text = max(excerpts, key=lambda each: len(set(_NOT_ASCII.findall(each[1]))))
+            seen = f"{self.path} was read as {self._encoding}, and its line {number} has {text!r}"
+            self.account.guessed(self._encoding, self.path, seen)
 
 
-def read_lines(request: Request) -> Manifest:
-    lines = request.lines()
-    return Manifest([{"text": line} for _, line in lines], request.path, [n for n, _ in lines])
+def _excerpt(line: str) -> str:
+    first = _NOT_ASCII.search(line)
+    start = max(first.start() - 30, 0) if first else 0
+    return line[start : start + 80]
 
 
-def bad_file(path: Path, line: int | None, detail: str, fix: str = "") -> CollationError:
-    return refusal("bad-file", f"{path}{f', line {line}' if line else ''}: {detail}", fix=fix)
+def _detected(data: bytes) -> str:
+    import chardet
 
-
-def wide_encoding(data: Bytes) -> str | None:
-    """UTF-16 or UTF-32, if the file is in one of them."""
-    head = data[:512]
-    if marked := next((name for mark, name in _MARKS if head.startswith(mark)), None):
-        return marked
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) <= max(even, odd) / 10:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _decode(data: bytes, path: Path, encoding: str | None) -> str:
-    known = encoding or wide_encoding(data)
-    try:
-        return data.decode(known or "utf-8")
-    except LookupError:
-        raise refusal(
-            "bad-option", f"encoding is {encoding!r}, which Python does not know"
-        ) from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-    if known:
-        raise bad_file(path, line, f"it is not valid {known}", _SAVE_AS_UTF8)
-    if _UTF8_CHARACTER.search(data):
-        detail = "this line is not UTF-8, though other text in the file seems to be"
-        raise bad_file(path, line, detail, _SAVE_AS_UTF8)
-    text = data.decode("cp1252", "replace")
-    if "\ufffd" in text or _NOT_WESTERN.search(text):
-        raise bad_file(path, line, "its encoding is neither UTF-8 nor Windows-1252", _SAVE_AS_UTF8)
-    return text
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    )
+    # It names no encoding for text with control characters.
+    return found["encoding"] or "utf-8"

@@ -23,6 +23,18 @@ ENTRIES = (
         "it is damaged, of another format, or could be read in more than one way",
         "correct the place named above, or write the file again",
     ),
+    warning(
+        "encoding-guessed",
+        "a file is not UTF-8, so its encoding was guessed",
+        "it was saved in an older code page, or is UTF-8 with damaged bytes",
+        "check the text above, then name the encoding with encoding= (--encoding)",
+    ),
+    warning(
+        "not-read",
+        "a part of the corpus is in no row",
+        "nothing that was read refers to it",
+        "remove it, or read it by its own path",
+    ),
     error(
         "file-exists",
         "the output already exists",

@@ -1,6 +1,5 @@
 import gzip
 import struct
-from pathlib import Path
 
 import pytest
 
@@ -8,6 +7,7 @@ from collators import CollationError
 from collators.data import read
 from collators.data.formats.tfrecord import _masked_crc
 from tests.data.plain import plain
+from tests.support import ROOT
 
 # The whole file for a=[1, 300].
 RECORD = bytes.fromhex("100000000000000095fbfe180a0e0a0c0a016112071a050a0301ac021db60f1b")
@@ -24,7 +24,7 @@ def test_plain_and_gzip(tmp_path, pack):
 
 
 def test_a_file_that_tensorflow_wrote():
-    assert plain(read(Path(__file__).with_name("tensorflow.tfrecord"))[1]) == {
+    assert plain(read(ROOT / "tests/data/tensorflow.tfrecord")[1]) == {
         "unique_ids": 1000000001,
         "input_ids": [101, 2001, 102, 0],
         "attention_mask": [1, 1, 1, 0],
@@ -48,3 +48,33 @@ def test_a_false_length_is_not_allocated(tmp_path, length, cause):
     header = struct.pack("<Q", length)
     with pytest.raises(CollationError, match=cause):
         rows_in(tmp_path, header + struct.pack("<I", _masked_crc(header)))
+
+
+def field(number, body):
+    return bytes([number << 3 | 2, len(body)]) + body
+
+
+def integers(*values):
+    return field(3, field(1, bytes(values)))
+
+
+def entries(**features):
+    return b"".join(field(1, field(1, k.encode()) + field(2, v)) for k, v in features.items())
+
+
+def framed(*payloads):
+    parts = [part for each in payloads for part in (struct.pack("<Q", len(each)), each)]
+    return b"".join(part + struct.pack("<I", _masked_crc(part)) for part in parts)
+
+
+def test_a_feature_is_a_scalar_only_if_every_record_has_one_value(tmp_path):
+    labels = [(7,), (7, 8), (9,)]
+    data = framed(*(field(1, entries(n=integers(1), labels=integers(*each))) for each in labels))
+    assert rows_in(tmp_path, data) == [{"n": 1, "labels": list(each)} for each in labels]
+
+
+def test_a_sequence_example_keeps_its_feature_lists(tmp_path):
+    tags = b"".join(field(1, integers(tag)) for tag in (1, 2, 0))
+    spans = b"".join(field(1, integers(at, at + 1)) for at in (1, 2))
+    data = framed(field(1, entries(n=integers(5))) + field(2, entries(labels=tags, spans=spans)))
+    assert rows_in(tmp_path, data) == [{"n": 5, "labels": [1, 2, 0], "spans": [[1, 2], [2, 3]]}]

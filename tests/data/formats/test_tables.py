@@ -40,7 +40,6 @@ AS_PEOPLE_SAVE = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": written(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "crlf": written(lineterminator="\r\n"),
     "doubled cr": written(lineterminator="\r\r\n"),
     "cr": written(lineterminator="\r"),
@@ -94,12 +93,15 @@ def test_rows_know_their_lines(tmp_path):
         ('text,label\n"a,1\nb,0\n', "line 2: a quote is stray"),
         ("a.wav,hello\nb.wav,there\n", "it has no header"),
         ("ham,Go on\nspam,Free\nham,Yes\n", "it has no header"),
-        ("LJ001-0001|Printing|Printing\nLJ001-0002|in|in\n", "it has no header"),
+        ("a.wav,speech\nb.wav,music\n", "it has no header"),
+        ("what is it?,question\nwho is it?,question\n", "it has no header"),
+        ('path,text\na.wav,"I came\nb.wav,and, I saw\nc.wav,I won"\n', "up to line 4"),
+        ('id,text\nu1,"I came\n\nu2,I won"\n', "up to line 4"),
+        ('text,kind\nx,pos\ny,neg\n"I came,pos\nI won",neg\n', "up to line 5"),
+        ('path\ttext\na.wav\t"I came\nb.wav\ta\tb\nc.wav\tI won"\n', "line 3: it has 3"),
+        ("word " * 300, "it has no header"),
         ('text,label\n"a,1\nb,0\nsix feet 2",1\n', "line 2: a quote is stray"),
         ("text,Text\na,b\n", "two columns are named 'text'"),
-        ("text\nпривет мир\n".encode("cp1251"), "neither UTF-8 nor Windows-1252"),
-        ("text\nzażółć gęślą była\n".encode("cp1250"), "neither UTF-8 nor Windows-1252"),
-        ("text\ncafé\n".encode() + "café\n".encode("cp1252"), "line 3: this line is not UTF-8"),
         (b"PK\x03\x04 a workbook", "workbook"),
         ("text,label\n", "it has no rows"),
         ("", "it has no rows"),
@@ -111,9 +113,46 @@ def test_what_could_be_misread_is_refused_with_its_cause(tmp_path, contents, cau
         read(saved(tmp_path, contents))
 
 
-def test_an_encoding_can_be_named(tmp_path):
-    path = saved(tmp_path, "text\nпривет\n".encode("cp1251"))
-    assert read(path, encoding="cp1251")[0] == {"text": "привет"}
+@pytest.mark.parametrize(
+    ("contents", "column", "cells"),
+    [
+        (",file,kind\n0,a,music\n1,b,speech\n2,c,noise\n", "kind", "music speech noise"),
+        ("said,intent\nhi,greeting\nwhy,question\nbye,end\n", "intent", "greeting question end"),
+        ("intent\nquestion\nend\n", "intent", "question end"),
+        ("Export, spring\ntext,kind\na,b\nc,d\n", "kind", "b d"),
+        ("Export\ntext\na\nb\n", "text", "a b"),
+    ],
+)
+def test_a_usual_name_in_a_row_makes_no_header(tmp_path, contents, column, cells):
+    assert [row[column] for row in read(saved(tmp_path, contents))] == cells.split()
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_txt_with_a_header_is_a_table(tmp_path, separator):
+    path = saved(tmp_path, "text,label\ngood,1\n".replace(",", separator), "a.txt")
+    assert read(path) == [{"text": "good", "label": 1}]
+
+
+def test_a_txt_of_prose_is_not(tmp_path):
+    lines = ["Text, they said, is all.", "Well, well, well."]
+    assert [row["text"] for row in read(saved(tmp_path, "\n".join(lines), "a.txt"))] == lines
+
+
+@pytest.mark.parametrize(
+    ("cells", "rate", "expected"),
+    [
+        (["1,200", "950"], "16,000", [1200, 950]),
+        (["1,200", "950"], "16000", ["1,200", 950]),
+        (["1,200", "0,5"], "16000", [1.2, 0.5]),
+        (["1,200", "3,450"], "16000", [1.2, 3.45]),
+        (["1,200", "1,200,000"], "16000", [1200, 1_200_000]),
+    ],
+)
+def test_a_comma_before_three_digits_is_read_by_the_rest(tmp_path, cells, rate, expected):
+    body = "".join(f"{cell}\t{rate}\n" for cell in cells)
+    rows = read(saved(tmp_path, "offset\tsampling_rate\n" + body, "a.tsv"))
+    assert [str(row["offset"]) for row in rows] == list(map(str, expected))
+    assert rows[0]["sampling_rate"] == 16_000
 
 
 def test_numbers_are_not_misread(tmp_path):

@@ -1,0 +1,83 @@
+"""fairseq's wav2vec manifests: a folder, then `path<TAB>samples`, and transcripts by line."""
+
+from __future__ import annotations
+
+import os
+import re
+from array import array
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from collators.data.fetching import RowSequence
+from collators.data.formats.files import bad_file, plain_or_zipped, unzipped_name
+from collators.data.formats.headers import ROWS_SAMPLED
+from collators.data.formats.pairs import Lines
+from collators.data.formats.request import Request
+from collators.data.manifest import Manifest
+from collators.data.packed import Texts
+from collators.data.paths import is_audio_name
+from collators.diagnostics.wording import count
+from collators.padding.columns import majority
+
+_CLIP = re.compile(r"([^\t]+)\t *([0-9]{1,18})\s*")
+
+
+def looks_like(request: Request) -> bool:
+    root, *rest = [line for line in request.file.head[:ROWS_SAMPLED] if line.strip()] or [""]
+    root = root.strip()
+    is_folder = "/" in root or "\\" in root or os.path.isdir(request.path.parent / root)
+    clips = map(_CLIP.fullmatch, rest)
+    are_clips = majority(bool(found and is_audio_name(found[1])) for found in clips)
+    return bool(rest) and "\t" not in root and is_folder and are_clips
+
+
+def read_fairseq(request: Request) -> Manifest:
+    path, lines = request.path, request.file.filled_lines()
+    _, root = next(lines, (0, ""))
+    clips, numbers, sound = Texts(), array("I"), array("I")
+    for number, line in lines:
+        if _CLIP.fullmatch(line):
+            sound.append(len(clips))
+        else:
+            request.account.flaw(path, number, "expected a path, a tab and a number of samples")
+        clips.append(line)  # A malformed one too, so that the transcripts stay in step.
+        numbers.append(number)
+    labels = {}
+    for suffix in (".wrd", ".ltr", ".phn"):
+        beside = plain_or_zipped(unzipped_name(path).with_suffix(suffix))
+        if beside.is_file():
+            labels[suffix] = _labels(request, beside, len(clips))
+    rows = _Clips("" if request.root else root.strip(), clips, labels)
+    return Manifest(rows, path, numbers)._only(sound)
+
+
+def _labels(request: Request, path: Path, clips: int) -> Lines:
+    lines = Lines(request.open(path))
+    if len(lines) != clips:
+        detail = f"it has {count(len(lines), 'line')} for the {clips:,} of {request.path.name}"
+        raise bad_file(path, None, detail, "find the line that was split or lost")
+    return lines
+
+
+class _Clips(RowSequence):
+    def __init__(self, root: str, clips: Texts, labels: dict[str, Lines]) -> None:
+        self._root, self._clips, self._labels = root, clips, labels
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
+        return list(map(self._row, indices))
+
+    def _row(self, index: int) -> dict[str, Any]:
+        name, samples = self._clips[index].split("\t")[:2]
+        row = {"audio": os.path.join(self._root, name), "num_samples": int(samples)}
+        labels = {suffix: lines[index].strip() for suffix, lines in self._labels.items()}
+        if ".wrd" in labels:
+            row["text"] = labels[".wrd"]
+        elif ".ltr" in labels:  # As in "H I | Y O U |".
+            row["text"] = labels[".ltr"].replace(" ", "").replace("|", " ").strip()
+        if ".phn" in labels:
+            row["phones"] = labels[".phn"]
+        return row
