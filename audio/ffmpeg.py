@@ -15,7 +15,7 @@ from collators.audio.framing import Container, cut_short, holed
 from collators.audio.sources import Source, checked_rate
 from collators.audio.timeline import Clock, Placed
 from collators.audio.tracks import Damage, Track
-from collators.diagnostics.errors import raise_if_shortage, refusal
+from collators.diagnostics.errors import refusal
 from collators.padding.arrays import Array
 
 _NOT_WORTH_A_SEEK = 10  # Seconds from the start.
@@ -140,13 +140,11 @@ class Recording:
         with cursor.watched():
             try:
                 track = Track(self._av, cursor, self._container, self._source.cast, self._name)
-            except self._av.FFmpegError as error:
-                raise_if_shortage(error)
+            except self._av.FFmpegError:
                 raise NotAudio from None
             try:
                 started = timeline.from_start(track)
-            except (self._av.FFmpegError, Damage) as error:
-                raise_if_shortage(error)
+            except (self._av.FFmpegError, Damage):
                 if not track.has_given_sound:
                     raise NotAudio from None
                 raise holed(self._name, "it is damaged near its start") from None
@@ -187,8 +185,7 @@ class Recording:
                     raise refusal("audio-undecodable", detail)
                 end = position + frame.samples
                 yield position, frame
-        except (self._av.FFmpegError, Damage) as error:
-            raise_if_shortage(error)
+        except (self._av.FFmpegError, Damage):
             raise cut_short(self._name, f"it is damaged after {end / clock.rate:.2f} s") from None
         decoded, least = end / clock.rate, self._least_seconds(track, clock)
         if decoded < least:

@@ -146,13 +146,16 @@ def excerpt(data: Data, index: Index, start: int, stop: int, frames: int, rate: 
     else:  # libsndfile drops the wrong samples from a stream that begins before time 0.
         earlier = -_WELL_AFTER_ZERO if len(index.times) > 2 else 0
     pages = _pages(header + data[index.offsets[first] : index.offsets[last]], "")
-    moved = [_moved(page, number, earlier) for number, page in enumerate(pages)]
+    moved = [
+        page.contents if page.position < len(header) else _moved(page, number, earlier)
+        for number, page in enumerate(pages, int.from_bytes(header[18:22], "little"))
+    ]
     end = (index.times[last] - zero) // step
     return Excerpt(b"".join(moved), earlier // step if opus else None, end)
 
 
 def _moved(page: _Page, number: int, earlier: int) -> bytes:
-    time = page.time - earlier if page.time > 0 else page.time
+    time = page.time - earlier if page.time >= 0 else page.time
     fields = struct.pack("<QII", time % 2**64, page.stream, number)
     contents = page.contents[:6] + fields + page.contents[22:]
     return contents[:22] + struct.pack("<I", _checksum(contents)) + contents[26:]

@@ -1,12 +1,13 @@
 """A whole file loads whole, and a cut or holed one is refused, in every container."""
 
 import struct
+import sys
 
 import numpy as np
 import pytest
 
 from collators.audio import duration, load
-from tests.audio.recordings import NAMES, RATE, chirp, encoded, sample, written
+from tests.audio.recordings import NAMES, RATE, chirp, encoded, remuxed, sample, written
 from tests.support import refused
 
 ID3V1 = b"TAG" + b"A title".ljust(125, b"\0")
@@ -66,6 +67,12 @@ def test_tags_and_padding_around_mp3_frames_are_no_damage():
     assert len(load(ID3_WITH_FOOTER + data + bytes(1000))) == frames
     assert len(load(data + ID3V1 + data)) == pytest.approx(2 * frames, abs=1)
     assert is_refused_as_incomplete(ID3_WITH_FOOTER + sample("mp3")[:-5000])
+
+
+def test_vorbis_with_a_page_for_each_packet_needs_no_pyav(monkeypatch):
+    data = remuxed(sample("vorbis"), "ogg", page_duration="1000")
+    monkeypatch.setitem(sys.modules, "av", None)
+    np.testing.assert_array_equal(load(data), load(sample("vorbis")))
 
 
 def test_joined_webm_files_load_whole():
