@@ -19,7 +19,6 @@ from collators.padding.ragged import Ragged
 
 _MOST_THREADS = 8
 _WORTH_A_THREAD = 0.001  # Seconds a clip.
-_MOST_OPEN_FILES = 32
 NO_SAMPLES = np.zeros(0, np.float32)
 
 
@@ -42,9 +41,6 @@ def open_column(
             recordings[row] = Recording(source, file, _stated_seconds(loader, source, file))
         except Exception as error:
             findings.blame(error, name, row)
-            continue
-        if file and len(recordings) > _MOST_OPEN_FILES:
-            file.close()
     return recordings
 
 
@@ -77,9 +73,6 @@ def load_column(
         except Exception as error:
             raise_if_shortage(error)
             return error
-        finally:
-            if recording.file:
-                recording.file.close()
 
     waiting, start = list(recordings.values()), time.perf_counter()
     results = list(map(attempt, waiting[:1]))

@@ -26,6 +26,8 @@ _WALKS: tuple[tuple[re.Pattern[bytes], _Walk], ...] = tuple(
         (framing_matroska.MAGIC, framing_matroska.matroska),
         (rb"RIFF....AVI ", framing_chunks.avi),
         (rb"caff", framing_chunks.caf),
+        (rb"FORM....AIF", framing_chunks.aiff),
+        (rb"\.snd", framing_chunks.au),
         (rb"0&\xb2u", framing_chunks.asf),
     )
 )

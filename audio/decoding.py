@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from collators.audio.containers import inspect
-from collators.audio.ffmpeg import NotAudio, Recording
+from collators.audio.ffmpeg import AvFile, NotAudio
 from collators.audio.files import Data, FileBytes, unchanged
 from collators.audio.segments import Extent
 from collators.audio.sndfile import TryAv, open_sound
@@ -38,14 +38,9 @@ class AudioFile:
         self._source = source
         self._name = source.name
         self._max_seconds = max_seconds
-        self._data: Data = source.encoded or b"" if source.path is None else FileBytes(source.path)
+        self._data: Data = FileBytes(source.path) if source.path else (source.encoded or b"")
         with unchanged(self._data):
             self._container = inspect(self._data, self._name)
-
-    def close(self) -> None:
-        """Let go of the file until it is needed again."""
-        if isinstance(self._data, FileBytes):
-            self._data.close()
 
     def seconds(self) -> float:
         """The length of the segment, from headers where they can be trusted."""
@@ -71,8 +66,8 @@ class AudioFile:
         try:
             return self._stated_length()
         except TryAv as reason:
-            with unchanged(self._data), self._with_av(str(reason)) as recording:
-                return recording.length()
+            with unchanged(self._data), self._with_av(str(reason)) as file:
+                return file.length()
 
     def _stated_length(self) -> tuple[int, int]:
         container = self._container
@@ -91,8 +86,8 @@ class AudioFile:
                     rate = checked_rate(sound.rate)
                     return sound.read(*self._span(sound.frames, sound.channels, rate)), rate
             except TryAv as reason:
-                with self._with_av(str(reason)) as recording:
-                    return recording.read(self._check_span)
+                with self._with_av(str(reason)) as file:
+                    return file.read(self._check_span)
 
     def _read_pcm16(self, offset: int, channels: int) -> tuple[Array, int]:
         rate = checked_rate(self._container.rate)
@@ -113,9 +108,9 @@ class AudioFile:
         check_size((frames, channels), 4)
 
     @contextmanager
-    def _with_av(self, reason: str) -> Iterator[Recording]:
+    def _with_av(self, reason: str) -> Iterator[AvFile]:
         try:
-            yield Recording(self._av(reason), self._data, self._container, self._source)
+            yield AvFile(self._av(reason), self._data, self._container, self._source)
         except NotAudio:
             if self._source.spare_decoder is not None:
                 raise UseSpareDecoder from None

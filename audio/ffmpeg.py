@@ -49,7 +49,7 @@ def _clock_of_joined(version: Hashable) -> list[Clock]:
     return []
 
 
-class Recording:
+class AvFile:
     """The sound of a file's default track, or of the one that its source asks for."""
 
     def __init__(self, av: Any, data: Data, container: Container, source: Source) -> None:

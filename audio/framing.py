@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from collators.audio.files import Patch
+from collators.audio.files import Data, Patch
 from collators.diagnostics.errors import CollationError, refusal
+
+TAG = re.compile(rb"ID3[\x02-\x04]\x00|TAG|APETAGEX|LYRICSBEGIN")
+# What a server leaves on an upload if it keeps the end of the form that the file came in.
+_END_OF_FORM = re.compile(rb"\r?\n(--[ -~]+\r?\n?)?")
 
 
 class Index(NamedTuple):
@@ -60,10 +65,22 @@ def holed(name: str, seen: str) -> CollationError:
     return refusal("audio-cut-short", f"{name} has a part missing: {seen}")
 
 
+def joined(name: str) -> CollationError:
+    """Decoders would stop at the end of the first."""
+    detail = f"{name} is several files joined end to end, and only the first would be heard"
+    return refusal("audio-undecodable", detail, fix="join them with sox or ffmpeg, and not cat")
+
+
 def check_present(name: str, promised: int, present: int) -> None:
     if promised > present:
         seen = f"its header promises {promised:,} bytes of audio; {present:,} are there"
         raise cut_short(name, seen)
+
+
+def is_trailer(data: Data, position: int) -> bool:
+    """Whether a tag or the end of an upload begins here, where the audio might have gone on."""
+    rest = data[position : position + 128]
+    return bool(TAG.match(rest) or _END_OF_FORM.fullmatch(rest))
 
 
 def is_placeholder(size: int) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 
 from collators.audio.files import Data, find
-from collators.audio.framing import Container, check_present, cut_short, holed
+from collators.audio.framing import Container, check_present, cut_short, holed, is_trailer
 
 MAGIC = b"\x1aE\xdf\xa3"
 _SEGMENT, _CLUSTER, _BLOCK_GROUP = 0x18538067, 0x1F43B675, 0xA0
@@ -20,8 +20,9 @@ _LONGEST_ID, _LONGEST_SIZE = 4, 8
 def matroska(data: Data, name: str) -> Container:
     position, segments, end = 0, 0, None
     while position < len(data):
-        if end is not None and position >= end:
-            # Tags or padding may follow a segment, and so may another file.
+        # Tags or padding may follow a segment, and so may another file. A live one states no end.
+        is_past_end = is_trailer(data, position) if end is None else position >= end
+        if is_past_end:
             if find(data, _MORE_SOUND, position, len(data)) is None:
                 break
             end = None

@@ -12,10 +12,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from collators.audio.files import Data, find
-from collators.audio.framing import Container, Index, cut_short, holed
+from collators.audio.framing import TAG, Container, Index, cut_short, holed
 from collators.diagnostics.errors import refusal
 
-TAG = re.compile(rb"ID3[\x02-\x04]\x00|TAG|APETAGEX|LYRICSBEGIN")
 _FRAME_OR_ID3 = re.compile(rb"\xff[\xe2\xe3\xf0-\xf5\xf8-\xfd]|\x0b\x77|ID3[\x02-\x04]\x00")
 # A first frame that holds flags, a count of frames and a count of bytes in place of sound.
 _XING = re.compile(rb"(?:Xing|Info)\0\0\0([\0-\x0f])(....)", re.DOTALL)

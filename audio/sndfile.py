@@ -10,7 +10,7 @@ from typing import Any
 
 from collators.audio import framing_mpeg, framing_ogg
 from collators.audio.files import Cursor, Data, FileBytes
-from collators.audio.framing import Container, Index, cut_short, is_placeholder
+from collators.audio.framing import Container, Index, cut_short, is_placeholder, joined
 from collators.diagnostics.errors import raise_if_shortage
 from collators.padding.arrays import Array
 
@@ -19,6 +19,7 @@ _NO_COUNT = 2**62  # libsndfile reports an unknown length as the largest 64-bit 
 _HEADERLESS = (".raw", ".au", ".snd", ".vox", ".vox6", ".vox8", ".gsm")
 _CUT_IN_LOG = re.compile(r"(?:SSND|BODY|Data Size|data|riff) *: (\d+) \(should be (\d+)\)")
 _SPHERE_COUNT = re.compile(rb"NIST_1A.*?sample_count -i (\d{1,18})", re.DOTALL)
+_FLAC_HEADER = b"fLaC\0\0\0\x22"
 # Every page is there, so if their times hold more than their sound, it was recorded that way.
 _PAUSE = "an Ogg file with a pause in it"
 _MOST_SPARE_SECONDS = 300  # An excerpt has a few pages more than its segment.
@@ -64,6 +65,10 @@ class SoundFile:
     def read(self, start: int, stop: int) -> Array:
         """Frames by channels, as int16 or float32."""
         index = self._container.index
+        # Nothing says where a FLAC ends, and a segment must not cost a search of the whole file.
+        is_whole_flac = self._file.format == "FLAC" and (start, stop) == (0, self.frames)
+        if is_whole_flac and self._data[:].count(_FLAC_HEADER) > 1:
+            raise joined(self._name)
         # libsndfile's own seek is wrong near the end of an Ogg, and in an MP3 slow and noisy.
         if index is None:
             samples = self._read_in_place(start, stop)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
 from typing import Any
 
+import numpy as np
+
 from collators.audio.files import Cursor
 from collators.audio.framing import Container
 from collators.audio.sources import Cast
@@ -24,6 +26,10 @@ _SELF_DESCRIBED = ("aac", "ac3", "alac", "eac3", "flac", "mp2", "mp3float", "opu
 _SETTLE_AFTER_A_SEEK = (*_SELF_DESCRIBED, "ape", "pcm_", "wavpack")
 _DEFAULT = 1  # FFmpeg's flag for the track that a player starts with.
 _SHORTEST_HOLE = 16  # Bytes.
+# In a pause, AMR sends noise levels or nothing, as frames of these types, which FFmpeg refuses.
+_AMR_PAUSES = {"amrnb": (8, 15), "amrwb": (9, 15)}
+_AMR_FRAME = 0.02  # Seconds.
+_SHORTEST_AMR_SPEECH = 13  # Bytes.
 
 
 class Damage(Exception):
@@ -130,13 +136,17 @@ class Track:
         if self.codec in _CHECKSUMMED and not decoder.is_open:
             decoder.options = {"err_detect": "crccheck+explode"}
         zeros_are_silence = self.codec.startswith(("pcm_", "adpcm_", "g7", "gsm"))
+        shortest_hole = _SHORTEST_AMR_SPEECH if self.codec in _AMR_PAUSES else _SHORTEST_HOLE
         for packet in packets:
             # Some decoders make sound of the zeros that an unfinished download leaves.
-            is_blank = packet.size >= _SHORTEST_HOLE and not bytes(packet).strip(b"\0")
+            is_blank = packet.size >= shortest_hole and not bytes(packet).strip(b"\0")
             if is_blank and not zeros_are_silence:
                 if self._framing.kind in ("mp3", "frames"):
                     continue  # Padding, since every frame was found.
                 raise Damage
+            if self._is_amr_pause(packet):
+                yield self._silent_amr_frame(packet)
+                continue
             try:
                 frames = decoder.decode(packet)
             except self._av.InvalidDataError:
@@ -147,6 +157,17 @@ class Track:
             if frames:
                 is_cold, self.has_given_sound = False, True
             yield from frames
+
+    def _is_amr_pause(self, packet: Any) -> bool:
+        types = _AMR_PAUSES.get(self.codec)
+        return bool(types and packet.size and bytes(packet)[0] >> 3 & 15 in types)
+
+    def _silent_amr_frame(self, packet: Any) -> Any:
+        rate = self._stream.codec_context.sample_rate
+        samples = np.zeros((1, round(_AMR_FRAME * rate)), np.float32)
+        frame = self._av.AudioFrame.from_ndarray(samples, "flt", "mono")
+        frame.sample_rate, frame.pts = rate, packet.pts
+        return frame
 
 
 def _without_first_pages_times(packets: Iterator[Any]) -> Iterator[Any]:

@@ -61,6 +61,12 @@ def test_a_tag_at_the_end_is_no_damage(name):
     np.testing.assert_allclose(load(sample(name) + ID3V1), load(sample(name)), atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["live webm", "transport stream"])
+def test_what_follows_a_stream_that_states_no_end_is_no_damage(name):
+    for trailer in (ID3V1, b"\r\n", b"\r\n--boundary--\r\n"):
+        assert duration(sample(name) + trailer) == duration(sample(name))
+
+
 def test_tags_and_padding_around_mp3_frames_are_no_damage():
     data = sample("piped mp3")
     frames = len(load(data))
@@ -73,6 +79,25 @@ def test_vorbis_with_a_page_for_each_packet_needs_no_pyav(monkeypatch):
     data = remuxed(sample("vorbis"), "ogg", page_duration="1000")
     monkeypatch.setitem(sys.modules, "av", None)
     np.testing.assert_array_equal(load(data), load(sample("vorbis")))
+
+
+@pytest.mark.parametrize("name", ["flac", "m4a", "wma", "AIFF", "AU", "CAF"])
+def test_joined_files_of_which_only_the_first_would_play_are_refused(name):
+    data = sample(name) if name in NAMES else written(name, seconds=1)
+    assert refused(load, data * 2)[0][0] == "audio-undecodable"
+
+
+@pytest.mark.parametrize(
+    ("magic", "speech", "noise_level"),
+    [(b"#!AMR\n", b"\x04" + b"U" * 12, b"\x44"), (b"#!AMR-WB\n", b"\x04" + b"U" * 17, b"\x4c")],
+    ids=["narrow", "wide"],
+)
+def test_a_pause_in_amr_is_silence(magic, speech, noise_level):
+    pause = noise_level + b"U" * 5 + b"\x7c" * 29
+    samples = load(magic + speech * 10 + pause + speech * 10)
+    assert len(samples) == RATE
+    assert np.abs(samples[RATE * 3 // 10 : RATE * 7 // 10]).max() < 1e-4
+    assert is_refused_as_incomplete(magic + speech * 30 + bytes(10 * len(speech)) + speech)
 
 
 def test_joined_webm_files_load_whole():
