@@ -118,9 +118,10 @@ def _measure_mix(
         )
         fix = "pass collator=, which measures all in one unit, or name a column that all have"
         raise refusal("bad-option", detail, fix=fix)
-    for _, measured in by_unit.values():
-        return measured._replace(lengths=lengths)
-    return _Measured(lengths)
+    if not by_unit:
+        return _Measured(lengths)
+    ((_, measured),) = by_unit.values()
+    return measured._replace(lengths=lengths)
 
 
 def sizes_of(

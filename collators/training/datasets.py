@@ -84,20 +84,21 @@ def view_for(dataset: Any, collator: Any, ours: Collator) -> Any:
         return viewed(dataset, partial(view_for, collator=collator, ours=ours))
     if (view := fastest_view(dataset)) is dataset or not hasattr(dataset, "format"):
         return view
-    audio = audio_features(dataset)
-    rate = ours.sampling_rate or ours.held_processors[0].decoding_rate
-    if any(_changes_audio(feature, rate) for feature in audio):
-        return dataset
-    if audio:  # Ours decodes it to the same samples, and needs no torchcodec for that.
-        return view
+    is_users_code = not is_plain(getattr(collator, "explains", collator))
+    if audio := audio_features(dataset):
+        # The view holds files and their cast, which we decode to the same samples without
+        # torchcodec. A transform or a wrapper of the user's would not apply the cast.
+        rate = ours.sampling_rate or ours.held_processors[0].decoding_rate
+        only_we_decode = rate is not None and not is_users_code
+        is_cast = any(_changes_audio(feature, rate) for feature in audio)
+        return dataset if is_cast and not only_we_decode else view
     # A task chooses its own dtypes, but what is passed on keeps those of the dataset's format.
     has_own_dtypes = isinstance(ours, Task) and not ours.kept_columns
     is_formatted = dataset.format["type"] is not None and not has_own_dtypes
-    is_users_code = not is_plain(getattr(collator, "explains", collator))
     return dataset if is_formatted or is_users_code else view
 
 
 def _changes_audio(feature: Any, rate: int | None) -> bool:
-    """Whether a cast asks for what the collator would not do by itself."""
+    """Whether a cast asks for another rate than the collator's, or for another track."""
     other_rate = feature.sampling_rate not in (None, rate)
     return bool(feature.decode and (other_rate or getattr(feature, "stream_index", None)))

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from collators import AutoCollator, CausalLMCollator, CollationError, Collator, explained
+from collators import AutoCollator, CausalLMCollator, CollationError, Collator, Field, explained
 from collators.data import mix, read
 from collators.training import Trainer
 from collators.training.datasets import view_for
@@ -92,9 +92,10 @@ def test_a_datasets_format_and_cast_are_kept(tmp_path):
     assert next(iter(trainer.get_train_dataloader()))["x"].dtype == torch.float32
     collate = AutoCollator.from_pretrained(WAV2VEC2)
     table = datasets.Dataset.from_dict({"audio": [{"path": "a.wav", "bytes": None}]})
-    for rate in (8000, 16000):
-        cast = table.cast_column("audio", datasets.Audio(rate))
-        assert (view_for(cast, collate, collate) is cast) == (rate == 8000)
+    cast = table.cast_column("audio", datasets.Audio(8000))
+    assert view_for(cast, collate, collate)[0]["audio"].cast.rate == 8000
+    own = Collator({"audio": Field(("time",), transform=lambda audio: audio["array"])})
+    assert view_for(cast, own, own) is cast
 
 
 @pytest.mark.parametrize("workers", [0, 1])
