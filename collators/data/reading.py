@@ -93,7 +93,7 @@ def read(
 
     Args:
         path: A file or a folder.
-        format: One of those in docs/data.md. By default it is told from the path.
+        format: One of those in docs/reading.md. By default it is told from the path.
         split: Which part of a folder or workbook that has several. By default, `"train"` or the
             only one.
         encoding: That of the text files. By default it is detected.

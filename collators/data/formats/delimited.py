@@ -42,8 +42,7 @@ def separator_of(file: TextFile) -> str:
     return max(separators, key=lambda each: _plausibility(file, each))
 
 
-def dialect_of(file: TextFile) -> Dialect:
-    separator = separator_of(file)
+def dialect_with(file: TextFile, separator: str) -> Dialect:
     if separator in ",;":
         return _quoted_dialect(file, separator)
     return Dialect(separator, _quotes_wrap_cells(file, separator))

@@ -27,8 +27,8 @@ def looks_like(request: Request) -> bool:
     root, *rest = [line for line in request.file.head[:ROWS_SAMPLED] if line.strip()] or [""]
     root = root.strip()
     is_folder = "/" in root or "\\" in root or os.path.isdir(request.path.parent / root)
-    clips = map(_CLIP.fullmatch, rest)
-    are_clips = majority(bool(found and is_audio_name(found[1])) for found in clips)
+    rows = [line.split("\t") for line in rest]
+    are_clips = majority(len(cells) > 1 and is_audio_name(cells[0]) for cells in rows)
     return bool(rest) and "\t" not in root and is_folder and are_clips
 
 

@@ -26,6 +26,7 @@ _PATTERNS = {
     "either comma": re.compile("-?[1-9][0-9]{0,2},[0-9]{3}"),
     "thousands": re.compile(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?"),
 }
+_GROUPED = re.compile(r"-?[0-9]{1,3}([.\s][0-9]{3})+,[0-9]+")
 _PLAIN = ("small", "hundreds", "whole float", "fraction")
 _LONGEST_CACHED = 24
 
@@ -39,7 +40,7 @@ def kind_of(cell: str) -> str:
 
 
 def _kind_of(cell: str) -> str:
-    cell = cell.strip()
+    cell = _ungrouped(cell)
     number = number_in(cell)
     if isinstance(number, int):
         return "small" if abs(number) < 100 else "hundreds"
@@ -49,6 +50,12 @@ def _kind_of(cell: str) -> str:
         if pattern.fullmatch(cell):
             return kind
     return "text" if number_in(cell.replace(",", ".")) is None else "decimal comma"
+
+
+def _ungrouped(cell: str) -> str:
+    """Before a decimal comma, points and spaces can only group digits, as in "1.200,5"."""
+    cell = cell.strip()
+    return re.sub(r"[.\s]", "", cell) if "," in cell and _GROUPED.fullmatch(cell) else cell
 
 
 _short_kind_of = lru_cache(maxsize=4096)(_kind_of)
@@ -129,7 +136,7 @@ def _text(cell: str) -> str | None:
 
 def _number(comma: str, finish: Callable[[Any], Any], cell: str) -> Any:
     """A cell that is none stays as it is, for the rules to name."""
-    number = number_in(cell.strip().replace(",", comma))
+    number = number_in(_ungrouped(cell).replace(",", comma))
     return _text(cell) if number is None else finish(number)
 
 

@@ -28,7 +28,7 @@ from collators.diagnostics.wording import count
 
 
 def read_table(request: Request) -> Manifest:
-    dialect = delimited.dialect_of(request.file)
+    dialect = delimited.dialect_with(request.file, delimited.separator_of(request.file))
     on_flaw = partial(request.account.flaw, request.path)
     records = delimited.records(request.file.lines(), dialect, on_flaw)
     return table_of(records, request, dialect.separator, delimited.QUOTE_IT)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from collators.data.formats.files import bad_file, contents
-from collators.data.formats.headers import Record
+from collators.data.formats.headers import ROWS_SAMPLED, Record, usual_names
 from collators.data.formats.request import Request
 from collators.data.formats.tables import table_of
 from collators.data.manifest import Manifest
@@ -56,6 +57,9 @@ def _sheet_name(book: Any, request: Request) -> str:
     visible: list[str] = [sheet.title for sheet in filled if sheet.sheet_state == "visible"]
     if request.split is None and len(visible) == 1:
         return visible[0]
+    tables = [name for name in visible if _is_table(book[name])]
+    if request.split is None and len(tables) == 1:
+        return tables[0]  # The others hold notes.
     wanted = (request.split or "train").lower()
     chosen = [name for name in names if name.lower() == wanted]
     if not chosen and (split := split_in(wanted)):
@@ -64,6 +68,13 @@ def _sheet_name(book: Any, request: Request) -> str:
         detail = f"{request.path} has the sheets {listing(names)}"
         raise refusal("bad-option", detail, fix="name one of them with split= (--split)")
     return chosen[0]
+
+
+def _is_table(sheet: Any) -> bool:
+    """Notes fill one column, and name none."""
+    first = islice(sheet.values, ROWS_SAMPLED)
+    rows = [[str(value) for value in row if value is not None] for row in first]
+    return any(len(cells) > 1 or usual_names(cells) for cells in rows)
 
 
 def _has_values(sheet: Any) -> bool:

@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pytest
 
 from collators.data import read
@@ -6,9 +9,17 @@ from tests.data.files import refusal_of, tree
 LINES = 'LJ001-0001|"In 1455," he said|"In fourteen fifty-five," he said\nLJ001-0002|So.|So.\n'
 
 
-@pytest.mark.parametrize("title", ["", "My recordings\n\n"])
-def test_the_text_is_the_one_that_is_spoken(tmp_path, title):
-    rows = read(tree(tmp_path, {"metadata.csv": title + LINES}))
+def written(separator):
+    rows = [line.split("|") for line in LINES.splitlines()]
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "lines", [LINES, f"My recordings||\n\n{LINES}||\n", *map(written, "|\t;,")], ids=range(6)
+)
+def test_the_text_is_the_one_that_is_spoken(tmp_path, lines):
+    rows = read(tree(tmp_path, {"metadata.csv": lines}))
     assert len(rows) == 2
     assert rows[0] == {
         "id": "LJ001-0001",

@@ -24,7 +24,7 @@ def test_a_sheet_reads_as_its_csv_would(tmp_path):
         ["a.wav", "007", 1.5],
         ["b.wav", 12],
     ]
-    workbook(tmp_path / "metadata.xlsx", Clips=cells)
+    workbook(tmp_path / "metadata.xlsx", About=[["Recorded by us."]], Clips=cells)
     rows = read(tmp_path)
     assert rows == [
         {"file_name": str(tmp_path / "a.wav"), "text": "007", "duration": 1.5},
