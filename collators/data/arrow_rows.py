@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -33,6 +34,8 @@ class ArrowRows(RowSequence):
             detail = f"{brief(dataset)} is neither a datasets.Dataset nor a pyarrow.Table"
             raise refusal("bad-option", detail, fix='pass one split, as in dataset["train"]')
         self._table = table
+        if not _is_dataset(dataset):
+            self._features = _casts_in(table.schema)
         self._chunks = [chunk for chunk in table.to_batches() if chunk.num_rows]
         # A partial and no bound method: a cycle would keep the files mapped after the view is gone.
         readers = partial(_readers, self._chunks, self._features)
@@ -91,13 +94,25 @@ def _reader(name: str, array: Any, feature: Any) -> Reader:
     if feature is None:
         return reader_for(array)
     if _is_audio(feature):
-        return partial(_cast_audio, reader_for(array), _cast_of(feature))
+        feature = Cast(feature.sampling_rate, getattr(feature, "stream_index", None))
+    if isinstance(feature, Cast):
+        return partial(_cast_audio, reader_for(array), feature)
     features = sys.modules["datasets"].Features({name: feature})
     return lambda row: features.decode_example({name: array[row].as_py()})[name]
 
 
-def _cast_of(feature: Any) -> Cast:
-    return Cast(feature.sampling_rate, getattr(feature, "stream_index", None))
+def _casts_in(schema: Any) -> dict[str, Any]:
+    """Those of the Audio columns in a table that datasets wrote, as to a Parquet file."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            name: Cast(each.get("sampling_rate"), each.get("stream_index"))
+            for name, each in features.items()
+            if isinstance(each, dict) and each.get("_type") == "Audio"
+            if each.get("decode", True) and getattr(schema.field(name).type, "num_fields", 0)
+        }
+    except (TypeError, LookupError, ValueError, AttributeError):
+        return {}
 
 
 def _cast_audio(read: Reader, cast: Cast, row: int) -> CastAudio | None:

@@ -32,7 +32,8 @@ BY_SUFFIX = {
     ".parquet": "parquet",
     ".scp": "kaldi",
 }
-SHARDED = ("parquet", "webdataset")  # Their readers take all the files at once.
+SHARDED = ("parquet", "tfrecord", "webdataset")  # Their readers take all the files at once.
+COMPRESSED = (".bz2", ".xz", ".zst")
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -51,7 +52,7 @@ def format_of(request: Request) -> str | None:
         raise bad_file(path, None, "it is a workbook or an archive", fix)
     if suffix in subtitles.KINDS or is_audio_name(path.name):
         return "subtitles"
-    if suffix in (".bz2", ".xz", ".zst"):
+    if suffix in COMPRESSED:
         raise bad_file(path, None, "it is compressed, and not by gzip", "decompress it first")
     if named == "table":
         return _format_of_table(request)
@@ -77,7 +78,7 @@ def _format_of_folder(request: Request) -> str:
 def _format_of_table(request: Request) -> str:
     if glue.looks_like(request):
         return "glue"
-    if fairseq.looks_like(request):
+    if fairseq.looks_like(request) or fairseq.is_speech_to_text(request):
         return "fairseq"
     if ljspeech.looks_like(request):
         return "ljspeech"

@@ -69,10 +69,12 @@ class Manifest(RowSequence):
         other._numbers = array("q", (self._numbers[index] for index in kept))
         return other
 
-    def _find_audio(self, root: Path | None) -> None:
+    def _find_audio(self, root: Path | None, needs_root: bool) -> None:
         if self._paths:
             first = self._as_read(range(min(len(self), _ROWS_SAMPLED)))
-            self._paths.learn_from(first, root)
+            # By convention, the paths in a metadata file start from its own folder.
+            is_metadata = bool(self._source and self._source.name.lower().startswith("metadata."))
+            self._paths.learn_from(first, root, needs_root, looks_above=not is_metadata)
 
     @property
     def _arrow_schema(self) -> Any:

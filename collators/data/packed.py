@@ -9,6 +9,7 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -50,8 +51,16 @@ class Texts(RowSequence):
         blobs = self._blobs.__getitems__(indices)
         return [self.parse(blob.decode(errors="surrogatepass")) for blob in blobs]
 
+    def then(self, step: Callable[[Any], Any]) -> None:
+        """Pass whatever is parsed through one more step."""
+        self.parse = partial(_in_turn, self.parse, step)
+
     def append(self, text: str) -> None:
         self._blobs.append(text.encode(errors="surrogatepass"))
+
+
+def _in_turn(parse: Callable[[str], Any], step: Callable[[Any], Any], text: str) -> Any:
+    return step(parse(text))
 
 
 def named_fields(names: Sequence[str], text: str) -> dict[str, Any]:

@@ -39,24 +39,30 @@ class AudioPaths:
     def __bool__(self) -> bool:
         return bool(self._folders)
 
-    def learn_from(self, rows: Sequence[Any], root: Path | None) -> None:
-        """Tell from the first rows where paths start, and which columns hold none."""
+    def learn_from(
+        self, rows: Sequence[Any], root: Path | None, needs_root: bool, looks_above: bool
+    ) -> None:
+        """Tell from the first rows where paths start, and which columns hold none.
+
+        Args:
+            needs_root: Refuse a variable that no folder fits. Otherwise its clips are missing.
+        """
         rows = [row for row in rows if type(row) is dict]
         self._prose |= _prose_in(rows)
         home = Path(self._folders[0])
         if root is not None:
             self._folders = [str(root)]
-        written = [_path_in(row[key]) for row in rows for key in CLIP_COLUMNS if key in row]
+        written = [_path_in(row[key]) for row in rows for key in row.keys() - self._prose]
         paths = [_tidy(path) for path in written if is_audio_name(path) and is_local(path)]
-        if any(map(self._existing, paths)):
-            return
         for name, rests in _by_variable(paths).items():
-            self._variables[name] = str(root or _folder_for(name, rests, home))
-        # Toolkits write paths from where they are run. A bare name could be another corpus's.
-        nested = [path for path in paths if "/" in os.path.normpath(path).replace(os.sep, "/")]
-        if root is None and nested:
-            starts = [each for each in (*home.parents, Path.cwd()) if _holds_any(each, nested)]
-            self._folders = [*map(str, starts[:1]), *self._folders]
+            if folder := root or _folder_for(name, rests, home, needs_root):
+                self._variables[name] = str(folder)
+        if root is None and looks_above and not any(map(self._existing, paths)):
+            # Toolkits write paths from where they are run. A bare name could be another corpus's.
+            nested = [path for path in paths if "/" in path.removeprefix("./")]
+            above = (*home.parents[: _LEVELS_SEARCHED + 1], Path.cwd())
+            starts = [str(each) for each in above if _holds_any(each, nested)]
+            self._folders = [*starts[:1], *self._folders]
 
     def resolved(self, row: Any) -> Any:
         if type(row) is not dict or not self._folders:
@@ -148,7 +154,7 @@ def _prose_in(rows: Sequence[dict[Any, Any]]) -> set[Any]:
                 votes[key] -= 1
             elif isinstance(value, str) and " " in value.strip():
                 votes[key] += 1
-    return {key for key, lead in votes.items() if lead >= 0}
+    return {key for key, lead in votes.items() if lead >= 0} - set(CLIP_COLUMNS)
 
 
 def _by_variable(paths: list[str]) -> dict[str, list[str]]:
@@ -162,7 +168,7 @@ def _holds_any(folder: Path, paths: list[str]) -> bool:
     return any(os.path.isfile(os.path.join(folder, path)) for path in paths)
 
 
-def _folder_for(variable: str, paths: list[str], home: Path) -> Path:
+def _folder_for(variable: str, paths: list[str], home: Path, is_needed: bool) -> Path | None:
     """The nearest folder that holds these files: the manifest's, one above, or one beside."""
     seen = f"the manifest's paths start with {variable}, as in {brief(f'{variable}/{paths[0]}')}"
     fix = "name the folder that it stands for with root= (--root)"
@@ -173,7 +179,11 @@ def _folder_for(variable: str, paths: list[str], home: Path) -> Path:
             found = {each.resolve() for each in above.iterdir() if _holds_any(each, paths)}
             if len(found) == 1:
                 return found.pop()
-            if found:
+            if found and is_needed:
                 names = listing(sorted(each.name for each in found))
                 raise refusal("bad-file", f"{seen}, which could be any of {names}", fix=fix)
-    raise refusal("bad-file", f"{seen}, and no folder near {home} holds those files", fix=fix)
+            if found:
+                return None
+    if is_needed:
+        raise refusal("bad-file", f"{seen}, and no folder near {home} holds those files", fix=fix)
+    return None

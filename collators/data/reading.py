@@ -6,10 +6,9 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from collators.audio.sources import is_local
-from collators.conventions import CLIP_COLUMNS
 from collators.data.account import Account
 from collators.data.formats import (
     arrow,
@@ -30,12 +29,14 @@ from collators.data.formats import (
     tfrecord,
     workbooks,
 )
-from collators.data.formats.files import bad_file, suffix_of
+from collators.data.formats.files import bad_file, stem_of
 from collators.data.formats.request import Request
-from collators.data.kinds import BY_SUFFIX, SHARDED, format_of
-from collators.data.layouts import Choice, choose
+from collators.data.holdings import format_by_name
+from collators.data.kinds import SHARDED, format_of
+from collators.data.layouts import Choice, choose, choose_folders
 from collators.data.manifest import Manifest, joined
-from collators.data.splits import expanded, split_in
+from collators.data.row_splits import of_split
+from collators.data.shards import expanded
 from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.wording import brief, listing
 
@@ -51,7 +52,7 @@ def _read_webdataset(request: Request) -> TarShards:
     return TarShards(request)
 
 
-FORMATS: dict[str, Callable[[Request], Any]] = {
+FORMATS: dict[str, Callable[[Request], Manifest | TarShards]] = {
     "table": tables.read_table,
     "workbook": workbooks.read_workbook,
     "json": jsons.read_json,
@@ -75,8 +76,8 @@ FORMATS: dict[str, Callable[[Request], Any]] = {
     "tensors": tensors.read_tensors,
 }
 # Named as the format, these read a whole folder, whatever is in it.
-_OF_FOLDERS = ("datasets", "store", "audio-folder", "librispeech", "kaldi", "subtitles", "tensors")
-_WITH_SPLITS = ("datasets", "workbook")
+_OF_FOLDERS = ("datasets", "store", "kaldi", "subtitles", "tensors")
+_OF_TREES = ("audio-folder", "librispeech")
 
 
 def read(
@@ -144,51 +145,57 @@ def _local_path(name: str, path: Any) -> Path:
 
 
 def _rows(request: Request, format: str | None) -> Manifest | TarShards:
-    path = request.path
-    is_chosen = path.is_dir() and format not in _OF_FOLDERS
-    if is_chosen:
-        only = format if format in SHARDED else None
-        parts, split = choose(path, request.split, request.account, only)
-    else:
-        parts, split = Choice(expanded(path), request.split)
-    named = format or BY_SUFFIX.get(suffix_of(parts[0]))
-    if split is not None and not is_chosen and named not in _WITH_SPLITS:
+    path, split = request.path, request.split
+    parts, is_whole = _choice(request, format)
+    named = format or format_by_name(parts[0])
+    splits_itself = is_whole and _splits_itself(parts[0], named)
+    if split is not None and is_whole and not (splits_itself or path.is_dir()):
         raise refusal("bad-option", f"split is {split!r}, but {path} has no splits")
-    rows: Manifest | TarShards
-    if named in SHARDED and (len(parts) > 1 or named == "webdataset"):
-        rows = _read(replace(request, path=parts[0], shards=tuple(parts)), named)
+    request = replace(request, split=split if splits_itself else None)
+    if named in SHARDED:
+        rows = _read(replace(request, path=parts[0], shards=tuple(parts)), format)
     else:
-        rows = joined([_read(replace(request, path=part, split=split), format) for part in parts])
-    is_metadata = is_chosen and parts[0].is_file() and named not in _WITH_SPLITS
-    if split is not None and is_metadata and isinstance(rows, Manifest):
-        return _in_split_folder(rows, path, split, is_required=request.split is not None)
+        rows = _each_read(request, parts, format)
+    if is_whole and path.is_dir() and not splits_itself and isinstance(rows, Manifest):
+        listed = of_split(rows, path, split, request.account)
+        if listed is None:
+            return _rows(replace(request, path=path / str(split)), format)
+        return listed
     return rows
 
 
-def _read(request: Request, format: str | None) -> Any:
-    format = format or format_of(request)
+def _each_read(request: Request, parts: list[Path], format: str | None) -> Manifest:
+    found = [cast(Manifest, _read(replace(request, path=part), format)) for part in parts]
+    empty = [part.name for part, rows in zip(parts, found, strict=True) if not len(rows)]
+    request.account.leave_out(empty, "shard", "without rows", "fetch or write each again")
+    return joined(found)
+
+
+def _choice(request: Request, format: str | None) -> Choice:
+    path, split, account = request.path, request.split, request.account
+    if not path.is_dir():
+        return Choice(expanded(path), is_whole=True)
+    if format in _OF_TREES:
+        return choose_folders(path, split, account)
+    if format in _OF_FOLDERS:
+        return Choice([path], is_whole=True)
+    return choose(path, split, account, format if format in SHARDED else None)
+
+
+def _splits_itself(path: Path, format: str | None) -> bool:
+    """A saved dataset has its splits within, and a workbook its sheets, unless it lists clips."""
+    if path.is_dir():
+        return any((path / name).exists() for name in ("dataset_dict.json", "state.json"))
+    return format == "workbook" and stem_of(path).lower() != "metadata"
+
+
+def _read(request: Request, format: str | None) -> Manifest | TarShards:
+    if format is None:
+        format = format_by_name(request.path) if len(request.shards) > 1 else format_of(request)
     if format is None:
         fix = f"give it a usual suffix, or pass format=, one of {listing(FORMATS, 30)}"
         raise bad_file(request.path, None, "its name does not tell its format", fix)
     rows = FORMATS[format](request)
     if isinstance(rows, Manifest):
-        rows._find_audio(request.root)
+        rows._find_audio(request.root, needs_root=format == "speechbrain")
     return rows
-
-
-def _in_split_folder(rows: Manifest, folder: Path, split: str, is_required: bool) -> Manifest:
-    """Of one metadata file for a whole corpus, the rows whose audio is in that split's folder."""
-    kept = [at for at, row in enumerate(rows) if _is_in_split(row, folder, split)]
-    if not kept and is_required:
-        detail = f"split is {split!r}, but no row's audio is in such a subfolder of {folder}"
-        raise refusal("bad-option", detail)
-    return rows._only(kept) if kept else rows
-
-
-def _is_in_split(row: Any, folder: Path, split: str) -> bool:
-    paths = [row.get(name) for name in CLIP_COLUMNS] if isinstance(row, dict) else []
-    inside = [Path(each) for each in paths if isinstance(each, str)]
-    if not (inside and inside[0].is_relative_to(folder)):
-        return False
-    name = inside[0].relative_to(folder).parts[0].lower()
-    return name == split.lower() or (split.isalpha() and split_in(name) == (split_in(split) or ""))

@@ -41,7 +41,12 @@ def shards(folder, names):
         ("train-100/a train-360/a", "dev-clean/a"),
         ("part-0 part-1", ""),
         ("test-00001-of-00002 test-00002-of-00002", ""),
+        ("human_eval-train", "human_eval-test"),
+        ("TrainSet", "TestSet"),
+        ("part-00000-1a2b-c000 part-00002-1a2b-c000", ""),
+        ("2024-01-05 2024-01-08", ""),
         ("news-2019 news-2021", ""),
+        ("rows_0 rows_1000 rows_2000", ""),
     ],
 )
 def test_only_the_training_split_is_read(tmp_path, train, others, suffix):
@@ -63,8 +68,11 @@ def test_a_split_by_any_of_its_names(tmp_path):
     [
         ("train-00000-of-00003.parquet train-00002-of-00003.parquet", "lack 1 number: 1"),
         ("train-00000-of-00002.jsonl", "lack 1 number: 1"),
-        ("a-000003.tar a-000006.tar", "lack 2 numbers: 4, 5"),
+        ("a-000002.tar a-000004.tar", "lack 2 numbers: 1, 3"),
         ("train-00000-of-00001.parquet train-00001-of-00002.parquet", "several runs"),
+        ("X_train.jsonl y_train.jsonl", "no single split"),
+        ("train_fold0.jsonl train_fold1.jsonl", "no single split"),
+        ("train_si84/wav.scp train_si284/wav.scp test/wav.scp", "no single split"),
         ("test.parquet other.parquet", "no single split"),
         ("dev-clean/a.flac test-clean/b.flac", "no single split"),
     ],
@@ -73,9 +81,48 @@ def test_missing_shards_and_unknown_splits_are_refused(tmp_path, names, cause):
     assert cause in refusal_of(shards(tmp_path, names))
 
 
-def test_a_file_in_no_split_is_named(tmp_path):
-    shards(tmp_path, "a-train.parquet a-test.parquet extra.parquet")
-    assert "'extra.parquet'" in read_with_warning(tmp_path, "not-read")[1]
+@pytest.mark.parametrize(
+    "names",
+    [
+        "a-train.parquet a-test.parquet extra.parquet",
+        "train.jsonl train_extra.jsonl",
+        "train-0.jsonl train-1.jsonl.zst",
+        "train/a.flac test/b.flac labels.csv",
+    ],
+)
+def test_a_file_that_could_belong_to_the_split_is_named(tmp_path, names):
+    assert names.split()[-1] in read_with_warning(shards(tmp_path, names), "not-read")[1]
+
+
+def test_an_empty_shard_is_named(tmp_path):
+    tree(shards(tmp_path, "a-0.jsonl a-2.jsonl"), {"a-1.jsonl": ""})
+    assert "'a-1.jsonl'" in read_with_warning(tmp_path, "not-read")[1]
+
+
+@pytest.mark.parametrize(
+    "extra", ["codebook.xlsx", "train.tar.gz", "metadata.json", "train_config.json", "old.csv.gz"]
+)
+@pytest.mark.parametrize("data", ["rows.jsonl", "data/train-00000-of-00001.parquet"])
+def test_what_comes_with_a_corpus_does_not_take_its_place(tmp_path, data, extra):
+    beside = "data/stats.json" if extra.endswith("csv.gz") and "/" in data else extra
+    assert read(tree(shards(tmp_path, data), {beside: '{"rows": 1}'})) == [{"text": data}]
+
+
+def test_splits_within_the_folder_that_an_archive_unpacks_to(tmp_path):
+    for number, split in enumerate(["train-clean-100", "train-other-500", "dev-clean"]):
+        chapter = f"LibriSpeech/{split}/1/{number}"
+        tree(tmp_path, {f"{chapter}/u.flac": None, f"{chapter}/1.trans.txt": f"u {split}"})
+    assert [row["text"] for row in read(tmp_path)] == ["train-clean-100", "train-other-500"]
+    for format in (None, "librispeech"):
+        (row,) = read(tmp_path / "LibriSpeech", format, split="dev-clean")
+        assert row["text"] == "dev-clean"
+
+
+def test_splits_as_text_files_and_a_corpus_without_any(tmp_path):
+    tree(tmp_path, {"a/train.txt": "EU B-ORG\n", "a/valid.txt": "it O\n", "b/m.csv": "text\nx\n"})
+    assert read(tmp_path / "a", split="dev") == [{"tokens": ["it"], "tags": ["O"]}]
+    assert read(tmp_path / "b", split="train") == [{"text": "x"}]
+    assert "no split named 'test'" in refusal_of(tmp_path / "b", split="test")
 
 
 def test_a_column_that_the_first_shard_lacks_is_kept(tmp_path):
@@ -88,6 +135,15 @@ def test_one_metadata_file_for_the_folders_of_all_splits(tmp_path):
     tree(tmp_path, {"metadata.csv": table, "train/a.flac": None, "test/b.flac": None})
     found = [read(tmp_path), read(tmp_path, split="test"), read(tmp_path / "metadata.csv")]
     assert ["".join(row["text"] for row in rows) for rows in found] == ["a", "b", "ab"]
+
+
+def test_rows_outside_the_splits_are_named_and_an_unlisted_split_is_its_clips(tmp_path):
+    table = "path,text\nd/train/a.flac,a\nd/dev/b.flac,b\nc.flac,c\n"
+    tree(tmp_path, {"transcripts.csv": table})
+    rows, warning = read_with_warning(tmp_path, "not-read")
+    assert (len(rows), "transcripts.csv, line 4" in warning) == (1, True)
+    tree(tmp_path / "k", {"metadata.csv": "path,text\ntrain/a.flac,a\n", "test/b.flac": None})
+    assert read(tmp_path / "k", split="test") == [{"audio": str(tmp_path / "k/test/b.flac")}]
 
 
 def test_the_archive_that_a_corpus_came_in_is_passed_over(tmp_path):

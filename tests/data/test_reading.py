@@ -9,11 +9,12 @@ import pytest
 import torch
 
 from collators import AutoCollator, diagnose
-from collators.data import FeatureStore, read
+from collators.audio import load
+from collators.data import ArrowRows, FeatureStore, read
 from collators.data.export import export
 from tests.data.files import refusal_of, tree
 from tests.data.plain import plain
-from tests.support import WAV2VEC2, refused, summary
+from tests.support import CLIPS, WAV2VEC2, refused, summary
 
 ROWS = [{"text": "007", "label": 1}, {"text": "b\u2028c", "label": 0}]
 
@@ -120,3 +121,13 @@ def test_files_for_each_example_load_in_natural_order_and_run_nothing(tmp_path):
     np.save(tmp_path / "h.npy", np.array([Trap(tmp_path / "ran")]))
     assert summary(diagnose(read(tmp_path)).diagnostics) == [("bad-file", None, [2, 3])]
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_cast_of_audio_holds_in_parquet_as_in_its_dataset(tmp_path):
+    clip = {"bytes": (CLIPS / "clip1.flac").read_bytes(), "path": "a.flac"}
+    dataset = datasets.Dataset.from_dict({"audio": [clip]})
+    dataset = dataset.cast(datasets.Features(audio=datasets.Audio(sampling_rate=8000)))
+    dataset.to_parquet(tmp_path / "a.parquet")
+    samples = load(read(tmp_path / "a.parquet")[0]["audio"])
+    np.testing.assert_array_equal(samples, load(ArrowRows(dataset)[0]["audio"]))
+    assert np.abs(samples[:4000] - load(clip)[:4000]).max() > 0

@@ -55,15 +55,22 @@ def audio_seeds():
     import numpy as np
     import soundfile
 
+    from tests.audio.recordings import encoded
+
     for kind in ("WAV", "RF64", "FLAC", "OGG", "MP3", "NIST", "AIFF"):
         soundfile.write(file := io.BytesIO(), np.sin(np.arange(900)) / 2, 8000, format=kind)
         yield file.getvalue()
+    codecs = {"webm": "libopus", "ogg": "libopus", "adts": "aac", "ipod": "aac", "mpegts": "aac"}
+    codecs |= {"mp3": "libmp3lame", "avi": "libmp3lame", "asf": "wmav2", "caf": "pcm_mulaw"}
+    for container, codec in codecs.items():
+        yield encoded(container, codec, {"b": "24k"}, seconds=1, rate=8000)
     yield b"\0\0\0\x10ftypM4A \0\0\0\0\0\0\0\x08moov"
 
 
 def audio(data, folder):
     load(data, max_seconds=60)
     duration(data)
+    load(data, offset=0.6, duration=0.1)
 
 
 def manifest(data, folder):

@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from collators.audio.sources import map_file
 from collators.data import FeatureStore
 from collators.data.fetching import chunks_of
 from collators.data.formats import glue
-from collators.data.formats.files import bad_file
+from collators.data.formats.files import bad_file, contents
 from collators.data.formats.request import requested
 from collators.diagnostics.errors import CollationError, check_choice, check_count, refusal
 from collators.diagnostics.findings import Findings
@@ -98,7 +97,7 @@ def load_and_cache_examples(
     swaps = name == "mnli" and "roberta" in model_type.lower()  # It exchanges ids 1 and 2.
     key = digest(
         [
-            hashlib.sha256(map_file(str(path))).hexdigest(),
+            hashlib.sha256(contents(path)).hexdigest(),
             _behaviour(tokenizer),
             max_seq_length,
             name,

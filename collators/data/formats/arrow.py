@@ -19,7 +19,7 @@ from collators.diagnostics.wording import describe_error, listing
 def read_parquet(request: Request) -> Manifest:
     """A column that only some shards have is None in the others."""
     arrow = require("pyarrow", "data", "Reading Parquet")
-    files = request.shards or (request.path,)
+    files = request.shards
     request.account.files.update(files)
     tables = list(map(_table_in, files))
     try:

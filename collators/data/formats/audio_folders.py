@@ -26,7 +26,9 @@ _TEXTS = (
     *(".bz2", ".xz", ".zst"),
 )
 _MANIFEST = re.compile(r"metadata|manifest|transcri|te?xt\b|prompts", re.IGNORECASE)
-_ABOUT_THE_CORPUS = re.compile("read_?me|licen[cs]e|copying|notice|citation|change", re.IGNORECASE)
+_ABOUT_THE_CORPUS = re.compile(
+    "read_?me|licen[cs]e|copying|notice|citation|change|source", re.IGNORECASE
+)
 
 
 class _Tree:
@@ -72,11 +74,12 @@ def read_audio_folder(request: Request) -> Manifest:
     """
     tree = _Tree(request.path)
     _account_for_media(tree, request)
-    if transcripts := tree.beside(".txt"):
-        return Manifest(_transcribed(tree, transcripts, request))
     parts = [clip.relative_to(tree.folder).parts for clip in tree.clips]
     labels = [each[0] if len(each) > 1 else None for each in parts]
     has_classes = len(set(labels) - {None}) > 1
+    transcripts = tree.beside(".txt")
+    if transcripts and not (has_classes and _are_strays(transcripts, tree)):
+        return Manifest(_transcribed(tree, transcripts, request))
     captions = tree.captions()
     if not has_classes and any(str(clip.with_suffix("")) in captions for clip in tree.clips):
         return _by_cue(tree.clips, captions, request)
@@ -95,9 +98,20 @@ def read_subtitled(request: Request) -> Manifest:
     return _by_cue(tree.clips, tree.captions(), request)
 
 
+def _are_strays(transcripts: dict[Path, Path], tree: _Tree) -> bool:
+    """A few files that are not even named as usual do not outweigh a tree of classes."""
+    is_usual = any(file == clip.with_suffix(".txt") for clip, file in transcripts.items())
+    return not is_usual and 2 * len(transcripts) <= len(tree.clips)
+
+
+def _transcript_in(path: Path, request: Request) -> str:
+    """A line that is no text is a flaw, and does not keep the other clips from being read."""
+    return "\n".join(line for _, line in request.open(path).lines()).strip()
+
+
 def _transcribed(tree: _Tree, transcripts: dict[Path, Path], request: Request) -> list[Row]:
     """A clip without a transcript becomes a row with a None, so that the rules name it."""
-    texts = {clip: request.open(file).text().strip() for clip, file in transcripts.items()}
+    texts = {clip: _transcript_in(file, request) for clip, file in transcripts.items()}
     rows: list[Row] = [{"audio": str(clip), "text": texts.get(clip)} for clip in tree.clips]
     phones = tree.beside(".phn")
     if majority(_is_timit(text, clip in phones) for clip, text in texts.items()):

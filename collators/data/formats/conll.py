@@ -12,7 +12,7 @@ from collators.data.formats.request import Request
 from collators.data.manifest import Manifest
 from collators.data.packed import GAP, Texts
 from collators.diagnostics.wording import brief, count
-from collators.padding.columns import commonest, majority
+from collators.padding.columns import commonest
 
 Sentence = list[tuple[int, str]]  # Its lines, with their numbers.
 
@@ -31,14 +31,24 @@ class _Layout(NamedTuple):
     tag: int | None
     tags: frozenset[str]
 
-    def is_comment(self, line: str) -> bool:
-        """A "#" that has a tag is a word."""
+    def words_in(self, sentence: Sentence) -> list[tuple[int, list[str]]]:
+        """The cells of each line that is no comment."""
+        words: list[tuple[int, list[str]]] = []
+        for number, line in sentence:
+            if not self._is_comment(line, is_within=bool(words)):
+                words.append((number, _cells(line)))
+        return words
+
+    def _is_comment(self, line: str, is_within: bool) -> bool:
+        """A "#" that has a tag is a word. Comments mostly come before their sentence."""
         if self.word:
             return line.startswith("#")
         if not _may_be_comment(line):
             return False
         cells = _cells(line)
-        is_tag = cells[-1] in self.tags or _TAG.fullmatch(cells[-1]) or _is_code(cells[-1])
+        tag = cells[-1]
+        is_known = tag in self.tags or tag in ("#", "SYM") or _TAG.fullmatch(tag)
+        is_tag = is_known or (is_within and _is_code(tag))
         return not (len(cells) == self.width and is_tag)
 
 
@@ -52,7 +62,7 @@ def read_conll(request: Request) -> Manifest:
     layout = _layout_of(request.file.head)
     rows, places = Texts(_row), array("I")
     for sentence in _sentences(request.file.lines()):
-        lines = [(number, _cells(line)) for number, line in sentence if not layout.is_comment(line)]
+        lines = layout.words_in(sentence)
         faults = [(number, fault) for number, cells in lines if (fault := _fault(cells, layout))]
         if faults:
             request.account.flaw(request.path, *faults[0])
@@ -89,7 +99,10 @@ def _layout_of(head: list[str]) -> _Layout:
     width = commonest([len(cells) for each in sentences for cells in each] or [0])
     words = [cells for each in sentences for cells in each if len(cells) == width]
     last = frozenset(cells[-1] for cells in words)
-    if width < 3 or not majority(map(_is_numbered, sentences)):
+    numbered = sum(len(each) for each in sentences if _is_numbered(each))
+    # A sentence of the one word "1" is numbered by chance.
+    is_chance = numbered < len(words) and all(len(s) == 1 for s in filter(_is_numbered, sentences))
+    if width < 3 or is_chance or 2 * numbered <= len(words):
         return _Layout(width, 0, width - 1 if width > 1 else None, last)
     if width == _UNIVERSAL_COLUMNS:
         return _Layout(width, 1, 3, last)  # FORM and UPOS.

@@ -21,6 +21,7 @@ _SEPARATORS = (",", ";", "\t", "|")
 _MOST_CELLS = 2**20
 _STATED = re.compile(r'"?sep=([^"\n])"?[,;]*')  # Excel's way to name the separator.
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
+_MOST_LINES_IN_A_ROW = 2**17
 _MOST_CLASSES = 1_000
 
 Lines = Iterable[tuple[int, str]]
@@ -108,7 +109,7 @@ class _Splitter:
 
         def lines() -> Iterator[str]:
             yield f"{line}\n"
-            for each in more:
+            for each in islice(more, _MOST_LINES_IN_A_ROW):
                 taken.append(each)
                 yield f"{each[1]}\n"
 

@@ -1,4 +1,8 @@
-"""fairseq's wav2vec manifests: a folder, then `path<TAB>samples`, and transcripts by line."""
+"""fairseq's manifests.
+
+One for wav2vec has a folder, then `path<TAB>samples`, and its transcripts in other files, by line.
+One for speech to text is a table, whose `audio` may be `path:first sample:samples`.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,7 @@ from collators.data.formats.files import bad_file, plain_or_zipped, unzipped_nam
 from collators.data.formats.headers import ROWS_SAMPLED
 from collators.data.formats.pairs import Lines
 from collators.data.formats.request import Request
+from collators.data.formats.tables import read_table
 from collators.data.manifest import Manifest
 from collators.data.packed import Texts
 from collators.data.paths import is_audio_name
@@ -21,6 +26,7 @@ from collators.diagnostics.wording import count
 from collators.padding.columns import majority
 
 _CLIP = re.compile(r"([^\t]+)\t *([0-9]{1,18})\s*")
+_PART = re.compile("(.+):([0-9]{1,18}):([0-9]{1,18})")
 
 
 def looks_like(request: Request) -> bool:
@@ -29,12 +35,21 @@ def looks_like(request: Request) -> bool:
     is_folder = "/" in root or "\\" in root or os.path.isdir(request.path.parent / root)
     rows = [line.split("\t") for line in rest]
     are_clips = majority(len(cells) > 1 and is_audio_name(cells[0]) for cells in rows)
-    return bool(rest) and "\t" not in root and is_folder and are_clips
+    return are_clips and is_audio_name(rows[0][0]) and is_folder and "\t" not in root
+
+
+def is_speech_to_text(request: Request) -> bool:
+    return {"id", "audio", "n_frames", "tgt_text"} <= set(request.file.head[0].split("\t"))
 
 
 def read_fairseq(request: Request) -> Manifest:
+    if is_speech_to_text(request):
+        table = read_table(request)
+        table._rows.then(_as_segment)
+        return table
     path, lines = request.path, request.file.filled_lines()
-    _, root = next(lines, (0, ""))
+    first = next((line for line in request.file.head if line.strip()), "")
+    _, root = (0, "") if _CLIP.fullmatch(first) else next(lines, (0, ""))
     clips, numbers, sound = Texts(), array("I"), array("I")
     for number, line in lines:
         if _CLIP.fullmatch(line):
@@ -52,8 +67,16 @@ def read_fairseq(request: Request) -> Manifest:
     return Manifest(rows, path, numbers)._only(sound)
 
 
+def _as_segment(row: dict[str, Any]) -> dict[str, Any]:
+    found = _PART.fullmatch(row["audio"])
+    if found and is_audio_name(found[1]):
+        start, samples = int(found[2]), int(found[3])
+        row |= {"audio": found[1], "start_sample": start, "stop_sample": start + samples}
+    return {**row, "text": row.get("text", row["tgt_text"])}
+
+
 def _labels(request: Request, path: Path, clips: int) -> Lines:
-    lines = Lines(request.open(path))
+    lines = Lines(request.open(path), least=clips)
     if len(lines) != clips:
         detail = f"it has {count(len(lines), 'line')} for the {clips:,} of {request.path.name}"
         raise bad_file(path, None, detail, "find the line that was split or lost")

@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal
+from collators.audio.sources import reading
+from collators.diagnostics.errors import CollationError, refusal
 from collators.padding.limits import check_size
 
 GZIP = b"\x1f\x8b"
@@ -30,10 +31,10 @@ def unzipped_name(path: Path) -> Path:
 
 def suffix_of(path: Path) -> str:
     """
-    >>> suffix_of(Path("train.TSV.gz"))
-    '.tsv'
+    >>> suffix_of(Path("train.TSV.gz")), suffix_of(Path("a.tfrecord-00000-of-00002"))
+    ('.tsv', '.tfrecord')
     """
-    return unzipped_name(path).suffix.lower()
+    return unzipped_name(path).suffix.lower().partition("-0")[0]
 
 
 def stem_of(path: Path) -> str:
@@ -58,17 +59,10 @@ def natural_order(path: Path) -> list[Any]:
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
     """It is refused if it was written to while it was open."""
-    if not os.path.isfile(path):  # Opening a named pipe would wait for ever.
-        seen = "is a folder or a device, not a file" if os.path.exists(path) else "is missing"
-        raise refusal("file-unreadable", f"{path} {seen}")
-    try:
-        with path.open("rb") as file:
-            before = state_of(file)
-            yield file
-            check_unchanged(path, file, before)
-    except OSError as error:
-        raise_if_shortage(error)
-        raise refusal("file-unreadable", f"{path}: {error.strerror or error}") from None
+    with reading(str(path)), path.open("rb") as file:
+        before = state_of(file)
+        yield file
+        check_unchanged(path, file, before)
 
 
 def state_of(file: BinaryIO) -> tuple[int, int]:

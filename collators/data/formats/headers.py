@@ -154,6 +154,6 @@ def _values_in(records: Sequence[Record]) -> list[bool]:
 def _is_value(cell: str, below: list[str]) -> bool:
     """Whether the top cell of a column looks like the rest of it, and not like its name."""
     digitless = [re.sub("[0-9]", "0", each[:_LONGEST_NAME]) for each in (cell, *below[:1])]
-    is_like_an_id = "000" in digitless[0] and digitless[1:] == digitless[:1]
+    is_like_an_id = re.search("000|[-_]0", digitless[0]) and digitless[1:] == digitless[:1]
     is_value = DECIMAL.fullmatch(cell) or len(cell.split()) > 5
     return bool(cell and (is_value or is_like_an_id or cell in below))

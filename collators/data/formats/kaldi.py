@@ -11,7 +11,7 @@ from typing import Any
 from collators.audio.sources import SEGMENT_SLACK, is_local
 from collators.data.account import Malformed
 from collators.data.fetching import RowSequence
-from collators.data.formats.files import plain_or_zipped
+from collators.data.formats.files import plain_or_zipped, stem_of, suffix_of
 from collators.data.formats.recordings import seconds_of
 from collators.data.formats.request import Request
 from collators.data.formats.text import TextFile
@@ -21,14 +21,16 @@ from collators.diagnostics.wording import brief
 
 _OVERSHOOT = 0.5  # Seconds by which Kaldi lets a segment end after its recording.
 _TO_THE_END = -1
+_NO_AUDIO = ("feats", "cmvn", "vad")  # These .scp files stand for their directory.
 _SIDES = {"A": 0, "B": 1}
+_SIDES_OF_A_CALL = _SIDES | {"1": 0, "2": 1}  # NIST counts from 1, unlike `segments`.
 
 
 def read_kaldi(request: Request) -> Manifest:
     """A pipe in wav.scp stays as it is written, and any collator refuses its rows."""
     path = request.path
     folder = path if path.is_dir() else path.parent
-    is_scp = path.name.lower().endswith((".scp", ".scp.gz")) and not path.is_dir()
+    is_scp = suffix_of(path) == ".scp" and stem_of(path) not in _NO_AUDIO and not path.is_dir()
     rows = _Utterances(request, folder, path if is_scp else plain_or_zipped(folder / "wav.scp"))
     # Kaldi's own paths start from the recipe, two folders up.
     folders = [folder, folder.parent, folder.parent.parent]
@@ -161,7 +163,7 @@ class _Utterances(RowSequence):
     def _recording(self, number: int) -> dict[str, Any]:
         row = {"audio": self._audio.get(number)}
         if self._sides and (side := self._sides.get(number)):
-            row["channel"] = _SIDES.get(side.split()[-1].upper())
+            row["channel"] = _SIDES_OF_A_CALL.get(side.split()[-1].upper())
         return row
 
     def _part_of(self, recording: int, segment: str) -> dict[str, Any]:

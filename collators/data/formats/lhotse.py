@@ -12,7 +12,7 @@ from typing import Any
 from collators.conventions import CLIP_COLUMNS
 from collators.data.account import Malformed
 from collators.data.formats import jsons
-from collators.data.formats.files import bad_file, stem_of, suffix_of
+from collators.data.formats.files import bad_file, stem_of
 from collators.data.formats.json_scanner import Value, values_in
 from collators.data.formats.request import Request
 from collators.data.formats.text import TextFile
@@ -26,7 +26,7 @@ Entry = dict[str, Any]
 _CUTS = ("MonoCut", "MultiCut", "MixedCut", "PaddingCut", "Cut")
 _KIND_IN_NAME = re.compile("cuts|supervisions|recordings")
 _TELLING_KEY = re.compile('"(supervisions|tracks|recording_id|sources)"')
-_ROUNDING = 0.001  # Seconds.
+_SUFFIXES = (".jsonl.gz", ".jsonl", ".json.gz", ".json")
 _UNAUGMENTED = "use the manifest from before augmentation, and pass augment= to the collator"
 
 
@@ -38,12 +38,15 @@ def looks_like(request: Request) -> bool:
     return kind is not None
 
 
+def are_named_so(files: Sequence[Path]) -> bool:
+    return bool(files) and all(_KIND_IN_NAME.search(file.name) for file in files)
+
+
 def leading(files: Sequence[Path]) -> list[Path]:
     """Of lhotse's manifests of one corpus, those that lead to all the rest. Else all the files."""
-    found = [_KIND_IN_NAME.search(file.name) for file in files]
-    kinds = [each[0] if each else "" for each in found]
-    if not all(kinds):
+    if not are_named_so(files):
         return list(files)
+    kinds = [_KIND_IN_NAME.findall(file.name)[0] for file in files]
     best = min(kinds, key=("cuts", "supervisions", "recordings").index)
     return [file for file, kind in zip(files, kinds, strict=True) if kind == best]
 
@@ -83,11 +86,13 @@ def _kind_of(file: TextFile) -> str | None:
 
 
 def _beside(path: Path, kind: str) -> Path | None:
-    """The manifest of that kind whose name is otherwise the same."""
-    wanted = _KIND_IN_NAME.sub(kind, stem_of(path))
-    files = [each for each in sorted(path.parent.iterdir()) if stem_of(each) == wanted]
-    found = (each for each in files if each != path and suffix_of(each) in (".json", ".jsonl"))
-    return next(found, None) if kind in wanted else None
+    """The manifest of that kind whose name is otherwise the same. Splits may share recordings."""
+    own = _KIND_IN_NAME.sub(kind, stem_of(path))
+    stems = [own] if kind in own and own != stem_of(path) else []
+    if kind == "recordings":
+        stems.append(kind)
+    files = (path.with_name(stem + suffix) for stem in stems for suffix in _SUFFIXES)
+    return next((file for file in files if file != path and file.is_file()), None)
 
 
 @contextmanager
@@ -102,10 +107,10 @@ def _entry(file: TextFile, line: int) -> Iterator[None]:
 
 
 def _from_cuts(request: Request) -> Iterator[Value]:
-    split_between_cuts: set[tuple[str, str]] = set()
+    given: set[int] = set()
     for line, entry, _ in values_in(request.file):
         with _entry(request.file, line):
-            rows = list(_rows_of_cut(_unpadded(entry), split_between_cuts))
+            rows = list(_rows_of_cut(_unpadded(entry), given))
             yield from (jsons.as_value(line, row) for row in rows)
 
 
@@ -120,21 +125,22 @@ def _unpadded(cut: Entry) -> Entry:
     return dict(heard[0])
 
 
-def _rows_of_cut(cut: Entry, split_between_cuts: set[tuple[str, str]]) -> Iterator[Entry]:
+def _rows_of_cut(cut: Entry, given: set[int]) -> Iterator[Entry]:
     """A supervision's times count from its cut. One that several cuts share is given once."""
     whole = {"id": cut["id"], "start": 0, "duration": cut["duration"]}
     for supervision in cut.get("supervisions") or [whole]:
-        start = supervision["start"]
-        if start < -_ROUNDING or start + supervision["duration"] > cut["duration"] + _ROUNDING:
-            name = cut["recording"]["id"], supervision["id"]
-            if name in split_between_cuts:
-                continue
-            split_between_cuts.add(name)
         channel = cut["channel"]
         if isinstance(channel, list):
             channel = supervision.get("channel", channel)
-        start = max(round(cut["start"] + start, 8), 0)
-        yield _row(supervision | {"start": start, "channel": channel}, cut["recording"])
+        start = max(round(cut["start"] + supervision["start"], 8), 0)
+        own = {"start": start, "channel": channel}
+        if "custom" in cut:
+            own["custom"] = cut["custom"] | (supervision.get("custom") or {})
+        row = _row(supervision | own, cut["recording"])
+        mark = hash((row["id"], row["audio"], str(channel), round(start, 2)))
+        if mark not in given:
+            given.add(mark)
+            yield row
 
 
 def _from_supervisions(file: TextFile, of_recordings: TextFile) -> Iterator[Value]:
@@ -152,6 +158,10 @@ def _from_supervisions(file: TextFile, of_recordings: TextFile) -> Iterator[Valu
                 raise Malformed(f"{of_recordings.path.name} has no recording {brief(name)}")
             is_used[numbers[name]] = True
             yield jsons.as_value(line, _row(supervision, recordings[numbers[name]]))
+    if _KIND_IN_NAME.sub("", stem_of(file.path)) != _KIND_IN_NAME.sub(
+        "", stem_of(of_recordings.path)
+    ):
+        return  # They are those of all splits.
     unused = (name for name, number in numbers.items() if not is_used[number])
     why = f"in {of_recordings.path.name} without a supervision"
     file.account.leave_out(unused, "recording", why, "add the supervisions, or remove those lines")

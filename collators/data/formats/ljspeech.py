@@ -20,7 +20,12 @@ from collators.diagnostics.wording import count, listing
 from collators.padding.columns import commonest, majority
 
 _ID = re.compile(r"LJ\d{3}-\d{4}", re.IGNORECASE)
-_FOLDERS = ("wavs", "wav", "")
+_USUAL_PLACE = "wavs/{}.wav"
+_PLACES = tuple(
+    f"{folder}{{}}{suffix}"
+    for suffix in (".wav", ".flac", ".mp3", ".ogg")
+    for folder in ("wavs/", "wav/", "audio/", "clips/", "")
+)
 
 
 def looks_like(request: Request) -> bool:
@@ -34,12 +39,13 @@ def read_ljspeech(request: Request) -> Manifest:
     records = delimited.records(request.file.lines(), dialect, partial(request.account.flaw, path))
     first = _first_rows(request, dialect)
     width = commonest([len(cells) for cells in first] or [2])
-    if width > 3 or (width == 3 and not _has_text_twice(first)):
+    has_classes = majority(cells[-1].strip().isdecimal() for cells in first)
+    if width > 3 or has_classes or (width == 3 and not _has_text_twice(first)):
         detail = f"it has no header, and its columns could mean anything: {listing(first[0], 4)}"
         raise bad_file(path, None, detail, "add a first line such as: path|speaker|text")
-    folder = _clips_folder(request, [cells[0].strip() for cells in first])
-    rows, lines = Texts(partial(_row, _FOLDERS[0] if folder is None else folder)), array("I")
-    for line, cells in dropwhile(lambda each: _is_title(each.cells), records):
+    place = _place_of_clips(request, [cells[0].strip() for cells in first]) or _USUAL_PLACE
+    rows, lines = Texts(partial(_row, place)), array("I")
+    for line, cells in dropwhile(lambda each: _is_title(request, each.cells), records):
         # Where nothing needs normalising, some leave that cell out.
         if len(cells) == 2 or delimited.fits(cells, width):
             rows.append(GAP.join(cells))
@@ -64,7 +70,7 @@ def _separator_in(request: Request) -> str | None:
         if is_audio_name(names[0]) and not re.search("[,;\t]", names[0]):
             return separator
         is_like_an_id = bool(re.search("[0-9]", names[0]))  # Its own clip may be missing.
-        if _clips_folder(request, names if is_like_an_id else names[:1]) is not None:
+        if _place_of_clips(request, names if is_like_an_id else names[:1]):
             return separator
     return None
 
@@ -82,11 +88,11 @@ def _filled(cells: list[str]) -> list[str]:
     return list(dropwhile(lambda cell: not cell.strip(), cells[::-1]))[::-1]
 
 
-def _is_title(cells: list[str]) -> bool:
+def _is_title(request: Request, cells: list[str]) -> bool:
     if len(_filled(cells)) > 1:
         return False
     first_word = cells[0].split(maxsplit=1)[0]
-    return not re.search("[0-9]", first_word)
+    return not (re.search("[0-9]", first_word) or _place_of_clips(request, [first_word]))
 
 
 def _has_text_twice(rows: list[list[str]]) -> bool:
@@ -96,20 +102,23 @@ def _has_text_twice(rows: list[list[str]]) -> bool:
     return majority(each > 0.5 for each in likeness)
 
 
-def _clips_folder(request: Request, names: list[str]) -> str | None:
+def _place_of_clips(request: Request, names: list[str]) -> str | None:
+    """The pattern that leads from a name to its file, for any of these."""
     home = request.root or request.path.parent
-    for folder in _FOLDERS:
-        if any(os.path.isfile(os.path.join(home, folder, _file_name(name))) for name in names):
-            return folder
+    for place in _PLACES:
+        if any(os.path.isfile(os.path.join(home, _path(place, name))) for name in names[:8]):
+            return place
     return None
 
 
-def _file_name(name: str) -> str:
-    return name if is_audio_name(name) else f"{name}.wav"
+def _path(place: str, name: str) -> str:
+    name = name.replace("\\", "/")
+    if not is_audio_name(name):
+        return place.format(name)
+    return name if "/" in name else os.path.join(os.path.dirname(place), name)
 
 
-def _row(folder: str, text: str) -> dict[str, str]:
+def _row(place: str, text: str) -> dict[str, str]:
     name, written, *normalised = (cell.strip() for cell in text.split(GAP))
-    audio = name if "/" in name and is_audio_name(name) else os.path.join(folder, _file_name(name))
     spoken = "".join(normalised) or written
-    return {"id": name, "audio": audio, "text": spoken, "original_text": written}
+    return {"id": name, "audio": _path(place, name), "text": spoken, "original_text": written}

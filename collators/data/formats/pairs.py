@@ -16,15 +16,15 @@ from collators.diagnostics.wording import count, listing
 
 
 class Lines(Texts):
-    """Every line of a file but the blank ones at its very end, which pair with nothing."""
+    """A file's lines. Blank ones at its very end pair with nothing, beyond the first `least`."""
 
-    def __init__(self, file: TextFile) -> None:
+    def __init__(self, file: TextFile, least: int = 0) -> None:
         super().__init__()
         self.path = file.path
         blank: list[str] = []
-        for _, line in file.lines(in_step=True):
+        for number, line in file.lines(in_step=True):
             blank.append(line)
-            if line.strip():
+            if line.strip() or number <= least:
                 for each in blank:
                     self.append(each)
                 blank.clear()

@@ -19,16 +19,20 @@ def is_hidden(name: str) -> bool:
 
 def files_under(folder: Path) -> Iterator[Path]:
     """Links are followed, unless they lead to a folder that is read anyway, or in a circle."""
-    roots = [folder.resolve()]
+    roots = {folder.resolve()}
+    above_roots = set(folder.resolve().parents)
+
+    def is_new(link: Path) -> bool:
+        target = link.resolve()
+        if target in above_roots or not roots.isdisjoint((target, *target.parents)):
+            return False
+        roots.add(target)
+        above_roots.update(target.parents)
+        return True
+
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        for name in list(folders):
-            if (link := Path(parent, name)).is_symlink():
-                target = link.resolve()
-                if any(target.is_relative_to(r) or r.is_relative_to(target) for r in roots):
-                    folders.remove(name)
-                else:
-                    roots.append(target)
+        shown = [Path(parent, name) for name in sorted(folders) if not is_hidden(name)]
+        folders[:] = [each.name for each in shown if not each.is_symlink() or is_new(each)]
         yield from (Path(parent, name) for name in names if not is_hidden(name))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,6 +15,7 @@ from collators.data.formats.json_scanner import Value, members_in
 from collators.data.formats.request import Request
 from collators.data.formats.text import TextFile
 from collators.data.manifest import Manifest
+from collators.data.paths import is_audio_name
 from collators.diagnostics.errors import CollationError
 from collators.diagnostics.wording import brief
 
@@ -29,10 +29,8 @@ def looks_like_table(file: TextFile) -> bool:
 
 def looks_like_json(file: TextFile) -> bool:
     with suppress(CollationError):
-        first = list(islice(members_in(file), 2))
-        return bool(first) and all(
-            key not in USUAL_NAMES and _has_audio(found.value) for key, found in first
-        )
+        first = list(islice(members_in(file), 8))
+        return bool(first) and all(_is_entry(key, found.value) for key, found in first)
     return False
 
 
@@ -44,12 +42,20 @@ def read_speechbrain(request: Request) -> Manifest:
     else:
         manifest = tables.read_table(request)
     if len(manifest):
-        manifest._rows.parse = partial(_with_text, manifest._rows.parse)
+        manifest._rows.then(_with_text)
     return manifest
 
 
-def _has_audio(value: Any) -> bool:
-    return isinstance(value, dict) and any(column_name(key) in CLIP_COLUMNS for key in value)
+def has_audio(value: Any) -> bool:
+    """Whether it is an entry, which names a clip under a usual key or by its suffix."""
+    if not isinstance(value, dict):
+        return False
+    return any(column_name(key) in CLIP_COLUMNS or is_audio_name(value[key]) for key in value)
+
+
+def _is_entry(key: str, value: Any) -> bool:
+    """By default pandas writes each column as an object, with the rows' numbers for its keys."""
+    return key not in USUAL_NAMES and has_audio(value) and not all(map(str.isdecimal, value))
 
 
 def _entries(request: Request) -> Iterator[Value]:
@@ -71,8 +77,7 @@ def _segment(wav: dict[str, Any]) -> dict[str, Any]:
     return {"wav": wav["file"], "start_sample": start, "stop_sample": -1 if stop == start else stop}
 
 
-def _with_text(parse: Any, text: str) -> Any:
-    row = parse(text)
+def _with_text(row: dict[str, Any]) -> dict[str, Any]:
     words = [row[name] for name in _WORDS if isinstance(row.get(name), str)]
     if words and row.keys().isdisjoint(TRANSCRIPT_COLUMNS):
         row["text"] = words[0]

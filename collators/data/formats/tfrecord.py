@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from collators.data.fetching import RowSequence
 from collators.data.formats.files import GZIP, GZIP_ERRORS, opened
 from collators.data.formats.request import Request
 from collators.data.manifest import Manifest
-from collators.data.packed import Blobs, Computed
+from collators.data.packed import Blobs, Chain, Computed
 from collators.diagnostics.errors import CollationError, refusal, require
 from collators.padding.limits import check_size
 
@@ -28,9 +29,14 @@ _SEQUENCES = ("input_ids", *_BERT_NAMES, *_BERT_NAMES.values())
 
 
 def read_tfrecord(request: Request) -> Manifest:
-    examples = Examples(request.path)
-    request.account.files.add(request.path)
-    return Manifest(_ForCollators(examples), places=Computed(examples.locate, len(examples)))
+    request.account.files.update(request.shards)
+    shards = list(map(Examples, request.shards))
+    sequences = set(_SEQUENCES)
+    for payload in chain.from_iterable(shard.payloads for shard in shards):
+        with suppress(CollationError):  # It is refused when its row is read.
+            sequences.update(_plural_in(_parsed(payload, "")))
+    rows = Chain([_ForCollators(shard, sequences) for shard in shards])
+    return Manifest(rows, places=Chain([Computed(shard.locate, len(shard)) for shard in shards]))
 
 
 class Examples(RowSequence):
@@ -59,12 +65,8 @@ class Examples(RowSequence):
 class _ForCollators(RowSequence):
     """BERT's features under transformers' names, and scalars for what is always one value."""
 
-    def __init__(self, examples: Examples) -> None:
-        self._examples = examples
-        self._sequences = set(_SEQUENCES)
-        for payload in examples.payloads:
-            with suppress(CollationError):  # It is refused when its row is read.
-                self._sequences.update(_plural_in(_parsed(payload, "")))
+    def __init__(self, examples: Examples, sequences: set[str]) -> None:
+        self._examples, self._sequences = examples, sequences
 
     def __len__(self) -> int:
         return len(self._examples)

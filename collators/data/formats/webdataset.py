@@ -38,6 +38,7 @@ Row = dict[str, Any]
 
 # The files of one sample have the same name up to its first dot.
 _MEMBER = re.compile(r"((?:.*/)?[^./]+)\.([^/]+)")
+_TEXTS = ("txt", "text", "transcript")
 _AGAIN = "copy or write the shard again"
 
 
@@ -45,7 +46,7 @@ class TarShards(IterableDataset[Row]):
     """A stream of rows. Each DataLoader worker reads its own shards, one at a time."""
 
     def __init__(self, request: Request) -> None:
-        self._shards, self._encoding = request.shards or (request.path,), request.encoding
+        self._shards, self._encoding = request.shards, request.encoding
         request.account.files.update(self._shards)
         for shard in self._shards:
             with opened(shard):  # One that is missing is refused now, and not within an epoch.
@@ -164,7 +165,7 @@ def _row(shard: Path, key: str, fields: dict[str, bytes], encoding: str) -> Row:
 def _decoded(field: str, data: bytes, encoding: str) -> tuple[str, Any]:
     kind = field.rpartition(".")[2]
     with suppress(ValueError, LookupError, RecursionError, EOFError, MemoryError):
-        if kind in ("txt", "text", "transcript"):
+        if kind in _TEXTS:
             return "text" if field == kind else field, data.decode(encoding).strip()
         if kind == "json":
             return field, json.loads(data)
@@ -173,4 +174,4 @@ def _decoded(field: str, data: bytes, encoding: str) -> tuple[str, Any]:
             return "label", label if number_in(label) is None else number_in(label)
         if kind == "npy":
             return field, np.load(io.BytesIO(data), allow_pickle=False)
-    return field, data
+    return "text" if field in _TEXTS else field, data

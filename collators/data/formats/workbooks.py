@@ -13,7 +13,7 @@ from collators.data.formats.headers import ROWS_SAMPLED, Record, usual_names
 from collators.data.formats.request import Request
 from collators.data.formats.tables import table_of
 from collators.data.manifest import Manifest
-from collators.data.splits import split_in
+from collators.data.splits import has_words
 from collators.diagnostics.errors import (
     CollationError,
     raise_if_shortage,
@@ -62,8 +62,7 @@ def _sheet_name(book: Any, request: Request) -> str:
         return tables[0]  # The others hold notes.
     wanted = (request.split or "train").lower()
     chosen = [name for name in names if name.lower() == wanted]
-    if not chosen and (split := split_in(wanted)):
-        chosen = [name for name in names if split_in(name) == split]
+    chosen = chosen or [name for name in names if has_words(name, wanted)]
     if len(chosen) != 1:
         detail = f"{request.path} has the sheets {listing(names)}"
         raise refusal("bad-option", detail, fix="name one of them with split= (--split)")

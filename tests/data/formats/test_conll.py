@@ -26,6 +26,7 @@ def test_conll(tmp_path):
         ("# text = In Rome\n1\tIn\tO\t-\t-\n2\tRome\tB-LOC\t-\tx\n", "In Rome", "O B-LOC"),
         ("#\tsource\t[2009]\n1\tIn\tO\tO\n2\tRom\tB-LOC\tO\n", "In Rom", "O B-LOC"),
         ("1-2\tdu" + "\t_" * 8 + "\n1\tde\t_\tADP" + "\t_" * 6 + "\n", "de", "ADP"),
+        ("# DOC\nfoo NN\n# LS\n", "foo #", "NN LS"),
         ("1 CD O\napple NN O\n", "1 apple", "O O"),
     ],
 )

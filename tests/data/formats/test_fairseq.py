@@ -1,6 +1,8 @@
 import pytest
+import soundfile
 
 from collators.data import read
+from collators.sampling import lengths_of
 from tests.data.files import refusal_of, tree
 
 
@@ -23,3 +25,14 @@ def test_a_corpus_that_has_moved(tmp_path):
 
 def test_a_lost_transcript_is_refused(tmp_path):
     assert "1 line for the 2 of train.tsv" in refusal_of(manifest(tmp_path, wrd="HI\n"))
+
+
+def test_the_last_transcript_may_be_empty(tmp_path):
+    assert [row["text"] for row in read(manifest(tmp_path, wrd="HI\n\n"))] == ["HI", ""]
+
+
+def test_a_table_for_speech_to_text(tmp_path):
+    table = "id\taudio\tn_frames\ttgt_text\nu\ta.flac:800:4000\t4000\tHallo\n"
+    rows = read(tree(tmp_path, {"train.tsv": table, "a.flac": None}))
+    samples = lengths_of(rows, "audio") * soundfile.info(rows[0]["audio"]).samplerate
+    assert (rows[0]["text"], samples.round().tolist()) == ("Hallo", [4000])

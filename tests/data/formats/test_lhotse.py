@@ -42,7 +42,7 @@ def test_a_supervision_counts_from_its_cut_and_comes_once(tmp_path):
     padding = {"cut": {"id": "p", "duration": 1, "type": "PaddingCut"}}
     cuts = [
         cut(10, supervision("a", 1, 2, text="hi"), supervision("b", 8, 4)),
-        cut(20, supervision("b", -2, 4)),
+        cut(11, supervision("a", 0, 2, text="hi"), supervision("b", 7, 4)),
         {"id": "m", "type": "MixedCut", "tracks": [{"cut": cut(30, channel=2)}, padding]},
     ]
     rows = read(saved(tmp_path, cuts=cuts, recordings=[RECORDING]))

@@ -29,7 +29,7 @@ def test_the_text_is_the_one_that_is_spoken(tmp_path, lines):
     }
 
 
-@pytest.mark.parametrize("name", ["first", "wavs/first.wav"])
+@pytest.mark.parametrize("name", ["first", "wavs/first.wav", "wavs\\first.wav"])
 def test_corpora_that_copy_its_layout(tmp_path, name):
     tree(tmp_path, {"list.txt": f"{name}|Hello, you\n", "wavs/first.wav": None})
     (row,) = read(tmp_path / "list.txt")

@@ -78,3 +78,10 @@ def test_a_sequence_example_keeps_its_feature_lists(tmp_path):
     spans = b"".join(field(1, integers(at, at + 1)) for at in (1, 2))
     data = framed(field(1, entries(n=integers(5))) + field(2, entries(labels=tags, spans=spans)))
     assert rows_in(tmp_path, data) == [{"n": 5, "labels": [1, 2, 0], "spans": [[1, 2], [2, 3]]}]
+
+
+def test_all_shards_decide_together(tmp_path):
+    for number, values in enumerate([(1, 2), (3,)]):
+        data = framed(field(1, entries(t=integers(*values))))
+        (tmp_path / f"a-train.tfrecord-0000{number}-of-00002").write_bytes(data)
+    assert plain(read(tmp_path)[:]) == [{"t": [1, 2]}, {"t": [3]}]
