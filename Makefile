@@ -24,8 +24,13 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# torchcodec loads only beside FFmpeg's libraries. Without it, the tests that need it are skipped.
+$(VENV)/.tried-torchcodec: $(VENV)/.has-dev
+	if command -v ffmpeg > /dev/null; then $(BIN)/python -m pip install --quiet torchcodec; fi
+	touch $@
+
 # Three workers keep two cores busy while a test waits for the model hub or a subprocess.
-test: $(VENV)/.has-dev lint
+test: $(VENV)/.tried-torchcodec lint
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 
 docs: $(VENV)/.has-dev

@@ -104,11 +104,13 @@ def as_named_rows(rows: list[Any]) -> list[Any]:
     """For language modelling a row may be a bare string, or a bare sequence of ids."""
     if set(map(type, rows)) == {dict}:
         return rows
+    # Among rows of raw text, a list is the odd one, and must not make all the others so.
+    are_raw = majority(isinstance(row, dict) and "input_ids" not in row for row in rows)
 
     def named(row: Any) -> Any:
         if isinstance(row, str):
             return {"text": row}
         is_list = isinstance(row, list) and not (row and isinstance(row[0], dict))
-        return {"input_ids": row} if is_list or has_axes(row) else row
+        return {"input_ids": row} if (is_list or has_axes(row)) and not are_raw else row
 
     return list(map(named, rows))

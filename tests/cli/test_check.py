@@ -102,3 +102,9 @@ def test_a_guessed_encoding_is_a_finding(tmp_path, capsys):
     assert check(data, GPT2, "--strict") == 1
     assert capsys.readouterr().out.count("encoding-guessed") == 1
     assert check(data, GPT2, "--strict", "--encoding", "cp1252") == 0
+
+
+def test_one_line_that_is_a_list_condemns_no_other(tmp_path):
+    (data := tmp_path / "a.jsonl").write_text('{"text": "a b"}\n[1]\n{"text": "c d"}\n')
+    assert check(data, GPT2, "--write-valid", tmp_path / "out.jsonl") == 1
+    assert read(tmp_path / "out.jsonl") == [{"text": "a b"}, {"text": "c d"}]
