@@ -148,20 +148,23 @@ def _rows(request: Request, format: str | None) -> Manifest | TarShards:
     path, split = request.path, request.split
     parts, is_whole = _choice(request, format)
     named = format or format_by_name(parts[0])
-    splits_itself = is_whole and _splits_itself(parts[0], named)
-    if split is not None and is_whole and not (splits_itself or path.is_dir()):
+    if is_whole and _splits_itself(parts[0], named):
+        return _read(replace(request, path=parts[0]), format)
+    is_manifest_of_folder = is_whole and path.is_dir() and parts[0].is_file()
+    is_default = split is None or (split == "train" and path.is_dir())
+    if is_whole and not (is_manifest_of_folder or is_default):
         raise refusal("bad-option", f"split is {split!r}, but {path} has no splits")
-    request = replace(request, split=split if splits_itself else None)
+    request = replace(request, split=None)
     if named in SHARDED:
         rows = _read(replace(request, path=parts[0], shards=tuple(parts)), format)
     else:
         rows = _each_read(request, parts, format)
-    if is_whole and path.is_dir() and not splits_itself and isinstance(rows, Manifest):
-        listed = of_split(rows, path, split, request.account)
-        if listed is None:
-            return _rows(replace(request, path=path / str(split)), format)
-        return listed
-    return rows
+    if not (is_manifest_of_folder and isinstance(rows, Manifest)):
+        return rows
+    listed = of_split(rows, path, split, request.account)
+    if listed is None:  # The split has a folder, which the manifest leaves out.
+        return _rows(replace(request, path=path / str(split)), format)
+    return listed
 
 
 def _each_read(request: Request, parts: list[Path], format: str | None) -> Manifest:

@@ -15,6 +15,8 @@ from collators.data.splits import has_words, split_in
 from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import listing
 
+_ROWS_SAMPLED = 256  # Most manifests have no splits, and need not be gone through for it.
+
 
 def of_split(rows: Manifest, folder: Path, split: str | None, account: Account) -> Manifest | None:
     """By default, all rows unless they are in the folders of several splits.
@@ -22,7 +24,8 @@ def of_split(rows: Manifest, folder: Path, split: str | None, account: Account) 
     None if it lists no clip of a split that has a folder, as for a test set without labels.
     """
     by_folder: dict[str, array[int]] = defaultdict(lambda: array("q"))
-    if len(rows) and _path_in(rows._as_read([0])[0]):
+    sample = rows._as_read(range(0, len(rows), len(rows) // _ROWS_SAMPLED + 1))
+    if any(_split_folder(_path_in(row), folder) for row in sample):
         for number, row in enumerate(rows._each_as_read()):
             by_folder[_split_folder(_path_in(row), folder)].append(number)
     names = [name for name in by_folder if name]

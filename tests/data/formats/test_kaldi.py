@@ -48,6 +48,10 @@ def test_the_sides_of_a_call(tmp_path):
     assert [row["channel"] for row in read(stereo(tmp_path, **files))] == [0, 1]
 
 
+def test_a_directory_is_read_whole_wherever_its_audio_lies(tmp_path):
+    assert len(read(tree(tmp_path, {"wav.scp": "a train/a.wav\nb test/b.wav\n"}))) == 2
+
+
 def test_the_named_scp_is_the_one_that_is_read(tmp_path):
     stereo(tmp_path, **{"clean.scp": "r /clean.wav\n", "text": "r hi\n"})
     assert read(tmp_path / "clean.scp") == [{"id": "r", "audio": "/clean.wav", "text": "hi"}]
