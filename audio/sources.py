@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import mmap
 import os
 import re
 import stat
@@ -13,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,6 @@ from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.wording import brief, listing
 from collators.padding.arrays import is_tensor
 from collators.padding.limits import check_size
-
-Bytes: TypeAlias = bytes | mmap.mmap
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 # How datasets names a file in an archive.
@@ -230,9 +227,3 @@ def reading(path: str) -> Iterator[os.stat_result]:
     except (OSError, UnicodeError) as error:
         raise_if_shortage(error)
         raise refusal("file-unreadable", f"{path}: {getattr(error, 'strerror', error)}") from None
-
-
-def map_file(path: str) -> Bytes:
-    """A file's bytes. Mapped, so that reading a header or a segment reads little else."""
-    with reading(path) as status, open(path, "rb", buffering=0) as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b""

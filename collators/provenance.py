@@ -39,6 +39,12 @@ class DatasetRows(list[Any]):
         super().__init__(rows)
         self.numbers, self.key, self.locate = numbers, key, locate
 
+    @classmethod
+    def of_stream(cls, placed: Iterable[tuple[int, Any, str | None]]) -> DatasetRows:
+        """From each row's number, the row and its place, which a stream cannot be asked later."""
+        numbers, rows, places = zip(*placed, strict=True)
+        return cls(rows, list(numbers), locate=dict(zip(numbers, places, strict=True)).get)
+
 
 class PreparedRow(UserDict[str, Any]):
     """A row that knows what prepared it. It is no dict, since Trainer would copy that away.

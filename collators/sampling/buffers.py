@@ -35,8 +35,8 @@ def as_batch(held: list[Held]) -> list[Any]:
     rows = [taken_out(each.row) if each.was_put_away else each.row for each in held]
     if held[0].place is None:
         return rows
-    places = {each.number: each.place for each in held}
-    return DatasetRows(rows, list(places), locate=places.get)
+    placed = ((each.number, row, each.place) for each, row in zip(held, rows, strict=True))
+    return DatasetRows.of_stream(placed)
 
 
 @dataclass(frozen=True)

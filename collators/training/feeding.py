@@ -122,9 +122,7 @@ def _as_dataset_rows(rows: list[Any]) -> DatasetRows:
     if isinstance(rows, DatasetRows):
         return rows
     if rows and isinstance(rows[0], Numbered):
-        places = {each.number: each.place for each in rows}
-        numbers = [each.number for each in rows]
-        return DatasetRows([each.row for each in rows], numbers, locate=places.get)
+        return DatasetRows.of_stream((each.number, each.row, each.place) for each in rows)
     return DatasetRows(rows)
 
 

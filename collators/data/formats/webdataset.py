@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch.utils.data import IterableDataset
 
 from collators.conventions import CLIP_COLUMNS, number_in
@@ -29,10 +28,10 @@ from collators.data.formats.files import (
 from collators.data.formats.recordings import is_hidden
 from collators.data.formats.request import Request
 from collators.data.paths import is_audio_name
+from collators.data.workers import Shared, own_part
 from collators.diagnostics.errors import CollationError, check_count
 from collators.diagnostics.wording import brief, count
 from collators.padding.limits import check_size
-from collators.protocols import worker_info
 
 Row = dict[str, Any]
 
@@ -52,9 +51,7 @@ class TarShards(IterableDataset[Row]):
             with opened(shard):  # One that is missing is refused now, and not within an epoch.
                 pass
         self._latest = -1, ""
-        # In shared memory, so that it reaches persistent workers.
-        self._epoch = torch.zeros((), dtype=torch.int64)
-        self._epoch.share_memory_()  # type: ignore[no-untyped-call]
+        self._epoch = Shared(np.int64)  # So that it reaches persistent workers.
 
     def __repr__(self) -> str:
         return f"<a stream of {count(len(self._shards), 'shard')}>"
@@ -62,15 +59,15 @@ class TarShards(IterableDataset[Row]):
     def set_epoch(self, epoch: int) -> None:
         """Epoch 0 reads the shards in order, and each later one in an order of its own."""
         check_count("epoch", epoch, least=0)
-        self._epoch.fill_(epoch)
+        self._epoch.value[...] = epoch
 
     def __iter__(self) -> Iterator[Row]:
         order = np.arange(len(self._shards))
-        if epoch := int(self._epoch):
+        if epoch := int(self._epoch.value):
             np.random.default_rng(epoch).shuffle(order)
-        if worker := worker_info():
-            order = order[worker.id :: worker.num_workers]
-        rows = (row for number in order for row in self._rows_in(self._shards[number]))
+        part = own_part()
+        mine = order[part.number :: part.total]
+        rows = (row for number in mine for row in self._rows_in(self._shards[number]))
         for number, row in enumerate(rows):
             self._latest = number, f"{Path(row['__url__']).name}, sample {row['__key__']}"
             yield row

@@ -191,7 +191,7 @@ def _chunks(
 ) -> tuple[Iterator[DatasetRows], int | None]:
     """One shard's rows in chunks, and how many rows there are."""
     if not has_rows_by_number(rows):
-        return map(_as_chunk, chunks_of(_of_stream(rows, shard, given), 32)), None
+        return map(DatasetRows.of_stream, chunks_of(_of_stream(rows, shard, given), 32)), None
     # Consecutive parts, so that the shards read back in the order of the rows.
     mine, locate = even_part(range(len(rows)), *shard), partial(place_of, rows)
     chunks = (DatasetRows(fetch(rows, each), each, locate=locate) for each in chunks_of(mine, 32))
@@ -207,8 +207,3 @@ def _of_stream(rows: Any, shard: tuple[int, int], given: Input) -> Iterator[_Pla
         if number % total == index:
             # Copied as they come, since a generator may fill the same dict or buffer again.
             yield number, snapshot(row)[0], place_of(rows, number) if has_places else None
-
-
-def _as_chunk(placed: list[_Placed]) -> DatasetRows:
-    places = {number: place for number, _, place in placed}
-    return DatasetRows([row for _, row, _ in placed], list(places), locate=places.get)
