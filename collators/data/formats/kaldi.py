@@ -47,18 +47,36 @@ def keyed_lines(file: TextFile) -> Iterator[tuple[int, str, str]]:
 
 
 class _Ids:
-    """Numbers the ids in the order in which they first come."""
+    """Numbers the ids in the order in which they first come.
+
+    Kaldi sorts its files, so an id is mostly new or the next one. A dict of them all would be
+    larger than the files, and is made only when one is out of order.
+    """
 
     def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
         self.names, self.places = Texts(), Places()
+        self._numbers: dict[str, int] | None = None
+        self._greatest, self._latest = "", -1
+
+    def find(self, name: str) -> int | None:
+        if name > self._greatest:
+            return None
+        if self._numbers is None:
+            for number in (self._latest + 1, self._latest, 0):
+                if 0 <= number < len(self.names) and self.names[number] == name:
+                    self._latest = number
+                    return number
+            self._numbers = {each: number for number, each in enumerate(self.names)}
+        return self._numbers.get(name)
 
     def add(self, name: str, file: TextFile, line: int) -> int:
-        if name not in self.numbers:
-            self.numbers[name] = len(self.numbers)
+        if (number := self.find(name)) is None:
+            number, self._greatest = len(self.names), max(name, self._greatest)
             self.names.append(name)
             self.places.append(f"{file.path.name}, line", line)
-        return self.numbers[name]
+            if self._numbers is not None:
+                self._numbers[name] = number
+        return number
 
 
 class _Table:
@@ -72,7 +90,7 @@ class _Table:
     def __init__(
         self, file: TextFile, ids: _Ids, adds_ids: bool, check: Callable[[str], Any] = str
     ) -> None:
-        self._values, self._positions = Texts(), array("i", [-1]) * len(ids.numbers)
+        self._values, self._positions = Texts(), array("i", [-1]) * len(ids.names)
         self.malformed: set[str] = set()
         lines = array("I")
         for line, name, value in keyed_lines(file):
@@ -82,7 +100,7 @@ class _Table:
                 file.account.flaw(file.path, line, *error.args)
                 self.malformed.add(name)
                 continue
-            number = ids.add(name, file, line) if adds_ids else ids.numbers.get(name)
+            number = ids.add(name, file, line) if adds_ids else ids.find(name)
             if number is None:
                 continue
             if number == len(self._positions):
@@ -133,10 +151,11 @@ class _Utterances(RowSequence):
         self._last_ends = array("d", [-math.inf]) * len(recordings.names)
         for number in range(total):
             name, _, end, _ = _segment(segments.get(number))
-            self._recording_of.append(recording := recordings.numbers.get(name, -1))
-            if recording >= 0:
+            recording = recordings.find(name)
+            self._recording_of.append(-1 if recording is None else recording)
+            if recording is not None:
                 self._last_ends[recording] = max(self._last_ends[recording], end)
-        ends = zip(recordings.numbers, self._last_ends, strict=True)
+        ends = zip(recordings.names, self._last_ends, strict=True)
         unused = [] if segments.malformed else [name for name, end in ends if end == -math.inf]
         fix = "add the segments, or remove those lines, as utils/fix_data_dir.sh does"
         request.account.leave_out(unused, "recording", "without a segment", fix)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from collators import AutoCollator, diagnose
 from collators.data import read
@@ -74,3 +76,24 @@ def test_a_recording_without_segments_is_named(tmp_path):
 def test_a_malformed_segment(tmp_path, line, cause):
     said = refusal_of(stereo(tmp_path, segments=f"u r 0 1\n{line}\n"))
     assert ("segments, line 2" in said, cause in said) == (True, True)
+
+
+ids = st.lists(st.sampled_from("abcde"), min_size=1, unique=True)
+
+
+@given(ids, ids, st.booleans())
+def test_files_are_joined_by_id_in_any_order(tmp_path, recorded, written, are_sorted):
+    if are_sorted:
+        recorded, written = sorted(recorded), sorted(written)
+    files = {
+        "wav.scp": "".join(f"{name} /{name}.wav\n" for name in recorded),
+        "text": "".join(f"{name} {name.upper()}\n" for name in written),
+    }
+    assert read(tree(tmp_path, files)) == [
+        {
+            "id": name,
+            "audio": f"/{name}.wav" if name in recorded else None,
+            "text": name.upper() if name in written else None,
+        }
+        for name in dict.fromkeys(recorded + written)
+    ]
