@@ -5,11 +5,11 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-GROUPS = ("text", "audio", "disk", "batching", "scaling")
+GROUPS = ("padding", "text", "disk", "audio", "files", "batching", "scaling")
 SLOW = ("large_store", "checking", "training", "masking", "watching", "long_audio")
 
 parser = argparse.ArgumentParser("python -m benchmarks")
-parser.add_argument("groups", nargs="*", help=f"of {GROUPS + SLOW}; by default the first five")
+parser.add_argument("groups", nargs="*", help=f"by default {GROUPS}; the slow ones are {SLOW}")
 call = parser.parse_args()
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

@@ -1,84 +1,63 @@
-"""16 clips of 2 to 15 s, each with a transcript."""
+"""Clips that are in memory: 16 of 2 to 15 s, each with a transcript."""
 
 from functools import partial
 
 import numpy as np
-import soundfile
-import soxr
 import torch
 
-from benchmarks.harness import REAL_DATA, WAV2VEC2, clips, race, race_table, with_pad_sequence
+from benchmarks.harness import race, race_table
+from benchmarks.inputs import WAV2VEC2, WHISPER, in_batches, raw_rows
+from benchmarks.peers import COLLATORS, with_numpy_loop
 from collators import AutoCollator
-from collators.data import read
-
-TEXT = "THE RIVER IS COLD IN WINTER AND IT FREEZES"
 
 
-def stock_ctc(processor, rows):
-    def prepared(audio, text):
-        samples, rate = soundfile.read(audio, dtype="float32") if isinstance(audio, str) else audio
-        samples = samples if rate == 16000 else soxr.resample(samples, rate, 16000)
-        values = processor.feature_extractor(samples, sampling_rate=16000).input_values[0]
-        return {"input_values": values, "labels": processor.tokenizer(text).input_ids}
+def stock_ctc(processor, clips, texts):
+    extractor, tokenizer = processor.feature_extractor, processor.tokenizer
+    rows = [
+        {
+            "input_values": extractor(clip, sampling_rate=16000).input_values[0],
+            "labels": tokenizer(text).input_ids,
+        }
+        for clip, text in zip(clips, texts, strict=True)
+    ]
+    return with_numpy_loop(rows)
 
-    return with_pad_sequence([prepared(**each) for each in rows])
+
+def stock_whisper(extractor, clips):
+    features = [extractor(clip, sampling_rate=16000).input_features[0] for clip in clips]
+    return {"input_features": torch.from_numpy(np.stack(features))}
 
 
 def processor_pad(processor, rows):
     inputs = [{"input_values": each["input_values"]} for each in rows]
-    labels = with_pad_sequence([{"labels": each["labels"]} for each in rows])
+    labels = with_numpy_loop([{"labels": each["labels"]} for each in rows])
     return {**processor.feature_extractor.pad(inputs, return_tensors="pt"), **labels}
 
 
-def stock_whisper(extractor, rows):
-    features = [extractor(each["audio"][0], sampling_rate=16000).input_features[0] for each in rows]
-    return {"input_features": torch.from_numpy(np.stack(features))}
+def clips_in(rows):
+    return [each["audio"][0] for each in rows]
 
 
-def files(folder, rate):
-    for number, clip in enumerate(clips(rate=rate)):
-        soundfile.write(path := folder / f"{rate}-{number}.wav", clip, rate)
-        yield {"audio": str(path), "text": TEXT}
+def texts_in(rows):
+    return [each["text"] for each in rows]
 
 
 def run(folder):
     race_table()
-    collate = AutoCollator.from_pretrained(WAV2VEC2)
-    processor = collate.tokenizer
-    raw = [{"audio": (clip, 16000), "text": TEXT} for clip in clips()]
-    arrays = collate.prepare(raw)
-    lists = [{key: value.tolist() for key, value in each.items()} for each in arrays]
-    race(
-        "prepared clips, NumPy",
-        "`pad_sequence`",
-        partial(with_pad_sequence, arrays),
-        partial(collate, arrays),
-    )
-    race(
-        "prepared clips, lists",
-        "`processor.pad`",
-        partial(processor_pad, processor, lists),
-        partial(collate, lists),
-    )
+    ctc, raw = AutoCollator.from_pretrained(WAV2VEC2), raw_rows(64)
+    processor, arrays = ctc.tokenizer, ctc.prepare(raw)
+    race("prepared clips, arrays", in_batches(arrays, 16), ctc, COLLATORS)
+    lists = [{key: value.tolist() for key, value in each.items()} for each in arrays[:32]]
+    peers = {
+        "the NumPy loop": with_numpy_loop,
+        "`processor.pad`": partial(processor_pad, processor),
+    }
+    race("prepared clips, lists", in_batches(lists, 16), ctc, peers)
 
-    works = [
-        ("raw clips to CTC", "extractor + `pad_sequence`", raw),
-        ("16 kHz WAV files", "soundfile + extractor", list(files(folder, 16000))),
-        ("48 kHz WAV files", "soundfile + soxr + extractor", list(files(folder, 48000))),
-    ]
-    if REAL_DATA:
-        speech = [
-            {"audio": r["file_name"], "text": r["text"]}
-            for r in read(REAL_DATA / "librispeech")[:16]
-        ]
-        works.append(("LibriSpeech FLAC files", "soundfile + extractor", speech))
-    for threads, chosen in ((1, works), (2, works[1:])):
-        torch.set_num_threads(threads)
-        for work, peer, rows in chosen:
-            name = work + ", 2 threads" * (threads > 1)
-            race(name, peer, partial(stock_ctc, processor, rows), partial(collate, rows))
-    torch.set_num_threads(1)
+    peers = {"the extractor": lambda rows: stock_ctc(processor, clips_in(rows), texts_in(rows))}
+    race("raw clips to CTC", in_batches(raw, 16), ctc, peers)
 
-    whisper = AutoCollator.from_pretrained("openai/whisper-tiny", language="en")
-    stock = partial(stock_whisper, whisper.tokenizer.feature_extractor, raw)
-    race("raw clips to Whisper", "extractor per clip", stock, partial(whisper, raw))
+    whisper = AutoCollator.from_pretrained(WHISPER, language="en")
+    extractor = whisper.tokenizer.feature_extractor
+    peers = {"the extractor": lambda rows: stock_whisper(extractor, clips_in(rows))}
+    race("raw clips to Whisper", in_batches(raw, 16), whisper, peers)

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from trl import pack_dataset
 
-from benchmarks.harness import REAL_DATA, once, row, table
+from benchmarks.harness import once, row, table
+from benchmarks.inputs import REAL_DATA
 from collators.data import ArrowRows
 from collators.sampling import BudgetBatchSampler, PackedRows, SortishBatchSampler
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.harness import BERT, once, own_memory, row, table
+from benchmarks.harness import once, own_memory, row, table
+from benchmarks.inputs import BERT
 from collators import AutoCollator, diagnose
 from collators.data.fetching import chunks_of
 

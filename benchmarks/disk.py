@@ -1,25 +1,16 @@
 """Random batches from datasets and from the store, through a DataLoader."""
 
-from functools import partial
-
 import datasets
 import numpy as np
 from torch.utils.data import DataLoader
 
-from benchmarks.harness import (
-    BERT,
-    WAV2VEC2,
-    agree,
-    clips,
-    race,
-    race_table,
-    row,
-    timings,
-    token_rows,
-    with_pad_sequence,
-)  # fmt: skip
+from benchmarks.harness import race, race_table
+from benchmarks.inputs import BERT, WAV2VEC2, raw_rows, token_rows
+from benchmarks.peers import with_numpy_loop, with_pad_sequence
 from collators import AutoCollator
 from collators.data import ArrowRows, FeatureStore
+
+ONE_INPUT = [None]  # A loader draws its own rows, and every contender's draws the same.
 
 
 def endless(rows, size):
@@ -28,9 +19,11 @@ def endless(rows, size):
         yield rng.integers(rows, size=size).tolist()
 
 
-def feed(dataset, collate, size):
-    loader = DataLoader(dataset, batch_sampler=endless(len(dataset), size), collate_fn=collate)
-    return partial(next, iter(loader))
+def next_batch(dataset, collate, size=32):
+    batches = iter(
+        DataLoader(dataset, batch_sampler=endless(len(dataset), size), collate_fn=collate)
+    )
+    return lambda _: next(batches)
 
 
 def through_a_worker(dataset, collate):
@@ -40,7 +33,7 @@ def through_a_worker(dataset, collate):
         dataset, batch_sampler=batches, collate_fn=collate, num_workers=1, persistent_workers=True
     )
 
-    def last():
+    def last(_):
         for batch in loader:
             kept = batch
         return kept
@@ -48,36 +41,35 @@ def through_a_worker(dataset, collate):
     return last
 
 
+def stock(dataset, size=32):
+    torch_format, numpy_format = dataset.with_format("torch"), dataset.with_format("numpy")
+    return {
+        "torch format + `pad_sequence`": next_batch(torch_format, with_pad_sequence, size),
+        "NumPy format + the loop": next_batch(numpy_format, with_numpy_loop, size),
+    }
+
+
 def run(folder):
     race_table()
-    rows, collate = token_rows(2000), AutoCollator.from_pretrained(BERT, "causal-lm")
-    text = datasets.Dataset.from_list(rows)
-    peer = "torch format + `pad_sequence`"
-    sides = ((text.with_format("torch"), with_pad_sequence), (ArrowRows(text), collate))
-    race("datasets to text batches", peer, *(feed(*side, 32) for side in sides))
-    theirs, ours = (through_a_worker(*side) for side in sides)
-    agree(ours(), theirs())
-    slow, fast = (each / 100 for each in timings([theirs, ours]))
-    row("the same, one worker", peer, f"{slow:.2f}", f"{fast:.2f}", "", f"{slow / fast:.1f}x", "")
-
-    ctc = AutoCollator.from_pretrained(WAV2VEC2)
-    audio = datasets.Dataset.from_list(
-        ctc.prepare([{"audio": (c, 16000), "text": "a cat"} for c in clips(64)])
-    )
+    text = datasets.Dataset.from_list(token_rows(2000))
+    collate = AutoCollator.from_pretrained(BERT, "causal-lm")
+    race("Arrow rows to a text batch", ONE_INPUT, next_batch(ArrowRows(text), collate), stock(text))
+    peers = {
+        "NumPy format + the loop": through_a_worker(text.with_format("numpy"), with_numpy_loop)
+    }
     race(
-        "datasets to audio batches",
-        peer,
-        feed(audio.with_format("torch"), with_pad_sequence, 16),
-        feed(ArrowRows(audio), ctc, 16),
+        "100 of them through a worker", ONE_INPUT, through_a_worker(ArrowRows(text), collate), peers
     )
 
     datasets.concatenate_datasets([text] * 50).save_to_disk(folder / "saved")
     saved = datasets.load_from_disk(folder / "saved")
     store = FeatureStore.write(folder / "store", saved)
-    theirs = feed(saved.with_format("torch"), with_pad_sequence, 32)
-    race(
-        "store, 100,000 rows", "`load_from_disk` + `pad_sequence`", theirs, feed(store, collate, 32)
-    )
+    race("store of 100,000 rows", ONE_INPUT, next_batch(store, collate), stock(saved))
+
+    ctc = AutoCollator.from_pretrained(WAV2VEC2)
+    audio = datasets.Dataset.from_list(ctc.prepare(raw_rows(64)))
+    ours = next_batch(ArrowRows(audio), ctc, 16)
+    race("Arrow rows to a CTC batch", ONE_INPUT, ours, stock(audio, 16))
 
     ids = FeatureStore.write(folder / "ids", text.remove_columns("labels"))
     size = ids.path.stat().st_size / ids.lengths("input_ids").sum()

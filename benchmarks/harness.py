@@ -1,18 +1,16 @@
 """Races contenders side by side, and prints Markdown tables."""
 
-import os
+import random
 import time
 import tracemalloc
-from pathlib import Path
+from itertools import cycle
 from statistics import median
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
-REAL_DATA = Path(os.environ["COLLATORS_TEST_DATA"]) if "COLLATORS_TEST_DATA" in os.environ else None
-WAV2VEC2, BERT = "facebook/wav2vec2-base-960h", "distilbert-base-uncased"
-PAD_VALUES = {"input_ids": 0, "attention_mask": 0, "labels": -100}
+SECONDS_A_RACE, FEWEST_ROUNDS = 4.0, 8
+_OTHER_WORK = np.zeros(2**23)  # 64 MB, which is more than the processor's caches hold.
 
 
 def table(*columns):
@@ -24,26 +22,38 @@ def row(*cells):
 
 
 def race_table():
-    table("Work", "Peer", "Peer, ms", "Ours, ms", "Copy, ms", "Peer / ours", "Ours / copy")
+    table("Work", "Peer", "Peer, ms", "Ours, ms", "Peer / ours", "With cold caches")
 
 
-def timings(contenders, seconds=4.0, least=5):
-    """Median milliseconds a call. The contenders take turns, so that drift hits all alike."""
-    samples, calls = [[] for _ in contenders], []
-    for contender in contenders:
-        contender()
-        calls.append(max(1, int(0.02 / once(contender))))
-    deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline or len(samples[0]) < least:
-        for contender, number, seen in zip(contenders, calls, samples, strict=True):
-            seen.append(median(once(contender) for _ in range(number)))
-    return [1000 * median(seen) for seen in samples]
-
-
-def once(call):
+def once(call, *arguments):
     start = time.perf_counter()
-    call()
+    call(*arguments)
     return time.perf_counter() - start
+
+
+def rounds(contenders, inputs, seconds, least, is_cold=False):
+    """For each contender, the milliseconds that it took in each round.
+
+    In a round each is called once, on the same input. The order is drawn anew, since whoever
+    comes first warms the input for the others.
+    """
+    times = [[] for _ in contenders]
+    order, draws = list(range(len(contenders))), random.Random(0)
+    deadline = time.perf_counter() + seconds
+    for given in cycle(inputs):
+        draws.shuffle(order)
+        for at in order:
+            if is_cold:
+                _OTHER_WORK[::8] += 1  # One number in each cache line.
+            times[at].append(1000 * once(contenders[at], *given))
+        if time.perf_counter() > deadline and len(times[0]) >= least:
+            return times
+
+
+def timings(contenders, seconds=SECONDS_A_RACE, least=5):
+    """Median milliseconds of calls that take no argument."""
+    rounds(contenders, [()], 0, 1)
+    return list(map(median, rounds(contenders, [()], seconds, least)))
 
 
 def agree(ours, theirs):
@@ -51,21 +61,20 @@ def agree(ours, theirs):
         torch.testing.assert_close(ours[key], value, rtol=0, atol=1e-4, check_dtype=False)
 
 
-def race(work, peer, theirs, ours, compare=agree):
-    """The copy is the limit: allocating a batch of this size, and writing each cell once."""
-    batch = ours()
-    compare(batch, theirs())
-    arrays = [value.numpy() for value in batch.values()]
-    slow, fast, limit = timings([theirs, ours, lambda: [array.copy() for array in arrays]])
-    row(
-        work,
-        peer,
-        f"{slow:.2f}",
-        f"{fast:.2f}",
-        f"{limit:.2f}",
-        f"{slow / fast:.1f}x",
-        f"{fast / limit:.1f}x",
-    )
+def race(work, batches, ours, peers, compare=agree):
+    """Print a row for each peer, the fastest first. Every contender takes one of the batches."""
+    for batch in batches:
+        made = ours(batch)
+        for peer in peers.values():
+            compare(made, peer(batch))
+    contenders, inputs = [ours, *peers.values()], [(batch,) for batch in batches]
+    rounds(contenders, inputs, 0, FEWEST_ROUNDS)  # A collator's first batches get dear checks.
+    warm = rounds(contenders, inputs, SECONDS_A_RACE, FEWEST_ROUNDS)
+    cold = rounds(contenders, inputs, SECONDS_A_RACE / 2, FEWEST_ROUNDS, is_cold=True)
+    for at, name in sorted(enumerate(peers, 1), key=lambda peer: median(warm[peer[0]])):
+        ratios = [f"{median(np.divide(times[at], times[0])):.2f}x" for times in (warm, cold)]
+        row(work, name, f"{median(warm[at]):.3g}", f"{median(warm[0]):.3g}", *ratios)
+        work = ""
 
 
 def peak_bytes(call):
@@ -75,33 +84,6 @@ def peak_bytes(call):
         return call(), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-
-
-def token_rows(count=32, longest=512):
-    rng = np.random.default_rng(0)
-    ids = (
-        [101, *rng.integers(1000, 30000, n - 2).tolist(), 102]
-        for n in rng.integers(16, longest + 1, count)
-    )
-    return [
-        {"input_ids": each, "attention_mask": [1] * len(each), "labels": each[:]} for each in ids
-    ]
-
-
-def clips(count=16, rate=16000, longest=15):
-    rng = np.random.default_rng(0)
-    sizes = (rng.uniform(2, longest, count) * rate).astype(int)
-    return [rng.standard_normal(size, np.float32) / 10 for size in sizes]
-
-
-def with_pad_sequence(rows):
-    """The fastest unchecked collator that people paste."""
-    return {
-        key: pad_sequence(
-            [torch.as_tensor(each[key]) for each in rows], True, PAD_VALUES.get(key, 0)
-        )
-        for key in rows[0]
-    }
 
 
 def own_memory():

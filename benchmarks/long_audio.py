@@ -6,7 +6,8 @@ import torch
 import transformers
 from transformers.models.whisper.english_normalizer import BasicTextNormalizer
 
-from benchmarks.harness import REAL_DATA, WAV2VEC2, once, row, table
+from benchmarks.harness import once, row, table
+from benchmarks.inputs import REAL_DATA, WAV2VEC2, WHISPER
 from collators import AutoCollator
 from collators.audio import load
 from collators.data import read
@@ -14,7 +15,6 @@ from collators.sampling import PackedClips
 from collators.speech import segment, transcribe
 from collators.training import Seq2SeqTrainer
 
-WHISPER = "openai/whisper-tiny"
 EPOCHS, HELD_OUT = 3, 12
 
 

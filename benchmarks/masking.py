@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from transformers import AutoModelForCTC, AutoProcessor
 
-from benchmarks.harness import REAL_DATA, WAV2VEC2, clips, row, table, timings
+from benchmarks.harness import row, table, timings
+from benchmarks.inputs import REAL_DATA, WAV2VEC2, clips
 from collators import AutoCollator
 from collators.data import read
 from collators.training import mask_padding

@@ -1,97 +1,86 @@
-"""32 rows of 16 to 512 tokens, with ids, mask and labels."""
+"""The text collators, on token ids, raw text and chats."""
 
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
 import torch
 import transformers
 
-from benchmarks.harness import (
-    BERT,
-    agree,
-    race,
-    race_table,
-    row,
-    timings,
-    token_rows,
-    with_pad_sequence,
-)
+from benchmarks.harness import agree, race, race_table
+from benchmarks.inputs import BATCHES, BERT, CHAT, chats, in_batches, texts, token_rows
+from benchmarks.peers import COLLATORS, with_numpy_loop
 from collators import AutoCollator
-
-CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def unmasked(batch):
-    ids = torch.where(batch["labels"] == -100, batch["input_ids"], batch["labels"])
-    return {"input_ids": ids, "attention_mask": batch["attention_mask"]}
-
-
-def race_chats():
-    """8 conversations of 32 turns, of 5 to 60 words each."""
-    rng, words = np.random.default_rng(0), transformers.Trainer.__doc__.split()
-    words = [word for word in words if word.isalpha()]
-    chats = [
-        [
-            {"role": role, "content": " ".join(rng.choice(words, rng.integers(5, 61)))}
-            for role in ("user", "assistant") * 16
-        ]
-        for _ in range(8)
-    ]
-    collate = AutoCollator.from_pretrained(CHAT)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(CHAT)
-    options = {"padding": True, "return_dict": True, "return_tensors": "np"}
-
-    def stock():
-        batch = tokenizer.apply_chat_template(chats, **options)
-        return {key: torch.from_numpy(value) for key, value in batch.items()}
-
-    ours = partial(collate, [{"messages": each} for each in chats])
-    race("chat, 32 turns", "`apply_chat_template`", stock, ours)
 
 
 def run(folder):
     race_table()
-    lists, collate = token_rows(), AutoCollator.from_pretrained(BERT, "causal-lm")
-    for name, contain in (
-        ("Python lists", list),
-        ("NumPy rows", np.array),
-        ("torch rows", torch.tensor),
-    ):
-        rows = [{key: contain(value) for key, value in each.items()} for each in lists]
-        race(
-            f"text, {name}",
-            "`pad_sequence`",
-            partial(with_pad_sequence, rows),
-            partial(collate, rows),
-        )
-
-    rows = [{key: each[key] for key in ("input_ids", "attention_mask")} for each in lists]
-    ours = AutoCollator.from_pretrained(BERT, "masked-lm")
-    stock = transformers.DataCollatorForLanguageModeling(ours.tokenizer)
-    race(
-        "masked LM, lists",
-        "transformers",
-        partial(stock, rows),
-        partial(ours, rows),
-        lambda a, b: agree(unmasked(a), unmasked(b)),
-    )
-
+    race_ids()
+    race_raw_text()
     race_chats()
 
-    for ours in ("import collators", "from collators import pad"):
-        starts = [
-            partial(subprocess.run, [sys.executable, "-c", code], check=True)
-            for code in ("import numpy", ours)
-        ]
-        slow, fast = timings(starts)
-        row(
-            f"`{ours}`",
-            "`import numpy`",
-            f"{slow:.0f}",
-            f"{fast:.0f}",
-            "",
-            f"{slow / fast:.1f}x",
-            "",
-        )
+
+def race_ids():
+    lists = token_rows(32 * BATCHES)
+    for name, contain in (("lists", list), ("arrays", np.array), ("tensors", torch.tensor)):
+        rows = [{key: contain(value) for key, value in each.items()} for each in lists]
+        ours = AutoCollator.from_pretrained(BERT, "causal-lm")
+        race(f"token {name}", in_batches(rows, 32), ours, COLLATORS)
+
+    rows = [{key: each[key] for key in ("input_ids", "attention_mask")} for each in lists]
+    classes = [{**each, "labels": len(each["input_ids"]) % 2} for each in rows]
+    ours = AutoCollator.from_pretrained(BERT, "classification")
+    stock = transformers.DataCollatorWithPadding(ours.tokenizer)
+    peers = {"the NumPy loop": with_numpy_loop, "`DataCollatorWithPadding`": stock}
+    race("token lists and a class", in_batches(classes, 32), ours, peers)
+
+    ours = AutoCollator.from_pretrained(BERT, "masked-lm")
+    stock = transformers.DataCollatorForLanguageModeling(ours.tokenizer)
+    peers = {"`DataCollatorForLanguageModeling`": stock}
+    race("masked LM, lists", in_batches(rows, 32), ours, peers, agree_but_for_masking)
+
+
+def agree_but_for_masking(ours, theirs):
+    def unmasked(batch):
+        ids = torch.where(batch["labels"] == -100, batch["input_ids"], batch["labels"])
+        return {"input_ids": ids, "attention_mask": batch["attention_mask"]}
+
+    agree(unmasked(ours), unmasked(theirs))
+
+
+def as_tensors(arrays):
+    """Asking a tokenizer for NumPy arrays is faster than asking it for tensors."""
+    keys = ("input_ids", "attention_mask")
+    return {key: torch.from_numpy(arrays[key]) for key in keys}
+
+
+def race_raw_text():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(BERT)
+
+    def stock(rows):
+        encoded = tokenizer([each["text"] for each in rows], padding=True, return_tensors="np")
+        return {**as_tensors(encoded), "labels": torch.tensor([each["label"] for each in rows])}
+
+    def backend_alone(rows):
+        encoded = backend.encode_batch_fast([each["text"] for each in rows])
+        ids = with_numpy_loop([{"input_ids": each.ids} for each in encoded])["input_ids"]
+        labels = torch.tensor([each["label"] for each in rows])
+        return {"input_ids": ids, "attention_mask": (ids != 0).long(), "labels": labels}
+
+    backend = transformers.AutoTokenizer.from_pretrained(BERT).backend_tokenizer
+    rows = [{"text": each, "label": len(each) % 2} for each in texts(32 * BATCHES, 6)]
+    peers = {"`tokenizer(padding=True)`": stock, "`encode_batch_fast` + the loop": backend_alone}
+    ours = AutoCollator.from_pretrained(BERT, "classification")
+    race("raw text and a class", in_batches(rows, 32), ours, peers)
+
+
+def race_chats():
+    tokenizer = transformers.AutoTokenizer.from_pretrained(CHAT)
+    render = partial(tokenizer.apply_chat_template, padding=True, return_dict=True)
+
+    def stock(rows):
+        return as_tensors(render([each["messages"] for each in rows], return_tensors="np"))
+
+    for turns in (32, 2):
+        rows = [{"messages": each} for each in chats(8 * BATCHES, turns)]
+        ours, peers = AutoCollator.from_pretrained(CHAT), {"`apply_chat_template`": stock}
+        race(f"chat, {turns} turns", in_batches(rows, 8), ours, peers)

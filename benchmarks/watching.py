@@ -9,7 +9,8 @@ import transformers
 from torch.utils.data import DataLoader
 
 import collators
-from benchmarks.harness import BERT, WAV2VEC2, once, row, table
+from benchmarks.harness import once, row, table
+from benchmarks.inputs import BERT, WAV2VEC2
 from collators.live.loader import FIRST_BATCHES
 
 STEPS = 8
