@@ -1,5 +1,7 @@
 """Random batches from datasets and from the store, through a DataLoader."""
 
+from itertools import cycle
+
 import datasets
 import numpy as np
 from torch.utils.data import DataLoader
@@ -13,16 +15,9 @@ from collators.data import ArrowRows, FeatureStore
 ONE_INPUT = [None]  # A loader draws its own rows, and every contender's draws the same.
 
 
-def endless(rows, size):
-    rng = np.random.default_rng(0)
-    while True:
-        yield rng.integers(rows, size=size).tolist()
-
-
 def next_batch(dataset, collate, size=32):
-    batches = iter(
-        DataLoader(dataset, batch_sampler=endless(len(dataset), size), collate_fn=collate)
-    )
+    drawn = np.random.default_rng(0).integers(len(dataset), size=(5000, size)).tolist()
+    batches = iter(DataLoader(dataset, batch_sampler=cycle(drawn), collate_fn=collate))
     return lambda _: next(batches)
 
 

@@ -77,7 +77,8 @@ def check_unpadded(
     """No pad ids among the positions that count."""
     pad = vocabulary.pad
     if vocabulary.pad_is_token:
-        if not (ids.has_at(-2, pad) or ids.has_at(2, pad)):
+        at_end = ids.has_at(-1, pad) and ids.has_at(-2, pad)
+        if not (at_end or (ids.has_at(0, pad) and ids.has_at(2, pad))):
             return
         suspect = np.array([max(outer_padding(row, vocabulary)) > 0 for row in ids.rows])
     elif np.count_nonzero(cells := ids.flat == pad):

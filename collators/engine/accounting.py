@@ -50,6 +50,12 @@ class Ledger:
         left = [key for key in keys if key not in self.used]
         return [key for key in left if key not in self.harmless and key not in NAMING_COLUMNS]
 
+    def could_matter(self, name: Any) -> bool:
+        """Whether a column was read, or would be reported if it held certain values."""
+        if name in self.used:
+            return True
+        return name not in self.harmless and bool(self._concerns_about(name))
+
     def report_naming(self, rows: Sequence[Row], keys: Iterable[Any], findings: Findings) -> None:
         """A column that names its row is usually no more than that, but may be an input too."""
         for name in keys if self.concerns else ():
@@ -62,8 +68,11 @@ class Ledger:
             detail = f"looked for {listing(self.labels_sought)}; the rows also have {listing(left)}"
             findings.add("labels-not-found", None, None, detail)
 
+    def _concerns_about(self, name: Any) -> list[Concern]:
+        return [each for each in (*self.concerns, *_ANY_TASK) if each.is_named(name)]
+
     def _report_column(self, name: Any, rows: Sequence[Row], findings: Findings) -> bool:
-        concerns = [each for each in (*self.concerns, *_ANY_TASK) if each.is_named(name)]
+        concerns = self._concerns_about(name)
         is_reported = False
         for index, row in enumerate(rows if concerns else ()):
             if (value := row.get(name)) is None:

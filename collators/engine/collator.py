@@ -6,6 +6,7 @@ import copy
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,15 +28,17 @@ from collators.engine.options import (
     warning_codes,
 )
 from collators.engine.parts import Processor, Values, merge, parts_in
+from collators.engine.plans import Plan, Plans
 from collators.engine.randomness import Randomness
 from collators.engine.rows import rows_from, rows_of
 from collators.engine.rules import rules_of
 from collators.engine.schema import Schema
 from collators.engine.structure import Structure, read_structure
+from collators.engine.structure_plan import pad_flat_rows
 from collators.engine.time_axes import Wishes
 from collators.engine.transport import Parcel
 from collators.engine.tuples import TupleForm
-from collators.engine.watching import WATCH
+from collators.engine.watching import WATCH, Sighting
 from collators.padding.arrays import Array, is_tensor, on_host, to_tensor
 from collators.padding.padded import Padded
 from collators.padding.widths import Axis
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
 
 _NOT_PLAIN = ("augment", "fields", "axes", "rules")
 _THOROUGH_BATCHES = 8
+_FOR_A_MODEL = ("train", "evaluate")
 
 
 class Collator:
@@ -136,10 +140,12 @@ class Collator:
         self._warned: set[tuple[str, str | None]] = set()
         self._record: dict[str, Any] | None = None
         self._batches = 0
+        self._plans = Plans(gives_tensors=self._return_tensors == "pt")
 
     def __getstate__(self) -> dict[str, Any]:
         # Use must not change a collator's hash, or datasets.map would miss its cache.
-        return {**self.__dict__, "_warned": set(), "_record": None, "_batches": 0}
+        unused = {"_warned": set(), "_record": None, "_batches": 0, "_plans": self._plans.blank()}
+        return {**self.__dict__, **unused}
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={brief(value)}" for name, value in self._typed.items())
@@ -148,17 +154,16 @@ class Collator:
     def __call__(self, batch: Any) -> Any:
         """Collate a list of rows, a dict of columns, a DataFrame or an Arrow table."""
         rows = rows_of(batch)
-        if (watch := WATCH.get()) is None:
-            accepted = accept(self, rows, self.new_call(self._purpose, batch))
-        else:
-            call = self.new_call(watch.purpose or self._purpose, watch.placed(rows))
-            accepted = accept(self, rows, call, watch.sightings)
-        result = self.batch_of(accepted.draft)
-        self._batches += 1
-        if self._tuple_form is not None:
-            result = self._tuple_form.rebuild(result, rows[0])
-        if accepted.draft.call.purpose != "inspect":
-            self._issue_warnings(accepted, watch.mended if watch else ())
+        watch = WATCH.get()
+        purpose = (watch and watch.purpose) or self._purpose
+        result = self._plans.batch_of(rows) if purpose in _FOR_A_MODEL else None
+        if result is None:
+            result = self._collate(
+                rows, self.new_call(purpose, watch.placed(rows) if watch else batch)
+            )
+        elif watch:
+            draft = Draft(rows, self.new_call(purpose, watch.placed(rows)))
+            watch.sightings.append(Sighting(self, rows, draft, kept=range(len(rows))))
         if type(result) is dict and worker_info():
             return Parcel(result)
         return result
@@ -248,7 +253,34 @@ class Collator:
                 raise refusal("bad-option", detail, fix="rename the column, or do not keep it")
         return batch
 
+    def _collate(self, rows: list[Any], call: Call) -> Any:
+        """The plain way to a batch."""
+        watch = WATCH.get()
+        accepted = accept(self, rows, call, watch.sightings if watch else None)
+        draft = accepted.draft
+        result = self.batch_of(draft)
+        self._batches += 1
+        if self._tuple_form is not None:
+            result = self._tuple_form.rebuild(result, rows[0])
+        if call.purpose != "inspect":
+            self._issue_warnings(accepted, watch.mended if watch else ())
+        is_routine = call.purpose in _FOR_A_MODEL and not call.is_thorough
+        if is_routine and not (accepted.skipped or draft.findings):
+            self._plans.learn(rows, result, partial(self._plan_unless_extended, draft))
+        return result
+
+    def _plan_unless_extended(self, draft: Draft) -> Plan | None:
+        """A plan would pass over the user's rules, and over whatever a subclass does."""
+        is_ours = type(self).__module__.startswith("collators.")
+        return self._plan(draft) if is_ours and not (self.rule_list or self.kept_columns) else None
+
     # `Task` overrides these.
+
+    def _plan(self, draft: Draft) -> Plan | None:
+        """A short way for rows like these, in which nothing was found."""
+        if not isinstance(draft.parts, Structure) or self.returns_lengths:
+            return None
+        return partial(pad_flat_rows, self._schema.axis)
 
     def _read(self, draft: Draft) -> Any:
         if not self._schema.fields:

@@ -24,7 +24,7 @@ from collators.padding.limits import MAX_DEPTH
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, fit
 
-_FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
+FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
 _TEXT = (str, bytes, os.PathLike)
 _MOST_LEAVES = 10_000
 
@@ -137,7 +137,7 @@ class _Planner:
 
     def _check_follow_ids(self) -> None:
         sequences = {column.name: column for column in self._columns if column.rank == 1}
-        for key in _FOLLOW_INPUT_IDS:
+        for key in FOLLOW_INPUT_IDS:
             if key in sequences and "input_ids" in sequences:
                 check_aligned(sequences[key], sequences["input_ids"], self._findings)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -196,8 +195,10 @@ def to_tensor(array: Any) -> Any:
     import torch
 
     if type(array) is np.ndarray and array.flags.carray:
-        with suppress(TypeError, ValueError):  # An odd dtype, or a reversed axis of size 1.
+        try:
             return torch.from_numpy(array)
+        except (TypeError, ValueError):  # An odd dtype, or a reversed axis of size 1.
+            pass
     if is_tensor(array):
         return array
     dtype = _dtype_for_torch(array.dtype)

@@ -77,6 +77,6 @@ def fix_other_axes(column: Ragged, padded: Sequence[int], findings: Findings) ->
     fixed = dict.fromkeys(along for along in range(column.rank) if along not in padded)
     if not fixed:
         return column
-    holes = np.array([has_holes(row) for row in column.rows])
-    column.flag(findings, "wrong-size", holes, "its inner lists differ in length")
+    if any(holes := list(map(has_holes, column.rows))):
+        column.flag(findings, "wrong-size", np.array(holes), "its inner lists differ in length")
     return fix_sizes(column, fixed, findings)

@@ -16,6 +16,7 @@ import numpy as np
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import count
 from collators.padding.arrays import (
+    Array,
     cast,
     has_holes,
     is_tensor,
@@ -26,7 +27,7 @@ from collators.padding.arrays import (
     to_tensor,
     torch_dtype,
 )
-from collators.padding.fast import INT64, join_integers
+from collators.padding.fast import INT64, alike_arrays, join_integers, stack_numbers
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 
@@ -65,14 +66,29 @@ def read_column(
         are_ids: Whether they are token ids, in whose lists no array is looked for.
     """
     if rank in (None, 1) and (dtype is None or dtype == INT64):
-        joined = join_integers(values, are_ids)
-        if joined and joined[0].dtype != np.uint64:
+        if joined := join_integers(values, are_ids):
             flat, lengths = joined
-            # Every other integer type fits int64.
             return Ragged(
                 name, lengths, flat=flat if dtype is None else flat.astype(dtype, copy=False)
             )
+    numbers = stack_numbers(values)
+    rows = (
+        alike_arrays(values) if numbers is None else [numbers[at, ...] for at in range(len(values))]
+    )
+    if rows and _need_nothing(rows, dtype, rank, finite):
+        return Ragged.of(name, rows)
     return read_plainly(name, values, findings, dtype=dtype, rank=rank, finite=finite, holes=holes)
+
+
+def _need_nothing(rows: list[Array], dtype: Any, rank: int | None, finite: bool) -> bool:
+    """Whether arrays of one dtype and rank are as they were asked for."""
+    first = rows[0]
+    if rank not in (None, first.ndim) or not (dtype is None or dtype == first.dtype):
+        return False
+    if not finite or first.dtype.kind != "f":
+        return True
+    # The search for NaN would copy a view, which may be far larger than its memory.
+    return all(row.flags.c_contiguous and not first_non_finite(row) for row in rows)
 
 
 def read_ids(name: str | None, values: Sequence[Any], findings: Findings) -> Ragged:
@@ -209,6 +225,9 @@ def _agree_on_device(
 def fix_sizes(column: Ragged, sizes: Mapping[int, int | None], findings: Findings) -> Ragged:
     """Require a size on each axis that is not padded; None stands for that of most rows."""
     if not sizes:
+        return column
+    found = {axis: set(column.sizes(axis)) for axis in sizes}
+    if all(len(found[axis]) == 1 and size in (None, *found[axis]) for axis, size in sizes.items()):
         return column
     filled = [row for row in column.rows if any(row.shape)] or column.rows
     wanted = {

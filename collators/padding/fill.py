@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,9 @@ from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis
 
 Copy = Callable[[Array, Array], Any]
-_WIDEST_TABLE = 2**13
+#: Up to this width, a batch is padded in one go. Past it, row by row is as fast.
+WIDEST_AT_ONCE = 2**13
+_STEPS = b"\1" * WIDEST_AT_ONCE + b"\0" * WIDEST_AT_ONCE + b"\1" * WIDEST_AT_ONCE
 
 
 class Layout:
@@ -48,7 +49,7 @@ class Layout:
         """True or 1 at real cells, with one axis for the batch and one for each ragged axis."""
         shape = (self.rows, *self.widths.values())
         check_size(shape, np.dtype(dtype).itemsize, self.name)
-        if len(shape) == 2 and shape[1] <= _WIDEST_TABLE:
+        if len(shape) == 2 and shape[1] <= WIDEST_AT_ONCE:
             return self._real_cells().astype(dtype)
         mask: Any = np.zeros(shape, dtype)
         for index in range(self.rows):
@@ -59,14 +60,9 @@ class Layout:
     def pad(self, column: Ragged, value: Any = 0, copy: Copy = np.copyto, dtype: Any = None) -> Any:
         """The padded batch. `copy(target, row)` may turn each row into `dtype` on its way in."""
         dtype = column.dtype if dtype is None else dtype
-        value = _pad_value(value, dtype, column.name)
-        if column.rank == 1 and column.is_flat and self.widths.get(0, np.inf) <= _WIDEST_TABLE:
-            shape = (self.rows, self.widths[0])
-            check_size(shape, dtype.itemsize, column.name)
-            batch = np.empty(shape, dtype)
-            batch.fill(value)
-            batch[self._real_cells()] = column.flat
-            return batch
+        value = checked_pad_value(value, dtype, column.name)
+        if column.rank == 1 and column.is_flat and self.widths.get(0, np.inf) <= WIDEST_AT_ONCE:
+            return spread(column.flat, self._real_cells(), value, dtype, column.name)
         return self._pad_row_by_row(column, value, copy, dtype)
 
     def _pad_row_by_row(self, column: Ragged, value: Any, copy: Copy, dtype: Any) -> Any:
@@ -75,7 +71,8 @@ class Layout:
         shape = (self.rows, *(self.widths.get(along, first.shape[along]) for along in axes))
         check_size(shape, dtype.itemsize, column.name)
         tensors = is_tensor(first)
-        if not (tensors or self.left) and list(self.sizes) == [0] and first.ndim == 1:
+        is_usual = list(self.sizes) == [0] and not any(map(has_holes, column.rows))
+        if is_usual and not (tensors or self.left):
             return _pad_clips(np.empty(shape, dtype), column.rows, value, copy)
         batch: Any = first.new_full(shape, value) if tensors else np.empty(shape, dtype)
         for index, row in enumerate(column.rows):
@@ -101,29 +98,39 @@ class Layout:
     def _real_cells(self) -> Array:
         if self._cells is None:
             ((along, width),) = self.widths.items()
-            sizes = self.sizes[along] if along else self._column.lengths
-            self._cells = _mask_table(width, along in self.left)[sizes]
+            self._cells = real_cells(self.sizes[along], width, along in self.left)
         return self._cells
 
 
 def _pad_clips(batch: Array, rows: list[Array], value: Any, copy: Copy) -> Array:
-    """The usual case of audio, without the bookkeeping for other axes and sides."""
+    """The usual case of audio and its features, without the bookkeeping for other axes and sides."""
     for target, row in zip(batch, rows, strict=True):
         copy(target[: len(row)], row)
         target[len(row) :] = value
     return batch
 
 
-@lru_cache(maxsize=1024)
-def _mask_table(width: int, left: bool) -> Array:
-    """Row n is the mask for length n. The rows overlap in memory, so it takes 2 * width bytes."""
-    step = np.arange(2 * width + 1) >= width
+def real_cells(lengths: Sequence[int], width: int, left: bool = False) -> Array:
+    """The mask of rows with these lengths, for a width of at most `WIDEST_AT_ONCE`."""
+    check_size((len(lengths), width), 1)
+    # Each row is a window on one of two steps. Joining bytes is faster than any NumPy call.
     if left:
-        return np.ndarray((width + 1, width), bool, step, 0, (1, 1))
-    return np.ndarray((width + 1, width), bool, ~step, width, (-1, 1))
+        rows = [_STEPS[2 * WIDEST_AT_ONCE + n - width : 2 * WIDEST_AT_ONCE + n] for n in lengths]
+    else:
+        rows = [_STEPS[WIDEST_AT_ONCE - n : WIDEST_AT_ONCE - n + width] for n in lengths]
+    return np.ndarray((len(lengths), width), bool, bytearray().join(rows))
 
 
-def _pad_value(value: Any, dtype: Any, field: str | None) -> Any:
+def spread(flat: Array, cells: Array, value: Any, dtype: Any, name: str | None = None) -> Array:
+    """A new batch with `flat` in its real cells, and `value` in the others."""
+    check_size(cells.shape, dtype.itemsize, name)
+    batch = np.empty(cells.shape, dtype)
+    batch.fill(value)
+    batch[cells] = flat
+    return batch
+
+
+def checked_pad_value(value: Any, dtype: Any, field: str | None) -> Any:
     if type(value) is int and (value == 0 or (dtype == np.int64 and abs(value) < 2**63)):
         return value
     try:

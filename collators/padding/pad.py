@@ -10,7 +10,7 @@ import numpy as np
 from collators.diagnostics.errors import refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
-from collators.padding.arrays import is_tensor, to_dtype
+from collators.padding.arrays import is_tensor, to_dtype, to_tensor
 from collators.padding.axes import (
     assume_time_axis,
     fix_other_axes,
@@ -19,7 +19,15 @@ from collators.padding.axes import (
     varying_axes,
 )
 from collators.padding.columns import read_column
-from collators.padding.fill import Layout, like
+from collators.padding.fast import INT64, join_integers
+from collators.padding.fill import (
+    WIDEST_AT_ONCE,
+    Layout,
+    checked_pad_value,
+    like,
+    real_cells,
+    spread,
+)
 from collators.padding.padded import Padded, with_mask_and_lengths
 from collators.padding.ragged import Ragged
 from collators.padding.widths import Axis, Side, fit
@@ -61,6 +69,11 @@ def pad(
             `"left"` its start.
     """
     rows = as_rows(rows)
+    is_usual = length is None and axis is None and dtype is None and truncate is False
+    if is_usual and type(buckets) is tuple and not buckets:
+        if padded_ids := _pad_integers(rows, value, side, multiple_of):
+            return padded_ids
+
     findings = Findings()
     dtype = None if dtype is None else to_dtype(dtype)
     column = read_column(None, rows, findings, dtype=dtype, finite=False, holes=True)
@@ -92,6 +105,25 @@ def pad(
     values = layout.pad(column, value)
     model = values if is_tensor(values) else next(filter(is_tensor, rows), None)
     return with_mask_and_lengths(layout, like(values, model))
+
+
+def _pad_integers(
+    rows: list[Any], value: Any, side: Side, multiple_of: int | None
+) -> Padded | None:
+    """The short way for rows such as token ids, on which the long way's set-up takes longest."""
+    if side not in ("right", "left") or not (joined := join_integers(rows, are_ids=False)):
+        return None
+    flat, lengths = joined
+    width = max(lengths)
+    if multiple_of is not None:
+        width = Axis(multiple_of=multiple_of).width(width)
+    if width > WIDEST_AT_ONCE:
+        return None
+    mask = real_cells(lengths, width, left=side == "left")
+    values = spread(flat, mask, checked_pad_value(value, flat.dtype, None), flat.dtype)
+    if not is_tensor(rows[0]):
+        return Padded(values, mask, np.array(lengths, INT64))
+    return Padded(to_tensor(values), to_tensor(mask), to_tensor(np.array(lengths, INT64)))
 
 
 def _axes_to_pad(column: Ragged, widths: list[Axis], findings: Findings) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from collators.diagnostics.wording import count
 from collators.engine.draft import Draft
 from collators.padding.arrays import has_axes
 from collators.padding.columns import fix_sizes, majority, read_column, read_ids
+from collators.padding.fast import are_all_ones
 from collators.padding.ragged import Ragged
 from collators.processors.tokens import Tokens
 from collators.text import rules
@@ -70,7 +71,7 @@ def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = Tru
     if key not in draft.keys:
         return
     values, ids, findings = draft.values(key), tokens.ids, draft.findings
-    if _are_lists_of_ones(values, ids.sizes(0)):
+    if are_all_ones(values, ids.sizes(0)):
         return
     mask = tokens.add(key, read_ids(key, values, findings), findings)
     if np.count_nonzero(mask.flat != 1):
@@ -89,15 +90,6 @@ def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = Tru
         if not real.all():
             return
     del tokens.columns[key]
-
-
-def _are_lists_of_ones(masks: list[Any], lengths: list[int]) -> bool:
-    if type(masks[0]) is not list:
-        return False
-    try:
-        return list(map(list.__len__, masks)) == lengths == [mask.count(1) for mask in masks]
-    except (TypeError, ValueError, RuntimeError):
-        return False
 
 
 def as_named_rows(rows: list[Any]) -> list[Any]:

@@ -18,7 +18,7 @@ from collators.engine.draft import Draft, each_value
 from collators.engine.parts import Processor, Values
 from collators.padding.arrays import Array, as_list, on_host, to_array
 from collators.padding.columns import commonest, fix_sizes, majority, read_column
-from collators.padding.fast import INT64
+from collators.padding.fast import INT64, stack_numbers
 from collators.padding.limits import check_size
 from collators.padding.ragged import Ragged
 from collators.protocols import Config, base_model, model_and_config, setting
@@ -127,6 +127,14 @@ class Classes(Processor):
         if self._head and (detail := self._head.misfit(problem_type, labels.rank)):
             findings.add("loss-mismatch", name, None, detail)
         return Values(self._key, labels)
+
+    def plain_ids(self, values: Sequence[Any]) -> Array | None:
+        """The labels if each is an integer and the id of a class, which needs no other check."""
+        ids = stack_numbers(values)
+        if ids is None or ids.dtype.kind != "i":
+            return None
+        is_in_range = min(values) >= 0 and max(values) < (self.size or UNLIMITED)
+        return ids.astype(INT64, copy=False) if is_in_range else None
 
     def check_setup(self, findings: Findings) -> None:
         if self._misfit:

@@ -12,6 +12,7 @@ import numpy as np
 from collators.conventions import IGNORE, LOSS_MASKS
 from collators.engine.draft import Draft
 from collators.padding.columns import majority, read_ids
+from collators.padding.fast import are_equal_lists
 from collators.padding.ragged import Ragged
 from collators.probes.causal import shifts_labels
 from collators.probes.subject import Subject
@@ -70,8 +71,7 @@ def _may_be_padded(draft: Draft, vocabulary: Vocabulary) -> bool:
 
 def _add_given_labels(draft: Draft, name: str, tokens: Tokens, vocabulary: Vocabulary) -> None:
     findings, ids, values = draft.findings, tokens.ids, draft.values(name)
-    is_listed = type(values[0]) is list and not findings.has_errors
-    if is_listed and _are_equal_lists(values, draft.values("input_ids")):
+    if not findings.has_errors and are_equal_lists(values, draft.values("input_ids")):
         labels = ids.with_flat(ids.flat, name)
     else:
         labels = read_ids(name, values, findings)
@@ -98,14 +98,6 @@ def _add_given_labels(draft: Draft, name: str, tokens: Tokens, vocabulary: Vocab
         labels.flag(findings, "labels-unrelated", are_others, detail)
     if not vocabulary.pad_is_token:
         rules.check_unpadded(labels, vocabulary, findings, labels=True)
-
-
-def _are_equal_lists(one: list[Any], other: list[Any]) -> bool:
-    """Comparing lists is several times faster than converting them."""
-    try:
-        return set(map(type, (*one, *other))) == {list} and one == other
-    except (ValueError, RuntimeError):  # They hold arrays, or themselves.
-        return False
 
 
 def read_raw(draft: Draft, text: TextInput, end: int | None) -> Tokens:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from collators.conventions import TASK_TABLES
+from collators.conventions import TASK_TABLES, UNLIMITED
 from collators.diagnostics.errors import check_choice, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
@@ -121,7 +121,7 @@ class TextInput(Processor):
         #: What else the model takes, and prepared rows may bring.
         self.model_inputs = tuple(name for name in takes if name not in _OUR_KEYS)
         self.has_types = "token_type_ids" in set(takes) & set(tokenizer.model_input_names)
-        self._table_sizes = {
+        self.table_sizes = {
             "token_type_ids": setting(config, "type_vocab_size"),
             "position_ids": positions.limit and positions.first + positions.limit,
         }
@@ -142,6 +142,13 @@ class TextInput(Processor):
             mask_key="attention_mask",
             first_position=self._left.first_position,
         )
+
+    @property
+    def longest_without_remark(self) -> int:
+        """The longest row that is not cut, refused or warned about."""
+        if self.axis.limit is not None:
+            return self.axis.limit
+        return (self._config is None and self.vocabulary.usual_length) or UNLIMITED
 
     def check_setup(self, findings: Findings) -> None:
         check_tokenizer(self.encoder, self.vocabulary, self._config, findings, target=False)
@@ -314,20 +321,21 @@ class TextInput(Processor):
 
     def fit(self, draft: Draft, tokens: Tokens, keeps_end: bool = True) -> None:
         """Cut or report long rows. An end token that would be learnt must not follow a cut."""
-        limit, usual = self.axis.limit, self.vocabulary.usual_length
-        longest = tokens.ids.longest
-        if limit is not None and longest > limit:
+        limit = self.longest_without_remark
+        if tokens.ids.longest <= limit:
+            return
+        if self.axis.limit is not None:
             spares = keeps_end or self.axis.truncate == "left"
             kept = self._special_at_cut(tokens) if spares else 0
             fix = _PAST_POSITIONS if limit == self.positions.limit else ""
             tokens.fit(kept, draft.findings, self.too_long_fix or fix)
-        elif limit is None and self._config is None and usual and longest > usual:
+        else:
             lengths = tokens.lengths
             tokens.ids.flag(
                 draft.findings,
                 "over-tokenizer-limit",
-                lengths > usual,
-                lambda row: too_long(lengths[row], usual),
+                lengths > limit,
+                lambda row: too_long(lengths[row], limit),
             )
 
     def _add_model_inputs(self, draft: Draft, tokens: Tokens) -> None:
@@ -341,7 +349,7 @@ class TextInput(Processor):
     ) -> None:
         findings = draft.findings
         # Token types and positions index embedding tables too.
-        for key, size in self._table_sizes.items():
+        for key, size in self.table_sizes.items():
             if size and (column := tokens.columns.get(key)):
                 fix = "remove the column, or make it with the model's own tokenizer"
                 rules.check_range(column, size, findings, fix=fix)

@@ -9,6 +9,7 @@ from collators.conventions import IGNORE, UNLIMITED
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
+from collators.engine.plans import Plan
 from collators.probes.subject import Subject
 from collators.processors import next_tokens
 from collators.processors.aligned import as_named_rows
@@ -16,6 +17,7 @@ from collators.processors.padding_free import Seams, flatten, read_boundaries, v
 from collators.processors.prompts import read_prompts
 from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextInput, TextOptions, model_in
+from collators.processors.token_plan import TokenPlan
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, model_and_config, setting
 from collators.tasks.generating import Generative
@@ -146,6 +148,13 @@ class CausalLMCollator(Generative[CausalLMParts]):
     def _read(self, draft: Draft) -> CausalLMParts:
         draft.rows = as_named_rows(draft.rows)
         return super()._read(draft)
+
+    def _plan(self, draft: Draft) -> Plan | None:
+        is_usual = self._text.padding.model_shifts and not (self.with_answers or self._padding_free)
+        if not is_usual or "messages" in draft.keys:
+            return None
+        plan = TokenPlan.of(self._text, draft, labels=["labels"], wrapped=False)
+        return None if plan is None else plan.for_next_tokens
 
     def _check_ended(self, draft: Draft, text: Tokens) -> None:
         """`add_eos` was asked for, and acts only on raw text."""

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from collators.diagnostics.findings import Findings
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
+from collators.engine.plans import Columns, Plan
 from collators.engine.task import Task
+from collators.padding.fast import INT64
 from collators.probes.subject import Subject
-from collators.processors.classes import Classes
+from collators.processors.classes import USUAL, Classes
 from collators.processors.pooling import Pooling
 from collators.processors.text_input import TextInput, TextOptions, model_in
+from collators.processors.token_plan import TokenPlan
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
 from collators.tasks.heads import Head
@@ -87,3 +92,18 @@ class ClassificationCollator(Task[ClassificationParts]):
         if labels := self._classes.read(draft):
             self._head.check(draft, labels.name)
         return ClassificationParts(text, labels)
+
+    def _plan(self, draft: Draft) -> Plan | None:
+        if (labels := draft.parts.labels) is None or labels.column.dtype != INT64:
+            return None
+        if len(draft.keys.keys() & {labels.name, *USUAL}) > 1:  # The values say which one counts.
+            return None
+        plan = TokenPlan.of(self._text, draft, labels=[labels.name], wrapped=True)
+        return None if plan is None else partial(self._with_classes, plan, labels.name)
+
+    def _with_classes(self, plan: TokenPlan, name: str, columns: Columns) -> dict[str, Any] | None:
+        classes, findings = self._classes.plain_ids(columns[name]), Findings()
+        self._pooling.check(name, findings)  # The config may have changed since.
+        if classes is None or findings or (batch := plan.without_labels(columns)) is None:
+            return None
+        return {**batch, "labels": classes}

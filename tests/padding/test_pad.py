@@ -69,7 +69,7 @@ def test_lists_of_lists():
     assert out.mask.tolist() == (out.values != 0).tolist()
 
 
-def test_rows_wider_than_the_mask_table():
+def test_rows_too_wide_to_be_padded_at_once():
     out = pad([np.ones(9000, np.int16), np.ones(5, np.int16)], -1, side="left")
     assert out.values[1, -6:].tolist() == [-1, 1, 1, 1, 1, 1]
     assert out.mask.sum(1).tolist() == [9000, 5]

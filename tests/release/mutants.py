@@ -25,7 +25,7 @@ MUTANTS = [
     ("padding/widths.py", "over = np.array(sizes) > limit", "over = np.array(sizes) >= limit", PAD),
     ("padding/widths.py", 'if axis.truncate == "left"', 'if axis.truncate != "left"', PAD),
     ("padding/fill.py", "batch.fill(value)", "batch.fill(0)", PAD),
-    ("padding/fill.py", "_mask_table(width, along in self.left)", "_mask_table(width, False)", PAD),
+    ("padding/fill.py", "width, along in self.left)", "width, False)", PAD),
     ("padding/fill.py", "target[len(row) :] = value", "target[len(row) :] = 1", CTC),
     ("padding/arrays.py", "        _check_unchanged(array, result, dtype)\n", "", PAD),
     ("padding/columns.py", "Counter(items).most_common(1)[0][0]", "next(iter(items))", PAD),
