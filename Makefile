@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 FUZZ_SECONDS ?= 60
+# glibc keeps freed memory, which steadies the times of large batches. `ALLOCATOR=` leaves it alone.
+ALLOCATOR ?= MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000
 
 .PHONY: demo test lint docs bench architectures listeners fuzz mutants matrix installs
 
@@ -36,9 +38,9 @@ test: $(VENV)/.tried-torchcodec lint
 docs: $(VENV)/.has-dev
 	$(BIN)/python docs/generate.py
 
-# Without these settings, the allocator's state moves the audio times by 2 to 4 times.
-bench: $(VENV)/.has-dev
-	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000 $(BIN)/python -m benchmarks $(ONLY)
+bench: $(VENV)/.tried-torchcodec
+	$(BIN)/python -m pip install --quiet lhotse
+	$(ALLOCATOR) $(BIN)/python -m benchmarks $(ONLY)
 
 architectures: $(VENV)/.has-dev
 	$(BIN)/python -m tests.architectures

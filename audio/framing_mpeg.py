@@ -7,7 +7,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ _MOST_JUNK_FIRST = 2**12
 _LONGEST_PADDING = 2**13
 _NOT_ZERO = re.compile(rb"[^\0]")
 _FRAMES_A_PLACE = 64
+_RUN = 2**14  # Bytes.
 _RESERVOIR = 511  # An MP3 frame's data may begin this many bytes before it.
 _USUAL_DELAY = 3456  # Samples that an encoder adds, at both ends together.
 _LONGEST_DELAY = 8192  # That a header can state, as it does in a file cut without encoding again.
@@ -93,6 +94,14 @@ def _mpeg_frame(head: bytes) -> _Frame | None:
     return _Frame(codec, size, rate, bit_rate, samples) if bit_rate else None
 
 
+@cache
+def _mp3_sizes() -> dict[bytes, int]:
+    """By the three bytes that a frame starts with."""
+    heads = (bytes((0xFF, second, third)) for second in range(0xE0, 256) for third in range(256))
+    frames = ((head, _mpeg_frame(head)) for head in heads if head[1] >> 1 & 3 == 1)
+    return {head: frame.size for head, frame in frames if frame}
+
+
 def after_id3(data: Data, position: int) -> int:
     while len(head := data[position : position + 10]) == 10 and head.startswith(b"ID3"):
         size = 0
@@ -153,14 +162,7 @@ def frames_between(data: Data, name: str, start: int, end: int) -> Container | N
     if _is_zeroed(data, start, first[0]) and data[first[0] - 8 : first[0]].strip(b"\0"):
         raise holed(name, "it begins with zeros, and then in the middle of a frame")
     start, kind = first
-    tally = _Tally(start, start)
-    for position, frame, head in _walk(data, start, end, kind.codec):
-        if position + frame.size > end:
-            raise cut_short(name, f"it ends inside an {kind.codec} frame")
-        tally.add(data, position, frame, head)
-    rest = data[tally.end : min(tally.end + 6, end)]
-    if 0 < len(rest) < 6 and data[start : start + 2].startswith(rest[:2]):
-        raise cut_short(name, f"it ends inside an {kind.codec} frame")
+    tally = _count_frames(data, name, start, end, kind.codec)
     if not tally.parts and _is_zeroed(data, tally.end, end):
         raise holed(name, f"only zeros follow byte {tally.end:,}")
     tally.check(name, kind.codec)
@@ -183,6 +185,21 @@ def frames_between(data: Data, name: str, start: int, end: int) -> Container | N
         needs_av=reason,
         is_joined=is_joined or tally.is_interrupted,
     )
+
+
+def _count_frames(data: Data, name: str, start: int, end: int, codec: str) -> _Tally:
+    tally = _Tally(start, start)
+    while found := next(_walk(data, tally.end, end, codec), None):
+        position, frame, head = found
+        if position + frame.size > end:
+            raise cut_short(name, f"it ends inside an {codec} frame")
+        tally.add(data, position, frame, head)
+        if codec == "MP3":
+            tally.add_run(data[tally.end : min(tally.end + _RUN, end)])
+    rest = data[tally.end : min(tally.end + 6, end)]
+    if 0 < len(rest) < 6 and data[start : start + 2].startswith(rest[:2]):
+        raise cut_short(name, f"it ends inside an {codec} frame")
+    return tally
 
 
 def _is_zeroed(data: Data, start: int, stop: int) -> bool:
@@ -250,6 +267,21 @@ class _Tally:
         if xing[1][0] & _HAS_FRAME_COUNT:
             self.promised += int.from_bytes(xing[2], "big")
             self.parts += 1
+
+    def add_run(self, block: bytes) -> None:
+        """As `add` for the ordinary MP3 frames that `block` starts with, but much faster."""
+        # A frame with counts, and the last one of the block, are left to `add`.
+        stop = len(block.partition(b"Xing")[0].partition(b"Info")[0]) - _HEAD
+        at, starts, heads, sizes = 0, [], set(), _mp3_sizes()
+        while (size := sizes.get(head := block[at : at + 3])) and at + size <= stop:
+            starts.append(at)
+            heads.add(head)
+            at += size
+        places = starts[-self.frames % _FRAMES_A_PLACE :: _FRAMES_A_PLACE]
+        self.offsets.extend(self.end + each for each in places)
+        self.frames += len(starts)
+        self.kinds.update(filter(None, map(_mpeg_frame, heads)))
+        self.end += at
 
     def check(self, name: str, codec: str) -> None:
         is_counted = self.parts > 0 and self.frames == self.promised

@@ -17,6 +17,7 @@ _PCM16_STEP = 2.0**-15
 _SILENT = 1e-7
 _LOUD = 4.0  # Lossy codecs and resampling overshoot 1, but not by this much.
 _UNSCALED = 100.0
+_TWO_OR_MORE = 1 << 30  # The highest bit of a float32's exponent, which NaN has too.
 _ONES = np.ones(2**15, np.float32)
 
 
@@ -93,6 +94,8 @@ def check_level(mono: Array, notes: list[Diagnostic], any_scale: bool) -> None:
     """Refuse samples that cannot be audio. `any_scale` is for models that normalise each clip."""
     if not len(mono):
         raise refusal("audio-too-short", "it has no samples")
+    if _is_plainly_sound(mono):
+        return
     scale = _PCM16_STEP if mono.dtype == np.int16 else 1
     high, low = float(mono.max()) * scale, float(mono.min()) * scale
     peak = max(high, -low)
@@ -105,6 +108,15 @@ def check_level(mono: Array, notes: list[Diagnostic], any_scale: bool) -> None:
         notes.append(problem("loud-audio", f"its peak is {peak:,.6g}"))
     elif high - low < _SILENT and len(mono) > 1 and not notes:
         notes.append(problem("silent-audio", f"every sample is {high:.3g}"))
+
+
+def _is_plainly_sound(mono: Array) -> bool:
+    """In one pass, where the exact peak takes two: it varies, and every sample is below 2."""
+    # A clip often has digital silence at its ends.
+    middle = mono[len(mono) // 2 :][:2].tolist()
+    if not abs(middle[0] - middle[-1]) > 2 * _SILENT:
+        return False
+    return mono.dtype == np.int16 or not np.bitwise_or.reduce(mono.view(np.uint32)) & _TWO_OR_MORE
 
 
 def resample(mono: Array, source_rate: float, target_rate: float) -> Array:
@@ -123,9 +135,20 @@ def normalise(target: Array, clip: Array) -> None:
     if clip.dtype == np.int16:
         target[:] = clip
         clip, step = target, _PCM16_STEP
-    # By dot products, which are faster than sums; in blocks, since they add up in float32.
-    blocks = [slice(start, start + len(_ONES)) for start in range(0, len(clip), len(_ONES))]
-    total = sum(float(np.dot(part := clip[block], _ONES[: len(part)])) for block in blocks)
-    np.subtract(clip, np.float32(total / len(clip)), out=target)
-    energy = sum(float(np.dot(target[block], target[block])) for block in blocks)
-    target *= np.float32(step * (energy * step**2 / len(clip) + 1e-7) ** -0.5)
+    mean, power = _mean_and_power(clip)
+    if 10 * mean**2 > power:  # So large an offset would swallow the variance in rounding.
+        clip = np.subtract(clip, np.float32(mean), out=target)
+        mean, power = _mean_and_power(clip)
+    scale = step * (max(power - mean**2, 0) * step**2 + 1e-7) ** -0.5
+    np.multiply(clip, np.float32(scale), out=target)
+    target -= np.float32(mean * scale)
+
+
+def _mean_and_power(clip: Array) -> tuple[float, float]:
+    """By dot products, which are faster than sums; in blocks, since they add up in float32."""
+    total = energy = 0.0
+    for start in range(0, len(clip), len(_ONES)):
+        block = clip[start : start + len(_ONES)]
+        total += float(block.dot(_ONES[: len(block)]))
+        energy += float(block.dot(block))
+    return total / len(clip), energy / len(clip)

@@ -206,6 +206,8 @@ def as_number(value: Any) -> float:
 
 
 def checked_rate(rate: Any) -> int:
+    if type(rate) is int and _RATES[0] <= rate <= _RATES[1]:
+        return rate
     number = as_number(rate)
     if not (_RATES[0] <= number <= _RATES[1] and number.is_integer()):
         detail = "none is stated" if rate is None else f"{brief(rate)} is no rate in hertz"

@@ -12,6 +12,7 @@ from benchmarks.audio import stock_ctc, stock_whisper, texts_in
 from benchmarks.harness import agree, race, race_table
 from benchmarks.inputs import WAV2VEC2, WHISPER, in_batches, saved_as, speech
 from collators import AutoCollator
+from collators.audio import containers
 
 
 class Decoders:
@@ -59,6 +60,16 @@ def agree_roughly(ours, theirs):
         torch.testing.assert_close(len(theirs), len(ours["labels"]))
 
 
+def forgetting(collate):
+    """A corpus has far more files than we remember the framing of, so each is walked anew."""
+
+    def call(rows):
+        containers._remembered.cache_clear()
+        return collate(rows)
+
+    return call
+
+
 def to_ctc(processor, decode, rows):
     return stock_ctc(processor, decode(rows), texts_in(rows))
 
@@ -73,7 +84,7 @@ def race_ctc(name, rows):
     peers = {"soundfile + soxr alone, no batch": decoders.by_soundfile}
     for way, decode in decoders.by_name.items():
         peers[f"{way} + the extractor"] = partial(to_ctc, ours.tokenizer, decode)
-    race(f"{name} to CTC", in_batches(rows, 16), ours, peers, agree_roughly)
+    race(f"{name} to CTC", in_batches(rows, 16), forgetting(ours), peers, agree_roughly)
 
 
 def race_whisper(name, rows):
@@ -83,7 +94,7 @@ def race_whisper(name, rows):
     peers = {"lhotse, not padded to 30 s": lhotse_whisper(rows)} if find_spec("lhotse") else {}
     for way, decode in decoders.by_name.items():
         peers[f"{way} + the extractor"] = partial(to_whisper, extractor, decode)
-    race(f"{name} to Whisper", in_batches(rows, 16), ours, peers, agree_roughly)
+    race(f"{name} to Whisper", in_batches(rows, 16), forgetting(ours), peers, agree_roughly)
 
 
 def run(folder):

@@ -2,44 +2,33 @@
 
 from functools import partial
 
-from benchmarks.audio import TEXT, files
-from benchmarks.harness import (
-    WAV2VEC2,
-    clips,
-    once,
-    own_memory,
-    peak_bytes,
-    row,
-    table,
-    timings,
-    token_rows,
-)
+from benchmarks.harness import once, own_memory, peak_bytes, row, table, timings
+from benchmarks.inputs import CHAT, WAV2VEC2, WHISPER, raw_rows, saved_as, speech, token_rows
 from collators import AutoCollator
 
 
-def raw(count, longest=15):
-    return [{"audio": (clip, 16000), "text": TEXT} for clip in clips(count, longest=longest)]
-
-
 def run(folder):
-    text = AutoCollator.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    text = AutoCollator.from_pretrained(CHAT)
     ctc = AutoCollator.from_pretrained(WAV2VEC2)
-    whisper = AutoCollator.from_pretrained("openai/whisper-tiny", language="en")
-    prepared = [{key: value.tolist() for key, value in r.items()} for r in ctc.prepare(raw(16))]
+    whisper = AutoCollator.from_pretrained(WHISPER, language="en")
+    prepared = [{key: value.tolist() for key, value in r.items()} for r in ctc.prepare(raw_rows())]
+    flac = speech()[:16]
     table("Batch", "MB", "ms", "ms per MB", "Peak memory / batch")
     for name, collate, rows in (
         ("text lists", text, token_rows()),
         ("10x the rows", text, token_rows(320)),
         ("10x the length", text, token_rows(longest=5120)),
-        ("raw clips", ctc, raw(16)),
-        ("10x the rows", ctc, raw(160)),
-        ("10x the length", ctc, raw(16, 150)),
+        ("raw clips", ctc, raw_rows(16)),
+        ("10x the rows", ctc, raw_rows(160)),
+        ("10x the length", ctc, raw_rows(16, 150)),
         ("prepared clips, lists", ctc, prepared),
-        ("16 kHz WAV files", ctc, list(files(folder, 16000))),
-        ("48 kHz WAV files", ctc, list(files(folder, 48000))),
-        ("raw clips to Whisper", whisper, raw(16)),
+        ("16 kHz FLAC files", ctc, flac),
+        ("48 kHz MP3 files", ctc, saved_as(flac, folder, ".mp3", 48000)),
+        ("one of those, 16 times", ctc, saved_as(flac[:1], folder, ".mp3", 48000) * 16),
+        ("raw clips to Whisper", whisper, raw_rows(16)),
+        ("FLAC files to Whisper", whisper, flac),
     ):
-        (time,) = timings([partial(collate, rows)], seconds=1)
+        (time,) = timings([partial(collate, rows)], seconds=1, least=20)
         batch, peak = peak_bytes(partial(collate, rows))
         size = sum(value.nbytes for value in batch.values())
         row(

@@ -60,6 +60,11 @@ def race_raw_text():
         encoded = tokenizer([each["text"] for each in rows], padding=True, return_tensors="np")
         return {**as_tensors(encoded), "labels": torch.tensor([each["label"] for each in rows])}
 
+    def stock_for_torch(rows):
+        encoded = tokenizer([each["text"] for each in rows], padding=True, return_tensors="pt")
+        labels = torch.tensor([each["label"] for each in rows])
+        return {key: encoded[key] for key in ("input_ids", "attention_mask")} | {"labels": labels}
+
     def backend_alone(rows):
         encoded = backend.encode_batch_fast([each["text"] for each in rows])
         ids = with_numpy_loop([{"input_ids": each.ids} for each in encoded])["input_ids"]
@@ -68,7 +73,11 @@ def race_raw_text():
 
     backend = transformers.AutoTokenizer.from_pretrained(BERT).backend_tokenizer
     rows = [{"text": each, "label": len(each) % 2} for each in texts(32 * BATCHES, 6)]
-    peers = {"`tokenizer(padding=True)`": stock, "`encode_batch_fast` + the loop": backend_alone}
+    peers = {
+        "`tokenizer(padding=True)`, NumPy": stock,
+        "`tokenizer(padding=True)`, torch": stock_for_torch,
+        "`encode_batch_fast` + the loop": backend_alone,
+    }
     ours = AutoCollator.from_pretrained(BERT, "classification")
     race("raw text and a class", in_batches(rows, 32), ours, peers)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ from collators.text.encoding import Encoder, check_text
 
 Encoded = tuple[list[int], Array]  # The ids, and whether each is part of an answer.
 Span = tuple[int, int]
-_START, _STOP = itemgetter(0), itemgetter(1)
 
 
 class Dialogue(NamedTuple):
@@ -49,14 +47,14 @@ def encode(
         # A template writes the special tokens itself.
         options = {"add_special_tokens": not is_chat}
         texts = [each.text if each.is_chat == is_chat else "" for each in dialogues]
-        encoded = encoder.rows(name, findings, texts, return_offsets_mapping=has_offsets, **options)
+        encoded = encoder.rows(name, findings, texts, placed=has_offsets, **options)
         for row, dialogue in enumerate(dialogues):
             if dialogue.is_chat != is_chat:
                 continue
             ids = list(encoded["input_ids"][row])
             spans = dialogue.answers if findings.is_sound(row) else []
             if has_offsets:
-                runs = _tokens_over(spans, encoded["offset_mapping"][row])
+                runs = _tokens_over(spans, encoded.encodings[row])
             else:
                 runs = [_by_prefixes(dialogue.text, span, ids, encoder, options) for span in spans]
             is_answer = np.zeros(len(ids), bool)
@@ -71,15 +69,20 @@ def encode(
     return results
 
 
-def _tokens_over(spans: Sequence[Span], offsets: Sequence[Span]) -> list[Span]:
+def _tokens_over(spans: Sequence[Span], encoding: Any) -> list[Span]:
     """For each span of characters, the tokens that have any of them."""
-    ordered = len(offsets)
-    while ordered and offsets[ordered - 1] == (0, 0):  # Those that close a text have no place.
-        ordered -= 1
+
+    # One at a time, since listing all offsets takes longer than the few that are searched.
+    def place(token: int) -> Span:
+        return encoding.token_to_chars(token) or (0, 0)
+
+    ordered = range(len(encoding))
+    while ordered and place(ordered[-1]) == (0, 0):  # Those that close a text have no place.
+        ordered = ordered[:-1]
     return [
         (
-            bisect_right(offsets, start, hi=ordered, key=_STOP),
-            bisect_left(offsets, stop, hi=ordered, key=_START),
+            bisect_right(ordered, start, key=lambda token: place(token)[1]),
+            bisect_left(ordered, stop, key=lambda token: place(token)[0]),
         )
         for start, stop in spans
     ]

@@ -5,12 +5,20 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from collators.diagnostics.errors import raise_if_shortage, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
 from collators.protocols import Tokenizer
+
+_BACKEND_OPTIONS = {"add_special_tokens", "return_token_type_ids"}
+# What a call passes through on its way to the backend, in one release of transformers or another.
+_ENCODING_STEPS = (
+    *("__call__", "_call_one", "batch_encode_plus", "_batch_encode_plus", "_encode_plus"),
+    *("_convert_encoding", "set_truncation_and_padding"),
+)
 
 
 def check_text(value: Any) -> str:
@@ -74,12 +82,17 @@ class Encoder:
     def rows(self, name: str, findings: Findings, *columns: list[Any], **options: Any) -> Any:
         """Encode columns of text. A row that the tokenizer fails on is reported, and is empty.
 
-        With `as_target`, the one column is encoded as a decoder's text.
+        With `as_target`, the one column is encoded as a decoder's text. With `placed`, the result
+        has a fast tokenizer's `encodings`, which know where in its text each token stands.
         """
-        as_target = options.pop("as_target", False)
+        as_target, placed = options.pop("as_target", False), options.pop("placed", False)
 
         def encode(*texts: list[Any]) -> Any:
-            return self(text_target=texts[0], **options) if as_target else self(*texts, **options)
+            if as_target:
+                return self(text_target=texts[0], **options)
+            if not placed and options.keys() <= _BACKEND_OPTIONS and self._is_only_its_backend():
+                return self._by_backend(texts, **options)
+            return self(*texts, **options)
 
         try:
             return encode(*columns)
@@ -94,6 +107,32 @@ class Encoder:
                 for column in mended:
                     column[row] = column[row][:0]
         return encode(*mended)
+
+    def _is_only_its_backend(self) -> bool:
+        """Whether a call to the tokenizer would do no more than pass the texts on."""
+        tokenizer = self.tokenizer
+        backend = getattr(tokenizer, "backend_tokenizer", None)
+        return (
+            hasattr(backend, "encode_batch_fast")
+            and _has_stock_encoding(type(tokenizer))
+            and backend.encode_special_tokens == tokenizer.split_special_tokens
+            and not self._would_change({})
+        )
+
+    def _by_backend(
+        self,
+        columns: Sequence[list[str]],
+        add_special_tokens: bool = True,
+        return_token_type_ids: bool = False,
+    ) -> dict[str, list[list[int]]]:
+        """A quarter faster, since it does not track where in its text each token stands."""
+        texts = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+        backend = self.tokenizer.backend_tokenizer
+        encodings = backend.encode_batch_fast(texts, add_special_tokens=add_special_tokens)
+        encoded = {"input_ids": [each.ids for each in encodings]}
+        if return_token_type_ids:
+            encoded["token_type_ids"] = [each.type_ids for each in encodings]
+        return encoded
 
     def _would_change(self, options: dict[str, Any]) -> bool:
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
@@ -115,3 +154,10 @@ class Encoder:
         for name, value in self._settings.items():
             setattr(private, name, value)
         return private
+
+
+@cache
+def _has_stock_encoding(kind: type) -> bool:
+    """False for a model's or a user's tokenizer class that has its own way with any step."""
+    steps = [getattr(kind, name) for name in _ENCODING_STEPS if hasattr(kind, name)]
+    return all(step.__module__.startswith("transformers.tokenization_utils") for step in steps)

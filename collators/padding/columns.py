@@ -65,16 +65,14 @@ def read_column(
         holes: Whether the inner lists of one row may differ in length.
         are_ids: Whether they are token ids, in whose lists no array is looked for.
     """
-    if rank in (None, 1) and (dtype is None or dtype == INT64):
-        if joined := join_integers(values, are_ids):
-            flat, lengths = joined
-            return Ragged(
-                name, lengths, flat=flat if dtype is None else flat.astype(dtype, copy=False)
-            )
-    numbers = stack_numbers(values)
-    rows = (
-        alike_arrays(values) if numbers is None else [numbers[at, ...] for at in range(len(values))]
-    )
+    may_join = rank in (None, 1) and (dtype is None or dtype == INT64)
+    if may_join and (joined := join_integers(values, are_ids)):
+        flat, lengths = joined
+        return Ragged(name, lengths, flat=flat if dtype is None else flat.astype(dtype, copy=False))
+    if (numbers := stack_numbers(values)) is None:
+        rows = alike_arrays(values)
+    else:
+        rows = [numbers[at, ...] for at in range(len(numbers))]
     if rows and _need_nothing(rows, dtype, rank, finite):
         return Ragged.of(name, rows)
     return read_plainly(name, values, findings, dtype=dtype, rank=rank, finite=finite, holes=holes)

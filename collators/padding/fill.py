@@ -103,7 +103,7 @@ class Layout:
 
 
 def _pad_clips(batch: Array, rows: list[Array], value: Any, copy: Copy) -> Array:
-    """The usual case of audio and its features, without the bookkeeping for other axes and sides."""
+    """The usual case of clips and features, without the bookkeeping for other axes and sides."""
     for target, row in zip(batch, rows, strict=True):
         copy(target[: len(row)], row)
         target[len(row) :] = value

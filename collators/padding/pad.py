@@ -69,10 +69,10 @@ def pad(
             `"left"` its start.
     """
     rows = as_rows(rows)
-    is_usual = length is None and axis is None and dtype is None and truncate is False
-    if is_usual and type(buckets) is tuple and not buckets:
-        if padded_ids := _pad_integers(rows, value, side, multiple_of):
-            return padded_ids
+    has_free_width = length is None and truncate is False and isinstance(buckets, tuple)
+    is_usual = has_free_width and not buckets and axis is None and dtype is None
+    if is_usual and (integers := _pad_integers(rows, value, side, multiple_of)):
+        return integers
 
     findings = Findings()
     dtype = None if dtype is None else to_dtype(dtype)

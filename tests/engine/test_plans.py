@@ -3,6 +3,7 @@
 import copy
 import warnings
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -144,6 +145,19 @@ def test_token_plans_equal_the_plain_way(case, data):
     rows = [token_row(name, keys.split(), each, data.draw(st.integers(0, 1))) for each in bodies]
     odd = st.sampled_from([-100, -100, -1, 0, 1, 2, size, -size - 5, 2**32 + 2000, *special])
     assert_as_without_plan(planned(case), data.draw(spoilt(rows, odd)))
+
+
+def test_every_way_to_mask_a_short_row_is_judged_as_the_plain_way_judges_it():
+    for ids in product([5, 50256], repeat=4):
+        for counts in product([False, True], repeat=4):
+            labels = np.where(counts, ids, -100).tolist()
+            row = {"input_ids": list(ids), "attention_mask": [1] * 4, "labels": labels}
+            assert_as_without_plan(planned("gpt2"), [row, row])
+
+
+def test_a_token_type_that_the_model_lacks_is_still_refused():
+    row = {**IDS[1], "token_type_ids": [0, 1, 2], "attention_mask": [1, 1, 1], "label": 0}
+    assert refused(planned("types"), [row]) == [("id-out-of-range", "token_type_ids", [0])]
 
 
 @pytest.mark.parametrize(

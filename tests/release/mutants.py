@@ -13,7 +13,7 @@ PAD, CTC, TEXT = (
     "tasks/test_ctc.py",
     "processors/test_text_input.py -k 'not loss and not stock'",
 )
-CAUSAL = "tasks/test_causal_lm.py"
+CAUSAL, PLANS = "tasks/test_causal_lm.py", "engine/test_plans.py"
 MUTANTS = [
     (
         "padding/widths.py",
@@ -49,7 +49,7 @@ MUTANTS = [
     ),
     (
         "audio/samples.py",
-        "np.float32(total / len(clip))",
+        "np.float32(mean)",
         "np.float32(0)",
         "audio/test_frontends.py -k offset",
     ),
@@ -74,6 +74,9 @@ MUTANTS = [
         "[padded, 0] = ignored",
         CAUSAL,
     ),
+    ("processors/token_plan.py", "find(1, start + 1, stop)", "find(1, start, stop)", PLANS),
+    ("processors/token_plan.py", "cells[start] == self._vocabulary.end", "False", PLANS),
+    ("processors/token_plan.py", "self._is_odd[[0, -1]] = True", "self._is_odd[0] = True", PLANS),
     ("processors/padding_free.py", "sequences.positions()", "np.arange(edges[-1])", CAUSAL),
 ]
 
