@@ -111,7 +111,7 @@ class Encoder:
     def _is_only_its_backend(self) -> bool:
         """Whether a call to the tokenizer would do no more than pass the texts on."""
         tokenizer = self.tokenizer
-        backend = getattr(tokenizer, "backend_tokenizer", None)
+        backend: Any = getattr(tokenizer, "backend_tokenizer", None)
         return (
             hasattr(backend, "encode_batch_fast")
             and _has_stock_encoding(type(tokenizer))

@@ -144,8 +144,8 @@ class Collator:
 
     def __getstate__(self) -> dict[str, Any]:
         # Use must not change a collator's hash, or datasets.map would miss its cache.
-        unused = {"_warned": set(), "_record": None, "_batches": 0, "_plans": self._plans.blank()}
-        return {**self.__dict__, **unused}
+        plans = self._plans.blank()
+        return {**self.__dict__, "_warned": set(), "_record": None, "_batches": 0, "_plans": plans}
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={brief(value)}" for name, value in self._typed.items())

@@ -77,7 +77,7 @@ class Plans:
         return tuple(batch.values()) if type(rows[0]) is tuple else batch
 
 
-def _kind_of(row: Any) -> Hashable:
+def _kind_of(row: Any) -> tuple[Any, ...] | None:
     kind = type(row)
     if kind is dict or kind is PreparedRow:
         return kind, *row

@@ -98,7 +98,7 @@ class TokenPlan:
         has_mask = "attention_mask" in columns
         if has_mask and not are_all_ones(columns["attention_mask"], lengths):
             return None
-        odd = np.count_nonzero(self._is_odd.take(flat + 1, mode="clip"))
+        odd = int(np.count_nonzero(self._is_odd.take(flat + 1, mode="clip")))
         if odd and not self._are_few_unknown(flat, lengths, odd):
             return None
         ids = _Ids(flat, lengths, list(accumulate(lengths)), has_unknown=odd > 0)
