@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.harness import once, own_memory, peak_bytes, row, table, timings
-from benchmarks.inputs import CHAT, WAV2VEC2, WHISPER, raw_rows, saved_as, speech, token_rows
+from benchmarks.inputs import CHAT, WAV2VEC2, WHISPER, raw_rows, speech, token_rows
 from collators import AutoCollator
 
 
@@ -23,8 +23,6 @@ def run(folder):
         ("10x the length", ctc, raw_rows(16, 150)),
         ("prepared clips, lists", ctc, prepared),
         ("16 kHz FLAC files", ctc, flac),
-        ("48 kHz MP3 files", ctc, saved_as(flac, folder, ".mp3", 48000)),
-        ("one of those, 16 times", ctc, saved_as(flac[:1], folder, ".mp3", 48000) * 16),
         ("raw clips to Whisper", whisper, raw_rows(16)),
         ("FLAC files to Whisper", whisper, flac),
     ):
