@@ -42,19 +42,19 @@ def encode(
 ) -> list[Encoded]:
     """Tokenise a column of them. Plain text is closed with `end`."""
     results: list[Encoded] = [([], np.zeros(0, bool))] * len(dialogues)
-    has_offsets = getattr(encoder.tokenizer, "is_fast", False)
     for is_chat in {each.is_chat for each in dialogues}:
         # A template writes the special tokens itself.
         options = {"add_special_tokens": not is_chat}
         texts = [each.text if each.is_chat == is_chat else "" for each in dialogues]
-        encoded = encoder.rows(name, findings, texts, placed=has_offsets, **options)
+        encoded = encoder.rows(name, findings, texts, placed=True, **options)
+        encodings = getattr(encoded, "encodings", None)
         for row, dialogue in enumerate(dialogues):
             if dialogue.is_chat != is_chat:
                 continue
             ids = list(encoded["input_ids"][row])
             spans = dialogue.answers if findings.is_sound(row) else []
-            if has_offsets:
-                runs = _tokens_over(spans, encoded.encodings[row])
+            if encodings:
+                runs = _tokens_over(spans, encodings[row])
             else:
                 runs = [_by_prefixes(dialogue.text, span, ids, encoder, options) for span in spans]
             is_answer = np.zeros(len(ids), bool)
@@ -91,7 +91,7 @@ def _tokens_over(spans: Sequence[Span], encoding: Any) -> list[Span]:
 def _by_prefixes(
     text: str, span: Span, ids: list[int], encoder: Encoder, options: dict[str, bool]
 ) -> Span:
-    """The same for a tokenizer that is written in Python, which gives no offsets."""
+    """The same for a tokenizer that gives no offsets, such as one that is written in Python."""
     before, through = encoder([text[:at] for at in span], **options)["input_ids"]
     return shared_length(before, ids), shared_length(through, ids)
 

@@ -159,5 +159,10 @@ class Encoder:
 @cache
 def _has_stock_encoding(kind: type) -> bool:
     """False for a model's or a user's tokenizer class that has its own way with any step."""
-    steps = [getattr(kind, name) for name in _ENCODING_STEPS if hasattr(kind, name)]
-    return all(step.__module__.startswith("transformers.tokenization_utils") for step in steps)
+    # Both are asked: a step may be patched into a stock class, and `wraps` copies a module's name.
+    return all(
+        each.__module__.startswith("transformers.tokenization_utils")
+        for base in kind.__mro__
+        for name in vars(base).keys() & _ENCODING_STEPS
+        for each in (base, getattr(base, name))
+    )

@@ -28,7 +28,8 @@ def pad_flat_rows(axis: Axis, columns: Columns) -> dict[Any, Any] | None:
             batch[key] = _finite_numbers(values)
         elif joined := join_integers(values, are_ids=False):
             flat, lengths[key] = joined
-            batch[key] = _padded(flat, lengths[key], axis, IGNORE if key in LABEL_KEYS else 0)
+            pad_value = IGNORE if str(key) in LABEL_KEYS else 0
+            batch[key] = _padded(flat, lengths[key], axis, pad_value)
         if batch.get(key) is None:
             return None
     for key in FOLLOW_INPUT_IDS:

@@ -127,8 +127,9 @@ def _packer(length: int) -> Any:
 def _join_arrays(rows: Sequence[Array]) -> Joined | None:
     if not _is_integer_sequence(rows[0]) or sum(lengths := list(map(len, rows))) > _MOST_CELLS:
         return None
-    # Raises if any row differs from the first in rank or dtype.
-    return np.concatenate(rows, casting="no"), lengths
+    # Raises if any row differs from the first in rank or dtype. Naming the type drops a stated byte
+    # order, which a memoryview cannot read even where it is the machine's own.
+    return np.concatenate(rows, dtype=rows[0].dtype.type, casting="no"), lengths
 
 
 def _join_tensors(rows: Sequence[Any]) -> Joined | None:

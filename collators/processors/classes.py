@@ -131,7 +131,7 @@ class Classes(Processor):
     def plain_ids(self, values: Sequence[Any]) -> Array | None:
         """The labels if each is an integer and the id of a class, which needs no other check."""
         ids = stack_numbers(values)
-        if ids is None or ids.dtype.kind != "i":
+        if ids is None or ids.dtype.kind != "i" or self._sparse:
             return None
         is_in_range = min(values) >= 0 and max(values) < (self.size or UNLIMITED)
         return ids.astype(INT64, copy=False) if is_in_range else None

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from functools import cache
+from enum import Enum
+from functools import cache, wraps
 from itertools import product
 
 import numpy as np
@@ -278,3 +279,49 @@ def test_a_late_fault_under_trainer_is_named_by_its_row_in_the_dataset(tmp_path)
     )
     assert np.isfinite(trainer.evaluate(rows[:26])["eval_loss"])
     assert refused(trainer.evaluate, rows) == [("id-out-of-range", "input_ids", [27])]
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_ids_whose_dtype_states_its_byte_order_are_read(rows):
+    swapped = np.array([5, 6, 7], np.dtype(np.int64).newbyteorder())
+    ids = swapped.astype(swapped.dtype.newbyteorder())
+    assert_as_without_plan(planned("gpt2 bare"), [{"input_ids": ids, "text": ""}] * rows)
+
+
+def test_a_numpy_label_is_a_set_of_classes_if_labels_are_sparse():
+    options = {"num_labels": 2, "problem_type": "single_label_classification"}
+    collate = ClassificationCollator(processor(BERT), sparse_labels=True, **options)
+    for _ in range(12):
+        collate([{**IDS[0], "label": 1}])
+    assert_as_without_plan(collate, [{**IDS[0], "label": np.int64(1)}])
+
+
+def test_a_key_that_only_equals_a_usual_name_is_padded_as_the_plain_way_pads_it():
+    key = Enum("Key", {"LABELS": "labels"}, type=str).LABELS
+    collate = Collator()
+    for _ in range(12):
+        collate([{key: [5, 6]}, {key: [7, 8]}])
+    assert_as_without_plan(collate, [{key: [5, 6]}, {key: [7]}])
+
+
+def test_a_tokenizer_whose_own_call_passes_for_the_stock_one_is_not_bypassed():
+    stock = type(processor(GPT2))
+
+    class Shouting(stock):
+        @wraps(stock.__call__)
+        def __call__(self, text, **options):
+            loud = text.upper() if isinstance(text, str) else [each.upper() for each in text]
+            return super().__call__(loud, **options)
+
+    batch = CausalLMCollator(Shouting.from_pretrained(GPT2), add_eos=False)(["so 1"])
+    assert batch["input_ids"].tolist() == processor(GPT2)(["SO 1"])["input_ids"]
+
+
+def test_a_tokenizer_that_returns_a_plain_dict_still_has_its_completions_found():
+    class Plain(type(processor(GPT2))):
+        def __call__(self, *texts, **options):
+            return dict(super().__call__(*texts, **options))
+
+    rows = [{"prompt": "One and one", "completion": " is two."}]
+    batch = CausalLMCollator(Plain.from_pretrained(GPT2))(rows)
+    assert described(batch) == described(CausalLMCollator(processor(GPT2))(rows))

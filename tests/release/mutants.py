@@ -38,7 +38,7 @@ MUTANTS = [
     (
         "padding/fast.py",
         'casting="no"',
-        'casting="unsafe", dtype=first.dtype',
+        'casting="unsafe"',
         "padding/test_fast.py",
     ),
     (
