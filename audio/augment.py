@@ -15,9 +15,10 @@ from collators.padding.arrays import Array, on_host
 
 @dataclass(frozen=True)
 class Speed:
-    """Play faster or slower, pitch included, by one of `factors`.
+    """Play each clip faster or slower, by a factor drawn from `factors`. The pitch changes too.
 
-    Where a draw would get a clip cut or refused, a collator takes the speed nearest to 1 instead.
+    A new speed gives a clip a new length. If the collator would then cut or refuse the clip, it
+    takes the speed nearest to 1 instead.
     """
 
     factors: Sequence[float] = (0.9, 1.0, 1.1)
@@ -65,7 +66,9 @@ class Noise:
 
 @dataclass(frozen=True)
 class SpecAugment:
-    """Hide bands and spans of features, shaped frames by bins, behind the clip's mean.
+    """Hide random frequency bands and time spans of a clip's features, by writing their mean there.
+
+    The features have the shape (frames, bins).
 
     Args:
         frequency_masks: How many bands to hide.

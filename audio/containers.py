@@ -14,6 +14,7 @@ from functools import lru_cache
 from collators.audio import framing_chunks, framing_matroska, framing_mpeg, framing_ogg, framing_wav
 from collators.audio.files import Data, version_of
 from collators.audio.framing import Container, cut_short
+from collators.audio.mpeg_frames import after_id3
 from collators.diagnostics.errors import refusal
 
 _Walk = Callable[[Data, str], Container]
@@ -72,7 +73,7 @@ def _walk_for(data: Data, name: str) -> _Walk | None:
     if _WEB_PAGE.match(head):
         fix = "download the file itself; this page may be a login or an error"
         raise refusal("audio-undecodable", f"{name} is a web page", fix=fix)
-    start = framing_mpeg.after_id3(data, 0)
+    start = after_id3(data, 0)
     if data[start : start + 4] in _LEFT_TO_DECODERS:
         return None
     if _TRANSPORT_STREAM.match(head):

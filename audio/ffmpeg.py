@@ -221,4 +221,6 @@ def _as_floats(frame: Any, channels: int) -> Array:
         block = np.stack(planes, axis=1).reshape(-1, channels).astype(np.float32)
     if dtype.kind == "f":
         return block
-    return (block - 128 * (dtype.kind == "u")) / np.float32(2 ** (8 * dtype.itemsize - 1))
+    if dtype.kind == "u":
+        block -= 128
+    return block / np.float32(2 ** (8 * dtype.itemsize - 1))

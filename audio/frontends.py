@@ -204,9 +204,11 @@ class WaveformFrontend(Frontend):
 
 def _one_channel(array: Any) -> Any:
     values = on_host(array)
-    if values.size and (
-        values.size not in values.shape or (values.dtype.kind != "f" and values.any())
-    ):
+    if not values.size:
+        return array.reshape(-1)
+    has_one_axis = values.size in values.shape
+    is_pcm = values.dtype.kind != "f" and values.any()
+    if is_pcm or not has_one_axis:
         raise refusal("not-a-waveform", f"found {values.dtype} of shape {values.shape}")
     return array.reshape(-1)
 

@@ -35,7 +35,10 @@ class _Features:
 
 
 class Fbank(_Features):
-    """Log mel filterbanks, frames by bins. `options` are those of torchaudio's `kaldi.fbank`."""
+    """A transform from audio to Kaldi's log mel filterbanks, of shape (frames, bins).
+
+    It takes anything that `load` takes. `options` go to torchaudio's `kaldi.fbank`.
+    """
 
     _function = "fbank"
 
@@ -44,7 +47,10 @@ class Fbank(_Features):
 
 
 class Mfcc(_Features):
-    """Cepstra, frames by coefficients. `options` are those of torchaudio's `kaldi.mfcc`."""
+    """A transform from audio to Kaldi's MFCCs, of shape (frames, coefficients).
+
+    It takes anything that `load` takes. `options` go to torchaudio's `kaldi.mfcc`.
+    """
 
     _function = "mfcc"
 

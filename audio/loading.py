@@ -187,7 +187,9 @@ def load(
     pcm_bits: int | None = None,
     max_seconds: float = MAX_SECONDS,
 ) -> Array:
-    """Decode, scale, mix down and resample audio, whole or not at all.
+    """Read audio as one channel of float32 samples at `sampling_rate`.
+
+    A file that is cut short or damaged raises a `CollationError`. It never gives a shorter clip.
 
     >>> stereo = np.tile(np.int16([[8192], [-8192]]), (4000, 2))
     >>> load((stereo, 8000), sampling_rate=16000).shape
@@ -202,7 +204,7 @@ def load(
         channel: The channel to take. By default, the mean of all.
         source_rate: The rate of samples that come without one.
         pcm_bits: The width of integer samples whose dtype does not tell it.
-        max_seconds: The longest audio to decode.
+        max_seconds: Longer audio is refused.
     """
     loader = Loader(sampling_rate, source_rate, pcm_bits, channel, max_seconds)
     row, value = (source.row, source.value) if isinstance(source, Cell) else ({}, source)
@@ -223,6 +225,9 @@ def load(
 
 
 def duration(source: Any, *, source_rate: int | None = None) -> float:
-    """The length in seconds. A file is decoded only if its headers cannot be trusted."""
+    """The length in seconds of anything that `load` takes.
+
+    It comes from a file's headers. The file is decoded only if those cannot be trusted.
+    """
     loader = Loader(source_rate=source_rate)
     return loader.seconds(loader.source_in({}, source))

@@ -63,7 +63,9 @@ class Probe:
             options["return_attention_mask"] = True
         self._options = {name: value for name, value in options.items() if name in parameters}
         failure = ""
-        for self._form in ("array", "list", "tensor"):
+        # Extractors differ in how they take a clip. The first form that works is kept.
+        for form in ("array", "list", "tensor"):
+            self._form = form
             try:
                 with repeatable():
                     self.sample = self(noise(self.rate))

@@ -30,13 +30,11 @@ def frames_by_channels(samples: Any) -> Array:
     if array.size == 0:
         return np.zeros((0, 1), np.float32)
     shape = [size for size in array.shape if size != 1] or [1]
-    if len(shape) == 1 and array.dtype.kind in "iuf":
+    are_numbers = array.dtype.kind in "iuf"
+    if are_numbers and len(shape) == 1:
         return array.reshape(-1, 1)
-    if (
-        len(shape) != 2
-        or array.dtype.kind not in "iuf"
-        or not min(shape) <= MOST_CHANNELS < max(shape)
-    ):
+    has_channels = len(shape) == 2 and min(shape) <= MOST_CHANNELS < max(shape)
+    if not (are_numbers and has_channels):
         detail = f"found {array.dtype} of shape {array.shape}, which is not time by channels"
         raise refusal("not-a-waveform", detail, fix="pass the samples, and not features of them")
     array = array.reshape(shape)
@@ -53,7 +51,8 @@ def pcm_width(array: Array, stated: int | None) -> int | None:
         return 8 * array.dtype.itemsize
     peak = max(int(array.max()), -int(array.min()))
     if stated is not None:
-        if peak > 2 ** (stated - (array.dtype.kind == "i")):
+        unsigned_bits = stated - 1 if array.dtype.kind == "i" else stated
+        if peak > 2**unsigned_bits:
             raise refusal("unknown-sample-scale", f"its peak of {peak:,} exceeds {stated} bits")
         return stated
     # datasets widens 16-bit samples, so a wide dtype proves nothing unless the values fill it.

@@ -192,8 +192,8 @@ def _nearly_fits(reading: Reading, extent: Extent) -> bool:
 
 
 def _is_whole_clip(reading: Reading, extent: Extent) -> bool:
-    is_no_segment = not _fits(reading, extent) and not 0 < reading.start < extent.seconds
-    slack = _ROUNDING + _LOOSELY * extent.seconds * is_no_segment
+    could_be_a_part = _fits(reading, extent) or 0 < reading.start < extent.seconds
+    slack = _ROUNDING if could_be_a_part else _ROUNDING + _LOOSELY * extent.seconds
     return abs(reading.duration - extent.seconds) <= slack
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from collators.audio import framing_mpeg, framing_ogg
+from collators.audio import framing_ogg, mpeg_excerpts
 from collators.audio.files import Cursor, Data, FileBytes
 from collators.audio.framing import Container, Index, cut_short, is_placeholder, joined
 from collators.diagnostics.errors import raise_if_shortage
@@ -57,10 +57,11 @@ class SoundFile:
         for stated, present in _CUT_IN_LOG.findall(self._file.extra_info):
             if int(present) + 8 < int(stated) and not is_placeholder(int(stated)):
                 raise cut_short(self._name, f"its header promises {int(stated):,} bytes")
-        count = _SPHERE_COUNT.match(self._data[:1024]) if self._file.format == "NIST" else None
-        # Some writers count the samples of all channels.
-        if count and self._file.frames < int(count[1]) != self._file.frames * self.channels:
-            raise cut_short(self._name, f"its header promises {int(count[1]):,} samples")
+        if self._file.format == "NIST" and (count := _SPHERE_COUNT.match(self._data[:1024])):
+            promised, frames = int(count[1]), self._file.frames
+            # Some writers count the samples of all channels.
+            if promised > frames and promised != frames * self.channels:
+                raise cut_short(self._name, f"its header promises {promised:,} samples")
 
     def read(self, start: int, stop: int) -> Array:
         """Frames by channels, as int16 or float32."""
@@ -104,7 +105,7 @@ class SoundFile:
     def _read_mp3(self, index: Index, start: int, stop: int) -> Array:
         if start == 0 and stop <= self._file.frames:
             return self._read_in_place(start, stop)
-        excerpt, passed = framing_mpeg.excerpt(self._data, index, start, stop)
+        excerpt, passed = mpeg_excerpts.excerpt(self._data, index, start, stop)
         with _opened(Cursor(excerpt)) as file:
             samples: Array = file.read(stop - passed, "float32", always_2d=True)
         return samples[start - passed :]

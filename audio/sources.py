@@ -100,13 +100,9 @@ def is_local(path: str) -> bool:
 
 
 def identify(value: Any) -> Source:
+    """The source that a value stands for. Anything that is no audio is refused."""
     if isinstance(value, (str, os.PathLike)):
-        path = os.fsdecode(value)
-        if not is_local(path):
-            raise refusal("not-local", f"{path[:200]} is a URL or a command")
-        if "\0" in path or not path.strip():
-            raise refusal("not-audio", f"{brief(path)} is no path")
-        return Source(path=path, name=path)
+        return _from_path(os.fsdecode(value))
     if isinstance(value, (bytes, bytearray, memoryview)):
         return Source(encoded=bytes(value))
     # Before any test for a mapping: datasets' decoders can be indexed, but raise on `in`.
@@ -116,6 +112,19 @@ def identify(value: Any) -> Source:
         return _from_mapping(value)
     if hasattr(value, "read"):
         return Source(encoded=_contents(value), name=str(getattr(value, "name", "the audio")))
+    return _from_samples(value)
+
+
+def _from_path(path: str) -> Source:
+    if not is_local(path):
+        raise refusal("not-local", f"{path[:200]} is a URL or a command")
+    if "\0" in path or not path.strip():
+        raise refusal("not-audio", f"{brief(path)} is no path")
+    return Source(path=path, name=path)
+
+
+def _from_samples(value: Any) -> Source:
+    """Samples alone, or in a pair with their rate."""
     if isinstance(value, (tuple, list)) and len(value) == 2:
         for samples, rate in (value, value[::-1]):  # SciPy puts the rate first.
             if _is_samples(samples) and not _is_samples(rate):
@@ -183,7 +192,8 @@ def _is_samples(value: Any) -> bool:
 def _contents(file: Any) -> bytes:
     """The whole file, left where it was so that the next epoch can read it too."""
     try:
-        position = file.tell() if getattr(file, "seekable", bool)() else None
+        can_seek = hasattr(file, "seekable") and file.seekable()
+        position = file.tell() if can_seek else None
         if position is not None:
             file.seek(0)
         contents = file.read()
@@ -228,4 +238,5 @@ def reading(path: str) -> Iterator[os.stat_result]:
         raise refusal("file-unreadable", f"{path} is missing") from None
     except (OSError, UnicodeError) as error:
         raise_if_shortage(error)
-        raise refusal("file-unreadable", f"{path}: {getattr(error, 'strerror', error)}") from None
+        reason = getattr(error, "strerror", None) or error
+        raise refusal("file-unreadable", f"{path}: {reason}") from None

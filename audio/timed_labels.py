@@ -84,9 +84,7 @@ def spans_in(value: Any, id_of: Callable[[Any], int]) -> list[Span]:
     spans = []
     for each in value:
         parts = _named_parts(each) if isinstance(each, Mapping) else each
-        if not (
-            isinstance(parts, (list, tuple)) and len(parts) == 3 and all(map(_is_time, parts[:2]))
-        ):
+        if not _is_a_span(parts):
             raise refusal("bad-spans", f"found the span {brief(each)}", fix=_SPAN_FORM)
         spans.append(Span(float(parts[0]), float(parts[1]), id_of(parts[2])))
     return spans
@@ -114,6 +112,11 @@ def _named_parts(span: Mapping[Any, Any]) -> tuple[Any, Any, Any] | None:
     if label is None or "start" not in times:
         return None
     return times["start"], times.get("end", times["start"] + times.get("duration", math.nan)), label
+
+
+def _is_a_span(parts: Any) -> bool:
+    """Whether it is a start, an end and a class."""
+    return isinstance(parts, (list, tuple)) and len(parts) == 3 and all(map(_is_time, parts[:2]))
 
 
 def _is_time(value: Any) -> bool:
