@@ -30,7 +30,8 @@ class Malformed(Exception):
 
 
 class Account:
-    """
+    """Collects the malformed lines, the guesses and the files left out, until `settle`.
+
     Attributes:
         files: Those that were read.
     """

@@ -21,8 +21,8 @@ from collators.padding.arrays import Array
 class ArrowRows(RowSequence):
     """A map-style view of a `datasets.Dataset` or a `pyarrow.Table`.
 
-    Lists of numbers come as read-only NumPy views in the dtype they are stored in, audio as its
-    undecoded `{"bytes", "path"}`, and a null as None.
+    Its rows are read without a copy: a list of numbers comes as a read-only NumPy view, in the
+    dtype that it is stored in. Audio stays undecoded, as `{"bytes", "path"}`. A null is None.
     """
 
     def __init__(self, dataset: Any) -> None:
@@ -74,7 +74,10 @@ class ArrowRows(RowSequence):
         return ArrowRows(self._dataset.take(np.array(kept, np.int64)))
 
     def lengths(self, column: str) -> Array | None:
-        """A column's numbers, or the sizes of its lists. None if it has neither, or has nulls."""
+        """Each row's length by one column: the number in it, or the size of the list in it.
+
+        It gives None if the column holds anything else, or has nulls.
+        """
         if column not in self._table.column_names:
             detail = f"the rows have {listing(self._table.column_names)}"
             raise refusal("missing-column", detail, field=column, fix="name one of those")

@@ -63,23 +63,41 @@ class RowSequence(Sequence[Any]):
         return list(map(range(len(self)).__getitem__, indices))
 
 
+class SameRows:
+    """A base for a dataset whose row `i` is made of row `i` of another, and so has its origin."""
+
+    def __init__(self, rows: Any) -> None:
+        self._rows = rows
+
+    def locate(self, index: int) -> str | None:
+        return place_of(self._rows, index)
+
+    def _is_drawn_again(self, index: int) -> bool:
+        return is_drawn_again(self._rows, index)
+
+
+def tells_places(dataset: Any) -> bool:
+    # By its class, since some datasets make up any attribute that they are asked for.
+    return hasattr(type(dataset), "locate")
+
+
 def place_of(dataset: Any, row: int) -> str | None:
     """Where a row came from, if its dataset tells: a file's line, or a row before a split.
 
     A stream's rows are counted within the current pass, and it is asked as each is given.
     """
     if is_a(dataset, "Subset"):
-        whole = int(dataset.indices[row])
-        return place_of(dataset.dataset, whole) or f"row {whole} of the whole dataset"
-    if is_a(dataset, "KeyedDataset"):
-        return place_of(dataset._rows, row)
-    return dataset.locate(row) if hasattr(type(dataset), "locate") else None
+        return place_in_whole(dataset.dataset, int(dataset.indices[row]))
+    return dataset.locate(row) if tells_places(dataset) else None
+
+
+def place_in_whole(whole: Any, row: int) -> str:
+    """The place of a row of `whole`, for the reader of a selection, which has other numbers."""
+    return place_of(whole, row) or f"row {row} of the whole dataset"
 
 
 def is_drawn_again(dataset: Any, row: int) -> bool:
     """Whether a mix repeats this row on purpose, to fill its corpus's share."""
     if is_a(dataset, "Subset"):
         return is_drawn_again(dataset.dataset, int(dataset.indices[row]))
-    if is_a(dataset, "KeyedDataset"):
-        return is_drawn_again(dataset._rows, row)
     return hasattr(type(dataset), "_is_drawn_again") and dataset._is_drawn_again(row)

@@ -34,6 +34,7 @@ BY_SUFFIX = {
 }
 SHARDED = ("parquet", "tfrecord", "webdataset")  # Their readers take all the files at once.
 COMPRESSED = (".bz2", ".xz", ".zst")
+OF_A_SAVED_DATASET = frozenset({"dataset_dict.json", "state.json"})  # Either file marks one.
 _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -64,7 +65,7 @@ def format_of(request: Request) -> str | None:
 def _format_of_folder(request: Request) -> str:
     folder = request.path
     names = {unzipped_name(folder / name).name.lower() for name in os.listdir(folder)}
-    if names & {"dataset_dict.json", "state.json"}:
+    if names & OF_A_SAVED_DATASET:
         return "datasets"
     if "wav.scp" in names:
         return "kaldi"

@@ -9,7 +9,7 @@ from collators.data.account import Account
 from collators.data.formats import lhotse
 from collators.data.formats.files import opened, stem_of, suffix_of, unzipped_name
 from collators.data.holdings import Holdings, format_by_name, holdings_of, holds_audio
-from collators.data.kinds import COMPRESSED, SHARDED
+from collators.data.kinds import COMPRESSED, OF_A_SAVED_DATASET, SHARDED
 from collators.data.paths import is_audio_name
 from collators.data.shards import are_one_series, check_shards, shard_of
 from collators.data.splits import has_words, is_split_name, split_in
@@ -69,7 +69,7 @@ def choose_folders(folder: Path, split: str | None, account: Account) -> Choice:
 
 def _is_one_corpus(folder: Path, held: Holdings, split: str | None) -> bool:
     names = {unzipped_name(each).name.lower() for each in held.entries}
-    if names & {"dataset_dict.json", "state.json"}:
+    if names & OF_A_SAVED_DATASET:
         return True
     has_no_splits = split is None or (split == "train" and not held.folder_splits)
     return has_no_splits and bool("wav.scp" in names or shard_totals(folder))
@@ -112,9 +112,8 @@ def _is_one_split(held: Holdings, is_asked_for: bool) -> bool:
     """Whether all that it holds can be read together, as `train` or as the only split."""
     if held.files:
         splits = set(map(_split_of, held.files))
-        return bool(_as_one(held.files)) and (
-            splits == {None} if is_asked_for else len(splits) == 1
-        )
+        names_fit = splits == {None} if is_asked_for else len(splits) == 1
+        return names_fit and bool(_as_one(held.files))
     if is_asked_for:
         return not held.folder_splits
     is_named = any(each.name.lower() in _ALWAYS_SPLITS for each in held.folders)

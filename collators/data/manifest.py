@@ -21,7 +21,7 @@ _ROWS_SAMPLED = 32
 
 
 class Manifest(RowSequence):
-    """A map-style dataset of dicts. Paths of audio in it are absolute."""
+    """What `read` returns: a map-style dataset of dicts, whose paths of audio are absolute."""
 
     def __init__(
         self,
@@ -54,7 +54,10 @@ class Manifest(RowSequence):
         return str(place)
 
     def lengths(self, column: str) -> Array | None:
-        """A column's numbers, without a look at any audio file. None if it holds anything else."""
+        """The numbers in a column such as `duration`, or None if it holds anything else.
+
+        No audio file is opened.
+        """
         numbers, are_whole = array("d"), True
         for row in self._each_as_read():
             value: Any = row.get(column) if isinstance(row, Mapping) else None

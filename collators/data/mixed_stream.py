@@ -16,11 +16,12 @@ import numpy as np
 from torch.utils.data import IterableDataset
 
 from collators.data.fetching import has_rows_by_number, is_drawn_again, place_of
-from collators.data.mixing import blamed, blaming, empty_corpus, fetch_from, place_in, tell_epoch
+from collators.data.mixing import blamed, blaming, empty_corpus, fetch_from, place_in, tell_corpora
+from collators.data.ordering import check_epoch
 from collators.data.selecting import FilteredStream, select
 from collators.data.workers import WHOLE, Part, PartReader, Shared, own_part
 from collators.diagnostics import wording
-from collators.diagnostics.errors import check_count, problem, warn
+from collators.diagnostics.errors import problem, warn
 
 _PLACES_KEPT = 100_000
 _NOT_TOLD = -1
@@ -57,9 +58,9 @@ class MixedStream(IterableDataset[Any]):
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order, here and in the corpora, with the same number on every rank."""
-        check_count("epoch", -1 if epoch is None else epoch, least=0)
+        check_epoch(epoch)
         self._epoch.value[()] = epoch
-        tell_epoch(self._corpora, epoch)
+        tell_corpora(self._corpora, epoch)
 
     def __iter__(self) -> Iterator[Any]:
         self._given, self._latest = 0, deque(maxlen=_PLACES_KEPT)
@@ -99,7 +100,7 @@ class MixedStream(IterableDataset[Any]):
     def _draws(self) -> Iterator[Draw]:
         epoch, part = int(self._epoch.value), own_part()
         if epoch != _NOT_TOLD:
-            tell_epoch(self._corpora, epoch)  # A persistent worker has its own copies of them.
+            tell_corpora(self._corpora, epoch)  # A persistent worker has its own copies of them.
         key = (self._seed, max(epoch, 0))
         taps = {
             number: _Tap(corpus, number, part, key, self._shares is not None, self._split)

@@ -20,9 +20,9 @@ from collators.data.fetching import (
     is_drawn_again,
     place_of,
 )
+from collators.data.ordering import check_epoch, check_seed, tell_epoch
 from collators.diagnostics.errors import (
     CollationError,
-    check_count,
     error_from,
     problem,
     raise_if_shortage,
@@ -47,14 +47,14 @@ def mix(corpora: Sequence[Any], weights: Sequence[float] | None = None, *, seed:
     ['X', 'X', 'a', 'b', 'c', 'd']
 
     Args:
-        corpora: Lists, datasets or streams. If all have rows by number, so has the result, and
-            it is the same in every epoch. With any stream, it is a torch `IterableDataset`
+        corpora: Lists, datasets or streams. If all are map-style, the result is too, and it is
+            the same in every epoch. If any is a stream, the result is a torch `IterableDataset`
             that splits itself among workers, and takes a new order from `set_epoch`.
         weights: Each corpus's share of the rows drawn, in any scale. 0 leaves a corpus out.
             Without them, every row comes once.
         seed: Decides the order. The same on every rank.
     """
-    check_count("seed", -1 if seed is None else seed, least=0)
+    check_seed(seed)
     if not isinstance(corpora, (list, tuple)) or not corpora:
         detail = f"corpora is {brief(corpora)}; it takes a list of datasets"
         raise refusal("bad-option", detail, fix="call it as mix([a, b], weights=[0.7, 0.3])")
@@ -105,8 +105,8 @@ class Mix(RowSequence):
 
     def set_epoch(self, epoch: int) -> None:
         """Tell the corpora that have epochs, as `PackedClips` has. The mix keeps its rows."""
-        check_count("epoch", -1 if epoch is None else epoch, least=0)
-        tell_epoch(self._corpora, epoch)
+        check_epoch(epoch)
+        tell_corpora(self._corpora, epoch)
 
     def _only(self, kept: Sequence[int]) -> Mix:
         return Mix(self._corpora, self._owners[list(kept)], self._rows[list(kept)])
@@ -149,10 +149,9 @@ def place_in(corpus: Any, number: int, row: int) -> str:
     return f"corpus {number}, {place_of(corpus, row) or f'its row {row}'}"
 
 
-def tell_epoch(corpora: dict[int, Any], epoch: int) -> None:
+def tell_corpora(corpora: dict[int, Any], epoch: int) -> None:
     for corpus in corpora.values():
-        if hasattr(corpus, "set_epoch"):
-            corpus.set_epoch(epoch)
+        tell_epoch(corpus, epoch)
 
 
 def fetch_from(corpus: Any, number: int, rows: list[int]) -> list[Any]:

@@ -32,7 +32,7 @@ from collators.data.formats import (
 from collators.data.formats.files import bad_file, stem_of
 from collators.data.formats.request import Request
 from collators.data.holdings import format_by_name
-from collators.data.kinds import SHARDED, format_of
+from collators.data.kinds import OF_A_SAVED_DATASET, SHARDED, format_of
 from collators.data.layouts import Choice, choose, choose_folders
 from collators.data.manifest import Manifest, joined
 from collators.data.row_splits import of_split
@@ -88,16 +88,17 @@ def read(
     encoding: str | None = None,
     root: PathLike | None = None,
 ) -> Manifest | TarShards:
-    """The rows of a manifest, a table or a corpus. No audio is decoded, and nothing is run.
+    """Open a manifest, a table or a corpus folder as a dataset of rows.
 
-    They are a `Manifest`, except that WebDataset shards give an iterable dataset.
+    The result is a `Manifest`, or for WebDataset shards an iterable dataset. No audio is decoded,
+    and no command or code in the files is run.
 
     Args:
         path: A file or a folder.
         format: One of those in docs/reading.md. By default it is told from the path.
         split: Which part of a folder or workbook that has several. By default, `"train"` or the
             only one.
-        encoding: That of the text files. By default it is detected.
+        encoding: The encoding of the text files. By default it is detected.
         root: The folder that relative paths of audio start from, and that `{data_root}` stands
             for. By default it is looked for near the manifest.
     """
@@ -188,7 +189,7 @@ def _choice(request: Request, format: str | None) -> Choice:
 def _splits_itself(path: Path, format: str | None) -> bool:
     """A saved dataset has its splits within, and a workbook its sheets, unless it lists clips."""
     if path.is_dir():
-        return any((path / name).exists() for name in ("dataset_dict.json", "state.json"))
+        return any((path / name).exists() for name in OF_A_SAVED_DATASET)
     return format == "workbook" and stem_of(path).lower() != "metadata"
 
 

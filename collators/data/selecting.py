@@ -9,7 +9,7 @@ from typing import Any
 
 from torch.utils.data import IterableDataset, Subset
 
-from collators.data.fetching import has_rows_by_number, place_of
+from collators.data.fetching import has_rows_by_number, place_in_whole
 from collators.data.workers import WHOLE, PartReader, own_part
 
 
@@ -53,4 +53,4 @@ class FilteredStream(IterableDataset[Any]):
         given, whole = self._latest
         if number != given:
             return None
-        return place_of(self._stream, whole) or f"row {whole} of the whole dataset"
+        return place_in_whole(self._stream, whole)

@@ -37,7 +37,8 @@ def shard_of(path: Path) -> Shard:
         return Shard(found[1], found[2], int(found[3]))
     if _SPARK.fullmatch(stem):
         return Shard("part")
-    name, digits = stem.rstrip("0123456789"), stem[len(stem.rstrip("0123456789")) :]
+    name = stem.rstrip("0123456789")
+    digits = stem[len(name) :]
     # Without a separator or a leading zero, as in fold1 and v2, a number makes no shard.
     is_set_off = not name or name[-1] in "-._ " or (len(digits) > 1 and digits[0] == "0")
     return Shard(name.rstrip("-._ "), digits) if digits and is_set_off else Shard(stem)

@@ -18,7 +18,7 @@ from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
 from collators.padding.arrays import Array
 from collators.padding.widths import Axis
-from collators.sampling.epochs import Batches, BatchSampler
+from collators.sampling.epochs import Batches, BatchSampler, batch_sizes
 from collators.sampling.lengths import checked_lengths
 
 # Rows are sorted once and cut into cells of whole batches. Each epoch joins neighbouring cells in
@@ -32,9 +32,10 @@ _STEEP = 0.4  # Cells whose longest rows differ by more than this share are neve
 
 
 class BudgetBatchSampler(BatchSampler):
-    """Batches of similar rows, whose number times the longest never exceeds a budget.
+    """A batch sampler that puts rows of similar length together, within a budget for each batch.
 
-    Every row appears once an epoch, and every epoch has equally many batches.
+    A batch costs its number of rows times its longest row, which is its size once padded. Every
+    row appears once an epoch, and every epoch has equally many batches.
 
     >>> sampler = BudgetBatchSampler([9, 2, 2, 8, 3], budget=18)
     >>> sorted(sorted(batch) for batch in sampler)
@@ -46,7 +47,7 @@ class BudgetBatchSampler(BatchSampler):
         seed: The same on every rank.
         target_lengths, target_budget: A second budget, for the labels.
         max_rows: The most rows in a batch.
-        pad_to_multiple_of, buckets: The collator's, so that its padding is counted.
+        pad_to_multiple_of, buckets: Pass those of the collator, so that its padding is counted.
         costliest_first: Open each epoch with its largest batch, so that memory runs out early.
         num_replicas: The number of ranks. They get equally many batches, of similar cost.
         rank: Give only this rank's batches. Leave it out under accelerate, which deals them.
@@ -78,14 +79,18 @@ class BudgetBatchSampler(BatchSampler):
         shares, fits = fit_to_budget(widths, budget, "budget", findings)
         if target_lengths is not None or target_budget is not None:
             targets = checked_lengths(target_lengths, "target_lengths", rows=len(widths))
-            other = fit_to_budget(targets, target_budget, "target_budget", findings)
-            shares, fits = np.maximum(shares, other[0]), np.minimum(fits, other[1])
+            target_shares, target_fits = fit_to_budget(
+                targets, target_budget, "target_budget", findings
+            )
+            shares, fits = np.maximum(shares, target_shares), np.minimum(fits, target_fits)
         refuse_or_skip(findings, on_error, count(len(widths), "row"), self._dataset)
 
         # Stable, since the other sorts order ties differently from one processor to the next.
         order = np.argsort(-shares, kind="stable")
-        self._order = order = order[self._usable(fits, widths)[order]]
-        fits = np.minimum.accumulate(np.minimum(fits[order], max_rows or len(order))[::-1])[::-1]
+        order = order[self._usable(fits, widths)[order]]
+        self._order = order
+        fits = np.minimum(fits[order], max_rows or len(order))
+        fits = np.minimum.accumulate(fits[::-1])[::-1]  # No more than for any row after it.
         sizes, self._runs = _cut_into_cells(shares[order], fits)
         self._costliest_first = costliest_first
         super().__init__(shares, sizes, seed, num_replicas, rank)
@@ -101,7 +106,7 @@ class BudgetBatchSampler(BatchSampler):
                 rng.shuffle(rows[start:stop])
         by_cost = np.argsort(-Batches(rows, self._edges).costs(self._costs), kind="stable")
         steps = rng.permuted(self._in_steps(by_cost), axis=1)
-        rng.shuffle(steps[self._costliest_first :])
+        rng.shuffle(steps[1:] if self._costliest_first else steps)
         return rows, steps
 
 
@@ -121,12 +126,13 @@ def _cut_into_cells(shares: Array, fits: Array) -> tuple[Array, list[list[int]]]
         batches = _batches_in_cell(shares, start, size, spread)
         drop = _drop(shares, reach, start)
         if not runs or drop > _STEEP or batches * drop > 2 * _CELLS_JOINED * spread:
-            runs.append([reach := start])
+            reach = start
+            runs.append([start])
         size = int(fits[reach])
         stop = min(start + size * _batches_in_cell(shares, start, size, spread), total)
-        whole, rest = divmod(stop - start, size)
-        sizes += [size] * whole + [rest] * bool(rest)
-        runs[-1].append(start := stop)
+        sizes += batch_sizes(stop - start, size)
+        runs[-1].append(stop)
+        start = stop
     return np.array(sizes, np.int64), runs
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collators.data.fetching import place_of
+from collators.data.fetching import place_of, tells_places
 from collators.diagnostics.findings import Findings
 from collators.provenance import DatasetRows
 from collators.sampling.budget import BudgetBatchSampler, fit_to_budget, refuse_or_skip
@@ -52,14 +52,16 @@ class Bucketing:
     def batches(self, rows: Iterable[Any], source: Any, start: Start) -> Iterator[list[Held]]:
         """All batches of `rows` in the epoch of `start`. `source` is the stream that gives them."""
         rng = np.random.default_rng([start.seed, start.epoch])
-        has_places = hasattr(type(source), "locate")
+        has_places = tells_places(source)
         # Asked at once, since a stream need not remember the places of earlier rows.
         placed = (
             (number, row, place_of(source, number) if has_places else None)
             for number, row in enumerate(rows)
         )
         is_first = True
-        while sample := list(islice(placed, 1 if self.length is not None else self._sampled)):
+        # Without a stated column, the first rows of each buffer show which one to measure.
+        sampled = min(self.buffer_size, _ROWS_SAMPLED) if self.length is None else 1
+        while sample := list(islice(placed, sampled)):
             buffer: list[Held] = []
             lengths, kept = self._fill(buffer, sample, placed, start.most_files)
             seed = int(rng.integers(2**62))
@@ -69,10 +71,6 @@ class Bucketing:
                 yield [buffer[kept[index]] for index in batch]
             is_first = False
             buffer.clear()
-
-    @property
-    def _sampled(self) -> int:
-        return min(self.buffer_size, _ROWS_SAMPLED)
 
     def _fill(
         self, buffer: list[Held], sample: list[Any], rest: Iterator[Any], most_files: int

@@ -15,7 +15,9 @@ from collators.data import clip_rows
 from collators.data.arrow_rows import fastest_view
 from collators.data.clip_rows import Kind, Row
 from collators.data.fetching import fetch, has_rows_by_number
-from collators.diagnostics.errors import check_choice, check_count, refusal, warn
+from collators.data.ordering import check_epoch, check_seed
+from collators.data.workers import Shared
+from collators.diagnostics.errors import check_choice, refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count, listing
 from collators.padding.arrays import Array
@@ -30,16 +32,17 @@ _TOO_LONG = 'cut it with collators.speech.segment, or leave it out with on_error
 
 
 class PackedClips:
-    """A dataset of windows, each with several clips and their text, for Whisper.
+    """A dataset that joins short clips and their texts into windows, for Whisper.
 
-    It is planned from lengths alone, and a window is decoded when it is read. Each clip is in one
-    window. Clips of different languages or tasks never share one.
+    Whisper pads every clip to 30 s, so a full window saves most of its work on short clips. The
+    windows are planned from lengths alone, and each is decoded when it is read. Every clip is in
+    one window. Clips of different languages or tasks never share one.
 
     Args:
         rows: A dataset of audio and text. A `duration` column spares reading the headers.
         seconds: The length of a window.
         timestamps: Write each clip's times around its text, as in `<|1.20|>`.
-        group_by: Columns, such as `"speaker"`, whose values never share a window either.
+        group_by: Columns, such as `"speaker"`, in which the clips of a window must agree.
         tokenizer: The model's tokenizer or processor. Without it, each byte of text is taken for
             a token, so windows of fast speech or of other scripts than Latin are less full.
         max_tokens: The most labels that the decoder takes.
@@ -47,7 +50,7 @@ class PackedClips:
         sampling_rate: The rate of the windows.
         seed: With the epoch, it decides which clips share a window, and in which order.
         on_error: `"skip"` leaves out, with a warning, each row that is bad or is too long. Give
-            it to the collator too, for a window of which no clip is left.
+            the collator this option too, since a window may lose all of its clips.
     """
 
     def __init__(
@@ -65,10 +68,8 @@ class PackedClips:
         seed: int = 0,
         on_error: Literal["raise", "skip"] = "raise",
     ) -> None:
-        import torch
-
         check_budget("seconds", seconds)
-        check_count("seed", -1 if seed is None else seed, least=0)
+        check_seed(seed)
         check_choice("on_error", on_error, ("raise", "skip"))
         if not has_rows_by_number(rows) or isinstance(rows, str):
             fix = "pass a list or a dataset; windows are planned from the lengths of all rows"
@@ -81,14 +82,13 @@ class PackedClips:
         self._group_by = (group_by,) if isinstance(group_by, str) else tuple(group_by)
         self._has_text = text_column is not None or _seems_transcribed(self._rows)
         self._measure(TextRoom(tokenizer, max_tokens, timestamps))
-        # Shared, so that persistent workers see it change.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+        self._epoch = Shared(np.int64)  # So that persistent workers see it change.
         self._planned = (0, plan_windows(self._sizes, self._groups, seed, 0))
 
     def set_epoch(self, epoch: int) -> None:
         """Pack the clips anew, into as many windows. Our Trainer calls it for each epoch."""
-        check_count("epoch", -1 if epoch is None else epoch, least=0)
-        self._epoch.fill_(epoch)
+        check_epoch(epoch)
+        self._epoch.value[()] = epoch
 
     def rows_in(self, index: int) -> list[int]:
         """The numbers of the rows in a window, in the order in which they are heard."""
@@ -141,9 +141,8 @@ class PackedClips:
                 with findings.blaming(None, number):
                     row = clip_rows.as_row(given)
                     length, text = self._seconds_in(row), self._text_in(row)
-                    groups.append(
-                        kinds.setdefault(clip_rows.kind_of(row, self._group_by), len(kinds))
-                    )
+                    kind = clip_rows.kind_of(row, self._group_by)
+                    groups.append(kinds.setdefault(kind, len(kinds)))
                     numbers.append(number)
                     seconds.append(length)
                     texts.append(text)
@@ -169,7 +168,7 @@ class PackedClips:
         return clip_rows.text_in(row, self._text_column) if self._has_text else ""
 
     def _members(self, index: int) -> Array:
-        epoch, index = int(self._epoch), range(len(self))[operator.index(index)]
+        epoch, index = int(self._epoch.value), range(len(self))[operator.index(index)]
         if self._planned[0] != epoch:
             self._planned = (epoch, plan_windows(self._sizes, self._groups, self._seed, epoch))
         plan: Batches = self._planned[1]
@@ -209,9 +208,8 @@ class PackedClips:
         rate = self._loader.sampling_rate
         while sum(map(len, clips.values())) > round(self.seconds * rate):
             number = max(clips, key=lambda each: len(clips[each]) / rate - stated[each])
-            detail = (
-                f"it says {stated[number]:.2f} s, and lasts {len(clips.pop(number)) / rate:.2f} s"
-            )
+            seconds = len(clips.pop(number)) / rate
+            detail = f"it says {stated[number]:.2f} s, and lasts {seconds:.2f} s"
             fix = "correct the column, or remove it so that the headers are read"
             findings.add("bad-length", "duration", number, detail, fix)
 

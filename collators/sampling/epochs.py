@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from collators.data.ordering import check_epoch, check_seed
 from collators.diagnostics.errors import check_count, refusal
 from collators.diagnostics.wording import brief
 from collators.padding.arrays import Array
@@ -34,7 +35,7 @@ class Resumable(Generic[T]):
     """Batches in an order that depends on nothing but the seed and the epoch."""
 
     def __init__(self, seed: int, fingerprint: int) -> None:
-        check_count("seed", -1 if seed is None else seed, least=0)
+        check_seed(seed)
         self._seed = int(seed)
         self._fingerprint = fingerprint
         self._epoch = self._given = self._resume_at = 0
@@ -43,11 +44,11 @@ class Resumable(Generic[T]):
         self._is_on_ranks = False
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the order, with the same number on every rank.
+        """Set the epoch, which decides the order. Pass the same number on every rank.
 
-        Until it is first called, each pass goes on to the next epoch by itself.
+        If you never call it, each pass goes on to the next epoch by itself.
         """
-        check_count("epoch", -1 if epoch is None else epoch, least=0)
+        check_epoch(epoch)
         self._is_told = True
         self._go_to(epoch)
 
@@ -57,7 +58,7 @@ class Resumable(Generic[T]):
             self._epoch, self._given, self._resume_at = int(epoch), 0, 0
 
     def state_dict(self, consumed: int | None = None) -> dict[str, int]:
-        """Where the epoch stands, in plain integers.
+        """The position within the epoch, as a dict of integers to save with a checkpoint.
 
         A DataLoader with workers draws batches ahead of training. There, pass `consumed`: how
         many of this epoch's batches have been trained on.
@@ -145,6 +146,15 @@ class _EpochRelay:
         # A framework that was not resumed counts from 0, though the sampler's state was loaded.
         if not owner._is_told and epoch >= owner._epoch:
             owner._go_to(epoch)
+
+
+def batch_sizes(rows: int, size: int) -> list[int]:
+    """
+    >>> batch_sizes(rows=5, size=2)
+    [2, 2, 1]
+    """
+    whole, rest = divmod(rows, size)
+    return [size] * whole + ([rest] if rest else [])
 
 
 def check_state(state: Any, fingerprint: int) -> None:

@@ -35,7 +35,7 @@ _ROWS_SAMPLED = 8
 
 
 def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = None) -> Array:
-    """Each row's length: seconds for raw audio, and otherwise positions.
+    """Measure each row for a sampler: raw audio in seconds, and anything else in positions.
 
     >>> lengths_of([{"input_ids": [5, 6, 7]}, {"input_ids": [8]}]).tolist()
     [3, 1]
@@ -43,10 +43,10 @@ def lengths_of(data: Any, column: str | int | None = None, *, collator: Any = No
     Args:
         data: A dataset of dicts, tuples, sequences or audio paths, or a report from `diagnose`.
             Each corpus of a `mix` is measured by itself.
-        column: A column of numbers, which are the lengths; of sequences, which are measured by
-            their Arrow offsets where they have some; or of audio, whose headers are read. In a
-            tuple it is an item's place; by default, that of the first sequence or audio file.
-            In rows such as (channels, samples), the axis on which they differ is measured.
+        column: What to measure. Numbers are taken as the lengths, sequences are counted, and
+            audio is measured by its headers. For rows that are tuples, give the item's index;
+            the default is the first sequence or audio file. Of an array such as
+            (channels, samples), the axis on which the rows differ is measured.
         collator: Measure the rows as this collator sees them, tokenised and cut. All audio is
             then in seconds. A row that it would refuse may count as 0.
     """
@@ -164,8 +164,9 @@ def checked_lengths(lengths: Any, name: str | None = "lengths", rows: int | None
     """The user's lengths as an array of numbers that are finite and not negative."""
     if hasattr(lengths, "valid_rows"):
         return lengths_of(lengths)
-    is_listed = hasattr(lengths, "ndim") or not np.iterable(lengths)
-    lengths, findings = lengths if is_listed else list(lengths), Findings()
+    if np.iterable(lengths) and not hasattr(lengths, "ndim"):
+        lengths = list(lengths)
+    findings = Findings()
     try:
         values = to_array(lengths)
     except CollationError:

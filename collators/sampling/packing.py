@@ -40,7 +40,9 @@ _TOO_LONG = 'raise max_length, or pass overflow="split", "truncate" or "skip"'
 
 
 def pack(lengths: Any, max_length: int, *, seed: int = 0) -> list[list[int]]:
-    """The rows of each bin, by best fit. As a `batch_sampler`, it fills padding-free batches.
+    """Group rows into bins whose lengths add up to `max_length` at most, by best fit.
+
+    It gives the row numbers of each bin. Use that as a `batch_sampler` for padding-free batches.
 
     >>> sorted(map(sorted, pack([6, 3, 4, 7], max_length=10)))
     [[0, 2], [1, 3]]
@@ -55,7 +57,7 @@ def pack(lengths: Any, max_length: int, *, seed: int = 0) -> list[list[int]]:
 
 
 class PackedRows:
-    """A dataset of bins, for `CausalLMCollator(padding_free=True)`.
+    """A dataset that packs tokenised rows into bins, for `CausalLMCollator(padding_free=True)`.
 
     A bin holds its rows' `input_ids`, labels and loss masks end to end, and their `seq_lengths`.
 
@@ -64,7 +66,7 @@ class PackedRows:
 
     Args:
         dataset: Rows with `input_ids`.
-        max_length: The size of a bin.
+        max_length: The most tokens in a bin.
         overflow: What to do with a longer row: `"raise"`, `"split"`, `"truncate"` or `"skip"`.
         keep: Further columns that have a value for each token.
         seed: Decides between rows of equal length, and the order of the bins.

@@ -8,14 +8,15 @@ import numpy as np
 
 from collators.diagnostics.errors import check_count
 from collators.padding.arrays import Array
-from collators.sampling.epochs import Batches, BatchSampler
+from collators.sampling.epochs import Batches, BatchSampler, batch_sizes
 from collators.sampling.lengths import checked_lengths
 
 
 class SortishBatchSampler(BatchSampler):
-    """Shuffles the rows, sorts them within pools, and shuffles the batches.
+    """A batch sampler for a fixed batch size, which puts rows of similar length together.
 
-    The batch with the longest row comes first, and a short batch last.
+    It shuffles the rows, sorts them within pools, and shuffles the batches. The batch with the
+    longest row comes first. A batch with fewer rows than the others comes last.
 
     >>> list(SortishBatchSampler([1, 9, 2, 8, 5], batch_size=2))
     [[1, 3], [4, 2], [0]]
@@ -44,9 +45,8 @@ class SortishBatchSampler(BatchSampler):
         lengths = checked_lengths(lengths)
         self._shuffle = shuffle
         self._pool = batch_size * pool_batches if shuffle else max(len(lengths), 1)
-        whole, rest = divmod(len(lengths), batch_size)
-        self._has_short = bool(rest)
-        sizes = np.array([batch_size] * whole + [rest] * bool(rest), np.int64)
+        self._short_batches = 1 if len(lengths) % batch_size else 0
+        sizes = np.array(batch_sizes(len(lengths), batch_size), np.int64)
         super().__init__(lengths, sizes, seed, num_replicas, rank)
 
     def _plan(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -56,9 +56,9 @@ class SortishBatchSampler(BatchSampler):
             pool = rows[start : start + self._pool]
             pool[:] = pool[np.argsort(-lengths[pool], kind="stable")]
         longest = Batches(rows, self._edges).costs(lengths) / np.diff(self._edges)
-        whole = len(longest) - self._has_short
+        whole = len(longest) - self._short_batches
         by_length = np.argsort(-longest[:whole], kind="stable")
         steps = self._in_steps(np.append(by_length, np.arange(whole, len(longest))))
         if self._shuffle:
-            rng.shuffle(steps[1 : len(steps) - self._has_short])
+            rng.shuffle(steps[1 : len(steps) - self._short_batches])
         return rows, steps

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
 
+from collators.data.ordering import check_epoch, check_seed, tell_epoch
 from collators.data.workers import WHOLE, Part, PartReader, own_part
 from collators.diagnostics.errors import check_choice, check_count, refusal
 from collators.diagnostics.wording import brief, count
@@ -24,10 +25,11 @@ _Batches = Iterator[list[Held]]
 
 
 class BucketBatcher:
-    """Reads a buffer of rows at a time, and gives lists of similar rows within a budget.
+    """Budget batches for a stream, whose lengths are not known in advance.
 
-    It is an iterable dataset: `DataLoader(batcher, batch_size=None, collate_fn=collator)`.
-    Resuming reads the stream again, and passes over the batches that were given before.
+    It reads a buffer of rows at a time, and gives lists of rows of similar length. It is an
+    iterable dataset, used as in `DataLoader(batcher, batch_size=None, collate_fn=collator)`.
+    To resume, it reads the stream again and passes over the batches that it gave before.
 
     >>> list(BucketBatcher(["a", "long", "a"], len, budget=4))
     [['long'], ['a', 'a']]
@@ -35,7 +37,8 @@ class BucketBatcher:
     Args:
         rows: Any iterable. One with `set_epoch` is told the epoch. A torch `IterableDataset` is
             trusted to split itself among workers.
-        length: A function of a row, or a column as for `lengths_of`, or None for its default.
+        length: A function that gives a row's length, or a column as for `lengths_of`. With None,
+            the column is chosen as `lengths_of` chooses it.
         budget, max_rows, seed, on_error: As for `BudgetBatchSampler`.
         buffer_size: The most rows that are held at once. More of them means less padding.
         num_replicas, rank: Every rank reads the whole stream, and keeps equally many batches.
@@ -61,7 +64,7 @@ class BucketBatcher:
         check_budget("budget", budget)
         check_count("buffer_size", buffer_size or 0)
         check_count("max_rows", max_rows)
-        check_count("seed", -1 if seed is None else seed, least=0)
+        check_seed(seed)
         check_ranks(num_replicas, rank)
         check_choice("on_error", on_error, ("raise", "skip"))
         options = {"max_rows": max_rows, "num_replicas": num_replicas, "rank": rank}
@@ -83,19 +86,19 @@ class BucketBatcher:
         return BucketBatcher, ((), None, 1), self.__dict__
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the order, with the same number on every rank.
+        """Set the epoch, which decides the order. Pass the same number on every rank.
 
-        Until it is first called, each pass goes on to the next epoch by itself.
+        If you never call it, each pass goes on to the next epoch by itself.
         """
-        check_count("epoch", -1 if epoch is None else epoch, least=0)
-        self._tell_rows(epoch)
+        check_epoch(epoch)
+        tell_epoch(self._rows, epoch)
         if self._is_told and epoch == self._start.epoch:
             return
         start = self._start_after(self._board.passes(own_part()))
         self._go_to(start if epoch == start.epoch else Start(start.seed, int(epoch)), is_told=True)
 
     def state_dict(self, consumed: int | None = None) -> dict[str, int]:
-        """Where the epoch stands, in plain integers.
+        """The position within the epoch, as a dict of integers to save with a checkpoint.
 
         A DataLoader with workers draws batches ahead of training. There, pass `consumed`: how
         many of this epoch's batches have been trained on, those before a resume included.
@@ -107,8 +110,9 @@ class BucketBatcher:
         latest = self._board.latest
         start = self._start_after(latest)
         if consumed is None:
-            is_here = self._given is not None and self._given[0] == latest
-            consumed = self._given[1] if self._given and is_here else start.position
+            consumed = start.position
+            if self._given is not None and self._given[0] == latest:
+                consumed = self._given[1]
         state = self._board.progress(start, int(consumed)).as_state()
         return state | {"fingerprint": self._fingerprint}
 
@@ -128,7 +132,8 @@ class BucketBatcher:
             return self._pass_here()
         # Counted at once: every worker gets here, even one that is stopped before its first batch.
         if self._has_worked and self._notice != self._board.notices:
-            self._notice, (self._start, self._is_told) = self._board.notices, self._board.read()
+            self._notice = self._board.notices
+            self._start, self._is_told = self._board.read()
         self._has_worked = True
         before = self._board.passes(own_part())
         self._board.count_pass(own_part())
@@ -166,13 +171,9 @@ class BucketBatcher:
             return self._start
         return Start(self._start.seed, self._start.epoch + (0 if self._is_told else passes))
 
-    def _tell_rows(self, epoch: int) -> None:
-        if hasattr(self._rows, "set_epoch"):
-            self._rows.set_epoch(epoch)
-
     def _batches(self, start: Start) -> _Batches:
         """This worker's batches from `start` on."""
-        self._tell_rows(start.epoch)
+        tell_epoch(self._rows, start.epoch)
         worker, saved_parts = own_part(), len(start.taken)
         if saved_parts not in (0, worker.total) or saved_parts == 1:
             yield from self._every_nth(self._open_all(start), start)

@@ -40,9 +40,10 @@ def join_segments(
     text_column: str | None = None,
     on_error: Literal["raise", "skip"] = "raise",
 ) -> list[dict[str, Any]]:
-    """Join segments that follow each other in a recording, with the sound between them.
+    """Join segments that follow each other in a recording into longer windows, for Whisper.
 
-    It gives rows with `audio`, `offset`, `duration` and `text`, and their language and task.
+    A window keeps the sound between its segments. It is a row with `audio`, `offset`, `duration`
+    and `text`, and with the language and task of its segments.
 
     Args:
         rows: Segments, as from subtitles or from `segment`.

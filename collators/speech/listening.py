@@ -195,6 +195,8 @@ def _edges_of_silence(samples: Array, hop: int, least: int, margin: int) -> list
     edges = []
     for start, stop in runs_in(power < _QUIET * power.max()):
         if stop - start >= least:
-            edges += [start + margin] if start else []
-            edges += [stop - margin] if stop < len(power) else []
+            if start > 0:
+                edges.append(start + margin)
+            if stop < len(power):
+                edges.append(stop - margin)
     return edges

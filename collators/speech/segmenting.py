@@ -71,12 +71,12 @@ def segment(
     max_batch_seconds: float = 40,
     progress: bool | None = None,
 ) -> list[dict[str, Any]]:
-    """Cut recordings at their pauses, each with the words of its transcript that it holds.
+    """Cut long recordings at their pauses, and give each segment its part of the transcript.
 
-    It gives rows with `audio`, `offset`, `duration`, `text` and `score`, and the recording's other
-    columns, but for further texts and lengths. Every word is in one of them, as it was written.
-    `score` is from 0 to 1: how much of the text the model heard by itself. A warning names the
-    places where it heard something else.
+    A segment is a row with `audio`, `offset`, `duration`, `text` and `score`. It keeps the
+    recording's other columns, except those that hold a text or a length of the whole. Every word
+    is in one segment, as it was written. `score`, from 0 to 1, is how much of the segment's text
+    the model heard by itself. A warning names the places where it heard something else.
 
     Args:
         rows: Recordings of any length, each with one whole transcript.

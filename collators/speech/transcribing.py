@@ -34,16 +34,18 @@ def transcribe(
     max_batch_seconds: float = 60,
     progress: bool | None = None,
 ) -> list[str]:
-    """A text for each source, of any length, in order. No text depends on the other sources.
+    """Transcribe recordings of any length. It gives one text for each source, in order.
 
-    The search is greedy, unless `generation_config` has beams. The model is left as it was.
+    No text depends on the other sources. The search is greedy, unless `generation_config` has
+    beams. The model is left as it was.
 
     Args:
         model: A CTC model, or Whisper.
         processor: The model's processor.
         sources: Anything that `collators.audio.load` takes, or rows with such audio.
-        language, task: For Whisper. A row's own come first, and those of `generation_config` or
-            the tokenizer last. Without any, it tells the language from each source's first 30 s.
+        language, task: For Whisper. A row's own columns override them, and they override those
+            of `generation_config` and the tokenizer. If no language is stated anywhere, Whisper
+            detects it from each source's first 30 s.
         audio_column: Its name in rows, if it is not a usual one.
         max_batch_seconds: The most audio in one batch, padding included.
         progress: Whether to show a progress bar. By default, in a terminal or notebook.

@@ -19,7 +19,8 @@ _OPENING = ("Ps", "Pi")  # Brackets and quotation marks that belong to the next 
 
 
 class Script(NamedTuple):
-    """
+    """A transcript, divided into words and spelt in a model's tokens.
+
     Attributes:
         places: Where each word starts and ends in the text, with the punctuation around it.
         tokens, owners: The ids of all words end to end, and the word that each is from.

@@ -22,7 +22,8 @@ _BLOCK = 2**20
 
 
 def bad_file(path: Path, line: int | None, detail: str, fix: str = "") -> CollationError:
-    return refusal("bad-file", f"{path}{f', line {line}' if line else ''}: {detail}", fix=fix)
+    place = f"{path}, line {line}" if line else path
+    return refusal("bad-file", f"{place}: {detail}", fix=fix)
 
 
 def unzipped_name(path: Path) -> Path:

@@ -69,8 +69,8 @@ def read_glue(request: Request, name: str | None = None) -> Manifest:
     if (name := name or task_named(path.parent.name)) is None:
         raise bad_file(path, None, f"its folder is named after none of {listing(TASKS)}")
     task, is_test, texts = TASKS[name], _is_test(path), _text_columns(TASKS[name], path)
-    headers = int(is_test or name != "cola")
-    least = max(*texts, 0 if is_test else task.label) + 1 + (task.label < 0 and not is_test)
+    headers = 0 if name == "cola" and not is_test else 1
+    least = _fewest_columns(texts, None if is_test else task.label)
     widths = [line.count("\t") + 1 for line in file.head if line.strip()][headers:]
     width = max(commonest(widths or [0]), least)
     rows, numbers = Texts(partial(_row, task, len(texts))), array("I")
@@ -87,6 +87,14 @@ def read_glue(request: Request, name: str | None = None) -> Manifest:
             rows.append(GAP.join(fields))
             numbers.append(number)
     return Manifest(rows, path, numbers)
+
+
+def _fewest_columns(texts: tuple[int, ...], label: int | None) -> int:
+    if label is None:
+        return max(texts) + 1
+    if label < 0:  # It is the last column, somewhere after the texts.
+        return max(texts) + 2
+    return max(*texts, label) + 1
 
 
 def _is_test(path: Path) -> bool:

@@ -158,13 +158,15 @@ def _from_supervisions(file: TextFile, of_recordings: TextFile) -> Iterator[Valu
                 raise Malformed(f"{of_recordings.path.name} has no recording {brief(name)}")
             is_used[numbers[name]] = True
             yield jsons.as_value(line, _row(supervision, recordings[numbers[name]]))
-    if _KIND_IN_NAME.sub("", stem_of(file.path)) != _KIND_IN_NAME.sub(
-        "", stem_of(of_recordings.path)
-    ):
+    if _name_without_kind(file) != _name_without_kind(of_recordings):
         return  # They are those of all splits.
     unused = (name for name, number in numbers.items() if not is_used[number])
     why = f"in {of_recordings.path.name} without a supervision"
     file.account.leave_out(unused, "recording", why, "add the supervisions, or remove those lines")
+
+
+def _name_without_kind(file: TextFile) -> str:
+    return _KIND_IN_NAME.sub("", stem_of(file.path))
 
 
 def _from_recordings(file: TextFile) -> Iterator[Value]:

@@ -68,12 +68,14 @@ def converters(columns: Mapping[str, Kinds], separator: str) -> dict[str, Callab
         for name, kinds in columns.items()
         if not name.startswith("label")
     )
-    return {
-        name: _for_labels(name, kinds)
-        if name.startswith("label")
-        else _for_numbers(name, kinds, _comma_in(name, kinds, separator, groups_digits))
-        for name, kinds in columns.items()
-    }
+    found = {}
+    for name, kinds in columns.items():
+        if name.startswith("label"):
+            found[name] = _for_labels(name, kinds)
+        else:
+            comma = _comma_in(name, kinds, separator, groups_digits)
+            found[name] = _for_numbers(name, kinds, comma)
+    return found
 
 
 def as_score(value: Any) -> Any:

@@ -27,9 +27,10 @@ from collators.data.formats.files import (
 )
 from collators.data.formats.recordings import is_hidden
 from collators.data.formats.request import Request
+from collators.data.ordering import check_epoch
 from collators.data.paths import is_audio_name
 from collators.data.workers import Shared, own_part
-from collators.diagnostics.errors import CollationError, check_count
+from collators.diagnostics.errors import CollationError
 from collators.diagnostics.wording import brief, count
 from collators.padding.limits import check_size
 
@@ -58,7 +59,7 @@ class TarShards(IterableDataset[Row]):
 
     def set_epoch(self, epoch: int) -> None:
         """Epoch 0 reads the shards in order, and each later one in an order of its own."""
-        check_count("epoch", epoch, least=0)
+        check_epoch(epoch)
         self._epoch.value[...] = epoch
 
     def __iter__(self) -> Iterator[Row]:

@@ -182,13 +182,9 @@ def _kind(value: Any) -> str | None:
         return None
     if isinstance(value, (str, os.PathLike)) or getattr(value, "dtype", None) == np.dtype("U"):
         return "text"
-    return (
-        "bytes"
-        if isinstance(value, bytes)
-        else "dicts"
-        if isinstance(value, Mapping)
-        else "numbers"
-    )
+    if isinstance(value, bytes):
+        return "bytes"
+    return "dicts" if isinstance(value, Mapping) else "numbers"
 
 
 def _nulls(values: Sequence[Any]) -> Any:

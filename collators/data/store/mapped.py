@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import stat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from collators.diagnostics.errors import CollationError, raise_if_shortage, refusal
+from collators.audio.sources import reading
+from collators.diagnostics.errors import CollationError, refusal
 from collators.padding.arrays import Array
 
 LARGE = 2**15  # Bytes. From here on, a system call costs little beside the copy.
@@ -82,14 +82,5 @@ class MappedFile:
 def _open(path: Path) -> Any:
     import pyarrow as pa
 
-    try:
-        # Opening a named pipe would wait for ever.
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise refusal("file-unreadable", f"{path} is a folder or a device, not a file")
+    with reading(str(path)):
         return pa.memory_map(os.fsencode(path))
-    except FileNotFoundError:
-        raise refusal("file-unreadable", f"{path} is missing") from None
-    except (OSError, UnicodeError) as error:
-        raise_if_shortage(error)
-        reason = getattr(error, "strerror", None) or error
-        raise refusal("file-unreadable", f"{path}: {reason}") from None

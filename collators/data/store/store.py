@@ -21,6 +21,7 @@ from collators.data.fetching import (
     fetch,
     has_rows_by_number,
     place_of,
+    tells_places,
 )
 from collators.data.mixing import viewed
 from collators.data.store.layout import damaged, files_of, shard_name, shard_totals
@@ -37,7 +38,10 @@ _Placed = tuple[int, Any, str | None]  # A row's number, the row, and its place.
 
 
 class FeatureStore(RowSequence):
-    """A map-style dataset over Arrow files. Sequences of numbers come back as NumPy arrays.
+    """Prepared rows on disk, so that audio is decoded and text is tokenised only once.
+
+    Make one with `FeatureStore.write`, and open it by its path. It is a map-style dataset over
+    Arrow files. Sequences of numbers come back as NumPy arrays.
 
     Attributes:
         path: The file, or the folder of shards.
@@ -75,7 +79,9 @@ class FeatureStore(RowSequence):
         shard: tuple[int, int] | None = None,
         progress: bool | None = None,
     ) -> FeatureStore:
-        """Write rows in bounded memory, and open what was written. It appears whole or not at all.
+        """Write rows to a new store, and return it opened.
+
+        The rows need not fit in memory. If writing fails, no partial file is left.
 
         Args:
             path: The file to write, or with `shard` the folder.
@@ -89,7 +95,8 @@ class FeatureStore(RowSequence):
         require("pyarrow", "data", "A feature store")
         target = Path(path) if shard is None else _shard_path(Path(path), shard, overwrite)
         record = None if prepared_by is None else provenance_of(prepared_by)
-        record = record if collator is None else collator.provenance
+        if collator is not None:
+            record = collator.provenance
         rows = _checked(viewed(rows))
         is_indexed = has_rows_by_number(rows)
         given = Input(shard or (0, 1), is_stream=not is_indexed)
@@ -139,9 +146,10 @@ class FeatureStore(RowSequence):
         return other
 
     def lengths(self, column: str) -> Array | None:
-        """A column's numbers, or the sizes of its sequences, which are not read for it.
+        """Each row's length by one column: the number in it, or the size of the sequence in it.
 
-        None if it holds neither, or has a None.
+        The sequences are not read for this. It gives None if the column holds anything else, or
+        has a None.
         """
         if column not in self.columns:
             detail = f"the rows have {listing(self.columns)}"
@@ -179,9 +187,8 @@ def _shard_path(folder: Path, shard: tuple[int, int], overwrite: bool) -> Path:
 
 
 def _checked(rows: Any) -> Any:
-    if isinstance(rows, (str, bytes, dict)) or not (
-        has_rows_by_number(rows) or hasattr(rows, "__iter__")
-    ):
+    gives_rows = has_rows_by_number(rows) or hasattr(rows, "__iter__")
+    if isinstance(rows, (str, bytes, dict)) or not gives_rows:
         raise refusal("not-a-batch", f"found {brief(rows)}", fix="pass an iterable of dicts")
     return rows
 
@@ -200,7 +207,7 @@ def _chunks(
 
 def _of_stream(rows: Any, shard: tuple[int, int], given: Input) -> Iterator[_Placed]:
     index, total = shard
-    has_places = hasattr(type(rows), "locate")
+    has_places = tells_places(rows)
     for number, row in enumerate(rows):
         if total > 1:
             given.note_next(row)
