@@ -46,7 +46,8 @@ class Budget:
             raise refusal("bad-option", f"{' and '.join(given)} exclude each other")
         if _CELLS in given and lengths is not None:
             raise refusal("bad-option", f"{_CELLS} measures the rows itself, and takes no lengths")
-        for option, size in given.items():
+        if given:
+            option, size = given.popitem()
             check_budget(option, size)
             return cls(option, size, max_rows, lengths)
         if max_rows is not None or lengths is not None:

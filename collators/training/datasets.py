@@ -8,36 +8,36 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch.utils.data import IterableDataset
 
 from collators.data.arrow_rows import audio_features, fastest_view
-from collators.data.fetching import RowSequence, chunks_of, fetch, place_of
+from collators.data.fetching import RowSequence, SameRows, chunks_of, fetch, place_of
 from collators.data.mixing import Mix, viewed
+from collators.data.ordering import tell_epoch
+from collators.data.workers import Shared
 from collators.engine.collator import Collator, is_plain
 from collators.engine.task import Task
 from collators.provenance import DatasetRows
 
 
-class KeyedDataset(RowSequence):
+class KeyedDataset(SameRows, RowSequence):
     """Keys each batch by its epoch and rows, so that a resumed run augments it the same."""
 
     def __init__(self, rows: Any, seed: int) -> None:
-        self._rows, self._seed = rows, seed
-        # Shared, so that persistent workers see it change.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+        super().__init__(rows)
+        self._seed = seed
+        self._epoch = Shared(np.int64)  # So that persistent workers see it change.
 
     def set_epoch(self, epoch: int) -> None:
-        self._epoch.fill_(epoch)
-        if hasattr(self._rows, "set_epoch"):
-            self._rows.set_epoch(epoch)
+        self._epoch.value[()] = epoch
+        tell_epoch(self._rows, epoch)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitems__(self, indices: Sequence[int]) -> DatasetRows:
         numbers = np.array(indices, np.int64)
-        key = (self._seed, int(self._epoch), zlib.crc32(numbers.tobytes()))
+        key = (self._seed, int(self._epoch.value), zlib.crc32(numbers.tobytes()))
         locate = getattr(self._rows, "locate", None)
         return DatasetRows(fetch(self._rows, indices), numbers.tolist(), key, locate)
 
@@ -58,8 +58,7 @@ class Stream(IterableDataset[Any]):
         self._rows, self._numbered, self._expand = rows, numbered, expand
 
     def set_epoch(self, epoch: int) -> None:
-        if hasattr(self._rows, "set_epoch"):
-            self._rows.set_epoch(epoch)
+        tell_epoch(self._rows, epoch)
 
     def __len__(self) -> int:
         return len(self._rows)  # Most streams raise TypeError, which Trainer takes for "unknown".

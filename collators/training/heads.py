@@ -12,10 +12,13 @@ Model = TypeVar("Model")
 
 
 def replace_ctc_head(model: Model, tokenizer: Any) -> Model:
-    """Give a CTC model an untrained head for this tokenizer, and its blank. It works in place.
+    """Give a CTC model a new, untrained head for a tokenizer's vocabulary.
 
-    `ignore_mismatched_sizes=True` would keep the old head whenever the two vocabularies happen
-    to be equally large. Call this before wrapping the model with PEFT.
+    It changes the model in place and returns it. The tokenizer's pad token becomes the blank.
+    Call it before you wrap the model with PEFT.
+
+    Loading with `ignore_mismatched_sizes=True` is not the same: that keeps the old head whenever
+    the two vocabularies happen to be equally large.
     """
     from torch import nn
 

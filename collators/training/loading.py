@@ -15,9 +15,7 @@ import numpy as np
 import transformers
 from torch.utils.data import DataLoader, SequentialSampler
 
-from collators.data.fetching import has_rows_by_number
-from collators.detection import likely_task
-from collators.diagnostics.errors import problem, warn
+from collators.data.fetching import has_rows_by_number, tells_places
 from collators.processors.audio_input import AudioInput
 from collators.protocols import masks_padding
 from collators.sampling.lengths import lengths_of
@@ -25,12 +23,20 @@ from collators.training.budgets import Budget
 from collators.training.datasets import KeyedDataset, Stream, expanded, view_for
 from collators.training.evaluating import EvaluationLoader
 from collators.training.feeding import Feeder, collate_only_item, ours_in
+from collators.training.setup_checks import check_has_mates, check_mask, not_honoured
 
 # To a type checker a mixin is a Trainer, whose methods it calls.
 if TYPE_CHECKING:
     from transformers import Trainer as Base
 else:
     Base = object
+
+_NO_WORKERS = {
+    "dataloader_num_workers": 0,
+    "dataloader_persistent_workers": False,
+    "dataloader_prefetch_factor": None,
+    "dataloader_multiprocessing_context": None,
+}
 
 
 @contextmanager
@@ -70,9 +76,8 @@ class Loading(Base):  # type: ignore[misc]
                 return self._training_loader(dataset, description, batch_size, sampler_fn)
             loader = self._evaluation_loader(dataset, description, batch_size)
         if dataloader_key is not None and self.args.dataloader_persistent_workers:
-            self._eval_dataloaders = getattr(self, "_eval_dataloaders", {}) | {
-                dataloader_key: loader
-            }
+            kept = getattr(self, "_eval_dataloaders", {})
+            self._eval_dataloaders = kept | {dataloader_key: loader}
         return loader
 
     def _init_training_state(
@@ -91,14 +96,14 @@ class Loading(Base):  # type: ignore[misc]
 
     def _training_loader(self, dataset: Any, description: str, size: int, sampler_fn: Any) -> Any:
         if self._budget is None and size == 1:
-            _check_has_mates(self.model)
+            check_has_mates(self.model)
         rows, collate = self._rows_and_collate(dataset, self.data_collator, description)
         has_other_ranks = self.accelerator.num_processes > 1
         collate = partial(self._feeder(collate, rows).for_training, defers_errors=has_other_ranks)
         if has_rows_by_number(rows):
             rows = self._epochs.follow("rows", KeyedDataset(rows, self.args.seed))
         elif self._budget is None:
-            has_places = hasattr(type(rows), "locate")
+            has_places = tells_places(rows)
             if has_other_ranks or has_places:
                 rows = Stream(rows, numbered=has_places)
         if self._budget is not None:
@@ -124,11 +129,7 @@ class Loading(Base):  # type: ignore[misc]
         else:
             rows = Stream(rows, numbered=True, expand=expand)
             # Workers would take turns with a stream's shards, and so lose its order.
-            settings |= {"dataloader_num_workers": 0, "dataloader_persistent_workers": False}
-            settings |= {
-                "dataloader_prefetch_factor": None,
-                "dataloader_multiprocessing_context": None,
-            }
+            settings |= _NO_WORKERS
         # Trainer would also group evaluation rows by length, and predict in that order.
         arguments = (description, size, SequentialSampler)
         with changed(self.accelerator.dataloader_config, even_batches=True):
@@ -197,51 +198,26 @@ class Loading(Base):  # type: ignore[misc]
     def _check_settings(self) -> None:
         ours = ours_in(self.data_collator)
         if self.args.accelerator_config.dispatch_batches:
-            _not_honoured("dispatch_batches is on, but batches of unequal width cannot be joined")
+            not_honoured("dispatch_batches is on, but batches of unequal width cannot be joined")
         for each in ours.held_processors if ours else ():
             if isinstance(each, AudioInput):
-                _check_mask(each, masks_padding(self.model))
+                check_mask(each, masks_padding(self.model))
 
     def _check_sampling(self, is_stream: bool) -> None:
         """A budget chooses the batches. It groups by length, and can keep a dataset's order."""
         strategy = _strategy(self.args)
         if strategy == "batch_rebalance" or (strategy == "sequential" and is_stream):
-            _not_honoured(
+            not_honoured(
                 f"train_sampling_strategy is {strategy!r}, but a budget chooses the batches"
             )
         if not type(self)._get_train_sampler.__module__.startswith("transformers."):
-            _not_honoured("_get_train_sampler is overridden, but a budget chooses the batches")
+            not_honoured("_get_train_sampler is overridden, but a budget chooses the batches")
 
 
 def _strategy(args: Any) -> str:
     if getattr(args, "group_by_length", False):  # As transformers 4 says it.
         return "group_by_length"
     return str(getattr(args, "train_sampling_strategy", "random"))
-
-
-def _not_honoured(detail: str) -> None:
-    warn([problem("setting-not-honoured", detail)], "Trainer's set-up")
-
-
-def _check_has_mates(model: Any) -> None:
-    if likely_task(model=model) == "audio-text-pairs":
-        detail = "per_device_train_batch_size is 1"
-        warn([problem("lone-pair", detail)], "Trainer's set-up")
-
-
-def _check_mask(audio: AudioInput, is_masked: bool) -> None:
-    fix = (
-        "build the collator from this very model, with AutoCollator.from_model, after mask_padding"
-    )
-    if is_masked and not audio.frontend.has_mask:
-        detail = "the model is under mask_padding, and the collator gives it no mask"
-        warn([problem("mask-missing", detail, field=audio.key, fix=fix)], "Trainer's set-up")
-    wanted = getattr(audio.extractor, "return_attention_mask", True)
-    if audio.is_for_masked_model and not is_masked and not wanted:
-        detail = "the collator is for a model under mask_padding, and this one is not"
-        warn(
-            [problem("mask-not-wanted", detail, field=audio.mask_key, fix=fix)], "Trainer's set-up"
-        )
 
 
 class EpochSetter(transformers.TrainerCallback):  # type: ignore[misc]

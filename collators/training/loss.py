@@ -11,7 +11,7 @@ from collators.diagnostics.errors import refusal
 def smoothed_cross_entropy(
     log_probs: Any, labels: Any, smoothing: float, ignore_index: int | None = IGNORE
 ) -> tuple[Any, Any]:
-    """The smoothed loss and the plain one, each summed over the labels that count.
+    """Cross-entropy with label smoothing and without it, each summed over the labels that count.
 
     The first equals torch's `cross_entropy(..., label_smoothing=smoothing, reduction="sum")`.
 
@@ -21,6 +21,8 @@ def smoothed_cross_entropy(
         smoothing: The share of the probability that is spread over the vocabulary.
         ignore_index: The label that does not count, if any.
     """
+    import torch
+
     if not 0 <= smoothing <= 1:
         raise refusal("bad-option", f"smoothing is {smoothing}; it takes 0 to 1")
     if labels.shape not in (log_probs.shape[:-1], (*log_probs.shape[:-1], 1)):
@@ -28,11 +30,14 @@ def smoothed_cross_entropy(
         raise refusal("misaligned", detail, field="labels", fix="give one label for each position")
     size = log_probs.shape[-1]
     labels, log_probs = labels.reshape(-1), log_probs.reshape(-1, size)
-    counts = labels == labels if ignore_index is None else labels != ignore_index
+    if ignore_index is None:
+        counts = torch.ones_like(labels, dtype=torch.bool)
+    else:
+        counts = labels != ignore_index
     if len(odd := labels[counts & ((labels < 0) | (labels >= size))]):
         code = "negative-id" if odd[0] < 0 else "id-out-of-range"
         raise refusal(code, f"found {int(odd[0])}; ids run from 0 to {size - 1}", field="labels")
-    wide = log_probs.new_zeros(()).float().dtype if log_probs.element_size() < 4 else None
+    wide = torch.float32 if log_probs.element_size() < 4 else None
     plain = -log_probs.gather(1, (labels * counts)[:, None])[counts].sum(dtype=wide)
     if not smoothing:
         return plain, plain

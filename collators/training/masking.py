@@ -33,12 +33,15 @@ _ABSENT = -torch.inf
 
 
 def mask_padding(model: Model) -> Model:
-    """Make padding change nothing for Wav2Vec2, HuBERT, WavLM and their kin, with any head.
+    """Make a speech model give each clip of a padded batch the output that it gives it alone.
 
-    It works in place, and returns the model. No weight changes, and a checkpoint that is saved
-    afterwards is a stock one. The model then needs an `attention_mask`, which
-    `AutoCollator.from_model` gives it. A CTC head writes the blank at every padded frame, and
-    a frame head leaves the frames whose labels are -100 out of its loss.
+    It is for Wav2Vec2, HuBERT, WavLM and their kin, with any head. It changes the model in place
+    and returns it. No weight changes, and a checkpoint that is saved afterwards is a stock one,
+    so call it again after loading.
+
+    The model then needs an `attention_mask`, which `AutoCollator.from_model` gives it. A CTC head
+    writes the blank at every padded frame. A frame head leaves the frames whose labels are -100
+    out of its loss.
     """
     inner = base_model(model)
     encoders = _encoders_in(inner) if isinstance(inner, nn.Module) else []
@@ -110,9 +113,8 @@ def _only_its_norm_hears_padding(model: Any) -> bool:
 
 
 def _mask_head(model: Any) -> None:
-    is_ctc = likely_task(model=model) == "ctc" and hasattr(
-        model, "_get_feat_extract_output_lengths"
-    )
+    counts_frames = hasattr(model, "_get_feat_extract_output_lengths")
+    is_ctc = likely_task(model=model) == "ctc" and counts_frames
     if is_ctc and not getattr(model, "blanks_padding", False):
         _replace_forward(model, _with_blank_padding)
         model.blanks_padding = True

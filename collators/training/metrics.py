@@ -129,7 +129,10 @@ class TextMetrics:
 
 
 def bleu(predictions: Sequence[str], references: Sequence[str], **options: Any) -> float:
-    """sacrebleu's corpus score, from 0 to 100, with one reference each. `options` go to it."""
+    """The corpus BLEU, from 0 to 100, of predictions that have one reference each.
+
+    `options` go to sacrebleu's `corpus_bleu`.
+    """
     sacrebleu = require("sacrebleu", "metrics", "BLEU")
     predictions, references = _paired(predictions, references)
     if not predictions:
@@ -140,7 +143,10 @@ def bleu(predictions: Sequence[str], references: Sequence[str], **options: Any) 
 def rouge(
     predictions: Sequence[str], references: Sequence[str], *, stem: bool = True
 ) -> dict[str, float]:
-    """The mean F-measure of each ROUGE, from 0 to 100. Words of any script count."""
+    """The mean F-measures `rouge1`, `rouge2`, `rougeL` and `rougeLsum`, from 0 to 100.
+
+    Words of any script count. `stem` applies the Porter stemmer to English words.
+    """
     return mean_f_measures(rouge_of_pairs(predictions, references, ROUGE_KEYS, stem))
 
 
@@ -178,11 +184,10 @@ class _Words:
     def tokenize(self, text: str) -> list[str]:
         text = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", text).lower())
         words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
-        return [
-            w
-            for word in words
-            for w in (self._english.tokenize(word) if word.isascii() else [word])
-        ]
+        tokens: list[str] = []
+        for word in words:
+            tokens += self._english.tokenize(word) if word.isascii() else [word]
+        return tokens
 
 
 def _paired(predictions: Any, references: Any) -> tuple[list[str], list[str]]:

@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from collators.detection import is_for_audio_chat, likely_task
-from collators.diagnostics.errors import problem, require, warn
+from collators.diagnostics.errors import require
 from collators.processors.next_tokens import gives_shifted_labels
 from collators.protocols import base_model, config_of, setting
 from collators.training.budgets import Budget
@@ -26,6 +26,7 @@ from collators.training.frames import (
 from collators.training.generating import OF_TOKENS, prompts_and_answers, with_audio
 from collators.training.languages import Request, generated_as_requested, requests_in
 from collators.training.loading import EpochSetter, Loading, changed
+from collators.training.setup_checks import check_sft
 from collators.training.transducers import transcribed
 from collators.training.weights import Step, is_summed, real_cells, targets_in
 
@@ -35,7 +36,9 @@ _LABEL_NAMES = {"text-to-speech": "labels", "speech-pretraining": "mask_time_ind
 
 
 class BatchingMixin(Loading):
-    """Goes before Trainer, or any subclass of it, in a list of bases.
+    """Adds batches by a budget, and care for ragged data, to `Trainer` or any subclass of it.
+
+    Put it first among the bases, as in `class MyTrainer(BatchingMixin, SFTTrainer)`.
 
     With one of our collators it keeps the raw columns, reads datasets through `ArrowRows`, and
     keeps augmentation out of evaluation. With any collator it predicts each row once and in
@@ -73,8 +76,8 @@ class BatchingMixin(Loading):
         super().__init__(*arguments, **options)
         if self._budget is not None:
             self._budget.check(ours_in(self.data_collator), self.args)
-        given = options.get("train_dataset", arguments[3] if arguments[3:] else None)
-        _check_sft(self.args, self.data_collator, given)
+        given = options.get("train_dataset", arguments[3] if len(arguments) > 3 else None)
+        check_sft(self.args, self.data_collator, given)
         if self.label_smoother is not None and (self._is_shifted or self._hears_prompts):
             # Trainer shifts by the name of the model's class: twice for one, never for the other.
             self.label_smoother = partial(_shifting, self.label_smoother, not self._is_shifted)
@@ -146,20 +149,11 @@ class BatchingMixin(Loading):
         step, inner = super().prediction_step, self._inner_model
         task = None if prediction_loss_only else likely_task(model=inner)
         if task == "causal-lm" and self._generates and self._holds_prompts(inputs):
-            loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
-            pad_id = setting(inner.config, "pad_token_id", 0)
-            has_metrics = self.compute_metrics is not None
-            prompts, answers = prompts_and_answers(inputs, pad_id, has_metrics, self._is_shifted)
-            if self._hears_prompts:
-                prompts = with_audio(prompts, inputs)
-            generated = step(model, prompts, False, *more, **options)[1]
-            if generated is None:  # The arguments ask for the loss alone.
-                return loss, None, None
-            return loss, generated[:, prompts["input_ids"].shape[1] :], answers
+            return self._generate_answers(model, inputs, *more, **options)
         if task == "speech-seq2seq" and self._generates and (asked := requests_in(inputs, inner)):
             return self._generate_by_request(model, inputs, asked, *more, **options)
         if task == "transducer":
-            loss = step(model, inputs, True, *more, **options)[0] if "labels" in inputs else None
+            loss = self._loss_alone(model, inputs, *more, **options)
             return loss, *transcribed(inner, self._prepare_inputs(inputs))
         loss, outputs, labels = step(model, inputs, prediction_loss_only, *more, **options)
         if task == "ctc":
@@ -167,6 +161,25 @@ class BatchingMixin(Loading):
         elif task == "text-to-speech" and isinstance(outputs, tuple):
             outputs = outputs[0]  # The spectrogram. Attentions of two batches cannot be joined.
         return loss, outputs, labels
+
+    def _loss_alone(self, model: Any, inputs: Any, *more: Any, **options: Any) -> Any:
+        """None for a batch without labels."""
+        if "labels" not in inputs:
+            return None
+        return super().prediction_step(model, inputs, True, *more, **options)[0]
+
+    def _generate_answers(self, model: Any, inputs: Any, *more: Any, **options: Any) -> Any:
+        """A causal model goes on from each prompt, and is not shown the answer."""
+        loss = self._loss_alone(model, inputs, *more, **options)
+        pad_id = setting(self._inner_model.config, "pad_token_id", 0)
+        has_metrics = self.compute_metrics is not None
+        prompts, answers = prompts_and_answers(inputs, pad_id, has_metrics, self._is_shifted)
+        if self._hears_prompts:
+            prompts = with_audio(prompts, inputs)
+        generated = super().prediction_step(model, prompts, False, *more, **options)[1]
+        if generated is None:  # The arguments ask for the loss alone.
+            return loss, None, None
+        return loss, generated[:, prompts["input_ids"].shape[1] :], answers
 
     def _generate_by_request(
         self, model: Any, inputs: Any, requests: list[Request], *more: Any, **options: Any
@@ -177,7 +190,7 @@ class BatchingMixin(Loading):
         def generate(rows: Any, asked: dict[str, Any]) -> Any:
             return step(model, rows, False, None, **asked | chosen)[1]
 
-        loss = step(model, inputs, True, *more or [ignore_keys])[0] if "labels" in inputs else None
+        loss = self._loss_alone(model, inputs, *(more or [ignore_keys]))
         if self.args.prediction_loss_only:
             return loss, None, None
         generated = generated_as_requested(generate, inputs, requests)
@@ -283,17 +296,6 @@ class _Weighted:
         return share * step.batches * args.world_size, result
 
 
-def _check_sft(args: Any, collator: Any, dataset: Any) -> None:
-    """SFTTrainer tokenises the rows itself, and packing leaves no trace of their messages."""
-    is_skipped = (getattr(args, "dataset_kwargs", None) or {}).get("skip_prepare_dataset")
-    learns_all = getattr(args, "assistant_only_loss", None) is False and not is_skipped
-    is_chat = {"messages", "conversations"} & set(getattr(dataset, "column_names", None) or ())
-    if learns_all and is_chat and getattr(args, "packing", False) and ours_in(collator):
-        detail = "with packing, SFTTrainer makes the labels, and those of a chat cover every turn"
-        fix = "set assistant_only_loss=True, or pack with collators.sampling.PackedRows"
-        warn([problem("setting-not-honoured", detail, fix=fix)], "Trainer's set-up")
-
-
 def _shifting(smooth: Callable[..., Any], shifts: bool, *given: Any, **options: Any) -> Any:
     return smooth(*given, **options | {"shift_labels": shifts})
 
@@ -308,8 +310,8 @@ def _with_seq2seq_arguments(arguments: tuple[Any, ...], options: dict[str, Any])
 
 
 class Trainer(BatchingMixin, transformers.Trainer):  # type: ignore[misc]
-    """transformers' `Trainer` with `BatchingMixin`."""
+    """transformers' `Trainer`, with the arguments and behaviour of `BatchingMixin`."""
 
 
 class Seq2SeqTrainer(BatchingMixin, transformers.Seq2SeqTrainer):  # type: ignore[misc]
-    """transformers' `Seq2SeqTrainer` with `BatchingMixin`."""
+    """transformers' `Seq2SeqTrainer`, with the arguments and behaviour of `BatchingMixin`."""
