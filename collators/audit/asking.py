@@ -148,12 +148,12 @@ class _Question:
     def _add_positions_of_generation(self) -> None:
         """`generate` counts a prompt's positions from its mask, so its batch need have none."""
         model, inputs = base_model(self._witness.model), self._within
-        is_prompt = getattr(inputs.get("labels"), "shape", 0) != getattr(
-            inputs.get("input_ids"), "shape", 1
-        )
+        ids, labels = inputs.get("input_ids"), inputs.get("labels")
+        is_prompt = ids is None or labels is None or labels.shape != ids.shape
         if not (is_prompt and "attention_mask" in inputs and "position_ids" not in inputs):
             return
-        if getattr(model, "can_generate", bool)() and "position_ids" in parameters_of(model):
+        can_generate = hasattr(model, "can_generate") and model.can_generate()
+        if can_generate and "position_ids" in parameters_of(model):
             inputs["position_ids"] = np.maximum(inputs["attention_mask"].cumsum(-1) - 1, 0)
 
     def _strip_fixed_padding(self) -> None:
@@ -174,11 +174,10 @@ class _Question:
         wants_mask = "input_ids" in inputs or needs_mask(config)
         if wants_mask and "attention_mask" in parameters_of(self._witness.model):
             inputs.setdefault("attention_mask", np.ones(self._main(inputs).shape[:2], np.int64))
+        fillers = {"input_ids": setting(config, "pad_token_id", 0), "labels": IGNORE}
         for name, alone in inputs.items():
             shape = self._within.get(name, self._main(self._within)).shape[: alone.ndim]
-            filler: Any = {"input_ids": setting(config, "pad_token_id", 0), "labels": IGNORE}.get(
-                name, 0
-            )
+            filler = fillers.get(name, 0)
             if alone.dtype == bool or "mask" in name:
                 filler = not alone.flat[0]
             widths = [(0, max(size - own, 0)) for size, own in zip(shape, alone.shape, strict=True)]

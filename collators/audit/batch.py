@@ -52,7 +52,7 @@ def check_batch(
     *,
     rules: Iterable[Callable[..., Any]] = (),
 ) -> list[Diagnostic]:
-    """What is wrong with a batch from any collator. An empty list means that nothing was found.
+    """Find the faults in a finished batch from any collator. An empty list means none was found.
 
     >>> batch = {"input_ids": [[5, 6, 0]], "attention_mask": [[1, 1, 0]], "labels": [[5, 6, 0]]}
     >>> [(found.code, found.rows) for found in check_batch(batch)]
@@ -60,8 +60,8 @@ def check_batch(
 
     Args:
         batch: A dict of tensors or arrays, as the model would get it.
-        processor: The model's tokenizer or processor. Most rules need it. Or one of our
-            collators, or a `Task` of yours: then the batch is judged by its rules.
+        processor: The model's tokenizer or processor, which most rules need. You may pass one of
+            our collators or a `Task` of yours instead, and the batch is judged by its rules.
         config: The model's config, or the model.
         rules: Checks of your own, each made with `collators.extend.rule`.
     """
@@ -84,10 +84,8 @@ class BatchCheck:
     ) -> None:
         self._given = processor if isinstance(processor, Collator) else None
         if self._given is not None:
-            processor, config = (
-                processor.tokenizer,
-                config or getattr(processor, "model_config", None),
-            )
+            config = config or getattr(processor, "model_config", None)
+            processor = processor.tokenizer
         self._processor, self._config, self._rules = processor, config, rules
         self._built = {} if built is None else built
 

@@ -46,6 +46,8 @@ _HIDDEN_IN_A_BATCH = ("empty-text", "silent-audio", "audio-cut-short")
 
 
 class Foreign:
+    """Someone else's collator, beside the one of ours whose rules are held against it."""
+
     def __init__(self, collator: Any, setting: Setting, check: BatchCheck | None = None) -> None:
         self._collator, self._setting = collator, setting
         self._given = setting.config or getattr(inspect.unwrap(collator), "model", None)
@@ -167,7 +169,7 @@ class Foreign:
             is_raw = isinstance(rows[0], Mapping) and rows[0].keys().isdisjoint(MODEL_INPUTS)
             error = failure(self._collator, rows)
             is_option = error is not None and padding_option(error) is not None
-            return in_rows.refused if not (is_raw or is_option) else set()
+            return set() if is_raw or is_option else in_rows.refused
         return {row for row in in_rows.refused if failure(self._collator, [sound[0], rows[row]])}
 
 

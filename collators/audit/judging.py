@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,10 @@ class Judge:
     def _try_small_batches(self, rows: list[Any], draft: Draft) -> None:
         """Find what only a row's batch mates hide, and what fails only in the padding."""
         collator, findings = self._collator, draft.findings
-        first = list(filter(findings.is_sound, range(len(rows))))[: not self._has_padded]
-        for index in filter(findings.is_sound, sorted({*first, *draft.forms.doubtful})):
+        chosen = set(draft.forms.doubtful)
+        if not self._has_padded:  # One sound row is padded, as a trial.
+            chosen.update(islice(filter(findings.is_sound, range(len(rows))), 1))
+        for index in filter(findings.is_sound, sorted(chosen)):
             alone = examine(collator, [rows[index]])
             errors = [each for each in alone.diagnostics() if each.severity == "error"]
             for each in errors:

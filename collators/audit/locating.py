@@ -34,6 +34,9 @@ class Place(NamedTuple):
     fit: Fit
 
 
+Places = Mapping[int, Place]  # By row, for the rows that were recognised.
+
+
 @dataclass
 class Column:
     """One array of a batch, beside what it holds when each row is collated alone.
@@ -158,3 +161,18 @@ def _is_padding_around(cells: tuple[slice, ...], slot: Array) -> bool:
     is_outside[cells] = False
     rest = slot[is_outside]
     return bool((rest == rest[:1]).all())
+
+
+def is_same(one: Array, other: Array | None) -> bool:
+    return other is not None and np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
+
+
+def is_cut(entry: Array, slots: Array) -> bool:
+    """Whether the slots are too narrow for the entry, and one of them holds a part of it."""
+    is_narrower = entry.ndim == slots.ndim - 1 and np.prod(slots.shape[1:]) < entry.size
+    return bool(is_narrower) and any(fits(slot, entry) for slot in slots)
+
+
+def describe_cut(column: Column, row: int) -> str:
+    alone, found = column.alone[row].shape, column.slots.shape[1:]
+    return f"alone its shape is {alone}, and in the batch {found}"

@@ -19,6 +19,7 @@ Values = Mapping[str, Array]
 
 # A collator may take off a start token, or the last token for a shift.
 _SPARED = 1
+_IDS_FOR_LABELS = "the row has labels of its own, and the batch has its ids in their place"
 _KEEP_THE_LABELS = (
     "pad the rows' own labels, as collators.CausalLMCollator and DataCollatorForSeq2Seq do; "
     "DataCollatorForLanguageModeling makes new ones of the ids"
@@ -45,8 +46,7 @@ def check_own_values(
     elif _are_beside(labels, ids) and _are_beside(made_labels, made_ids):
         _check_beside_ids(own, given, index, findings)
     elif _repeat_the_ids(made_labels, made_ids) and not _repeat_the_ids(labels, ids):
-        detail = "the row has labels of its own, and the batch has its ids in their place"
-        findings.add("labels-changed", "labels", index, detail, _KEEP_THE_LABELS)
+        findings.add("labels-changed", "labels", index, _IDS_FOR_LABELS, _KEEP_THE_LABELS)
     elif labels.ndim == 1 and _lost_tokens(labels[labels >= 0], made_labels, limits):
         detail = _describe_loss(labels[labels >= 0], made_labels)
         findings.add("row-cut", "labels", index, detail)
@@ -97,9 +97,7 @@ def _lost_tokens(own: Array | None, made: Array | None, limits: list[Any]) -> bo
     """Whether they were cut, and not to a length that the collator states."""
     if own is None or made is None or own.ndim != 1 or made.ndim != 1:
         return False
-    if len(made) >= len(own) - _SPARED or any(
-        limit is not None and str(limit) == str(len(made)) for limit in limits
-    ):
+    if len(made) >= len(own) - _SPARED or str(len(made)) in map(str, limits):
         return False
     # The end token may have been put back.
     return bool(fits(made, own) or fits(made[:-1], own))
@@ -137,14 +135,9 @@ def _check_beside_ids(own: Values, given: Values, index: int, findings: Findings
         wanted, found = describe_targets(labels >= 0), describe_targets(made >= 0)
         detail = f"the row has {wanted}, and the batch {found}"
         if not _repeat_the_ids(labels, ids) and np.count_nonzero(labels >= 0) > 1:
-            detail = "the row has labels of its own, and the batch has its ids in their place"
+            detail = _IDS_FOR_LABELS
         findings.add("labels-changed", "labels", index, detail, _KEEP_THE_LABELS)
     elif ignored := int(np.count_nonzero(is_new & (labels == IGNORE))):
         detail = f"the batch has a target at {count(ignored, 'position')} that the row ignores"
-        findings.add(
-            "labels-changed",
-            "labels",
-            index,
-            detail,
-            "pad the labels as they are, on the same side as the ids",
-        )
+        fix = "pad the labels as they are, on the same side as the ids"
+        findings.add("labels-changed", "labels", index, detail, fix)

@@ -75,7 +75,9 @@ def for_any_collator(fix: str) -> str:
 
 def removed_call(error: Exception) -> tuple[Entry, str] | None:
     """The entry and the fix, if the collator calls what transformers no longer has."""
-    for name, fix in _REMOVED.items() if isinstance(error, (AttributeError, TypeError)) else ():
+    if not isinstance(error, (AttributeError, TypeError)):
+        return None
+    for name, fix in _REMOVED.items():
         if re.search(rf"\b{name}\b", str(error)):
             return collator_failed(f"transformers no longer has {name}"), fix
     return None

@@ -30,9 +30,11 @@ class Player(NamedTuple):
 
 def players_for(report: Report, rows: Any, collator: Collator) -> dict[int, Player]:
     """By row. Each finding gets a clip before any gets a second."""
+    if not collator.sampling_rate:
+        return {}
     players: dict[int, Player] = {}
     size = 0
-    for number in _flagged(report) if collator.sampling_rate else ():
+    for number in _flagged(report):
         if number not in players and (player := _player(rows, number, collator)):
             size += len(player.url)
             if size > MOST_BYTES:

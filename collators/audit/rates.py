@@ -20,11 +20,13 @@ _TOLERANCE = 0.05  # The duration of features is known only roughly.
 
 def stated_rate(row: Any) -> tuple[str, Any, int] | None:
     """The column of a row's samples, those samples and their rate, if it plainly has them."""
-    for name in AUDIO_COLUMNS if isinstance(row, dict) else ():
-        audio = row.get(name)
-        holder, samples = (
-            (audio, audio.get("array")) if isinstance(audio, Mapping) else (row, audio)
-        )
+    if not isinstance(row, dict):
+        return None
+    holder: Mapping[str, Any]
+    for name in AUDIO_COLUMNS:
+        holder, samples = row, row.get(name)
+        if isinstance(samples, Mapping):
+            holder, samples = samples, samples.get("array")
         rate = holder.get("sampling_rate")
         if isinstance(samples, (list, np.ndarray)) and isinstance(rate, Integral) and rate:
             return name, samples, int(rate)

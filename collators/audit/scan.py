@@ -31,21 +31,25 @@ def diagnose(
     distributed: bool = False,
     progress: bool | None = None,
 ) -> Report:
-    """Find every row that a collator would refuse or warn about. Ctrl-C gives a partial report.
+    """Check a whole dataset, and report every row that a collator would refuse or warn about.
+
+    If you stop it with Ctrl-C, the report covers the rows that were checked until then.
 
     >>> report = diagnose([{"x": [1, 2]}, {"x": [3, None]}, {"x": [4]}])
     >>> report.ok, report.valid_rows, report.diagnostics[0].code
     (False, [0, 2], 'missing-value')
 
     Args:
-        dataset: A list, a torch or Hugging Face dataset, or any iterable of rows. Or a
-            `Trainer` or `DataLoader`, which brings its collator, and the Trainer its model.
+        dataset: A list, a torch or Hugging Face dataset, or any iterable of rows. You may pass a
+            `DataLoader` or a `Trainer` instead. Its own collator is then the default, and so is
+            a Trainer's model.
         collator: One of ours, or anyone's. By default, `Collator()`.
-        model: Run it on a few rows, in a batch and alone, and compare. It is left as it was.
+        model: A loaded model. It is run on a few rows, in a batch and alone, to see whether
+            padding changes its output. It is left as it was.
         listen: Run the model, a trained CTC model, on every clip, and flag transcripts that
             belong to other audio.
         workers: Processes to check in, beside this one.
-        shard: `(index, count)`: check one part. `Report.merge` joins the parts' reports.
+        shard: `(index, count)`, to check only one part. `Report.merge` joins the parts' reports.
         distributed: Under `torchrun`, check a part on each rank, and give each the whole report.
         progress: Whether to show a progress bar. By default, in a terminal or notebook.
     """

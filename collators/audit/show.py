@@ -30,7 +30,9 @@ _WIDTH = 100
 def show(
     batch: Mapping[str, Any], processor: Any = None, *, rows: int = 4, positions: int = 48
 ) -> object:
-    """A view of a batch to print, or to leave as a notebook cell's value. -100 shows as a dot.
+    """Lay out a batch's tokens, masks and labels in aligned columns. -100 shows as a dot.
+
+    Print the result, or leave it as the value of a notebook cell.
 
     >>> print(show({"input_ids": [[15, 6, 0]], "labels": [[15, 6, -100]]}))
     row 0
@@ -145,14 +147,23 @@ def _as_text(table: Table, margin: int) -> list[str]:
         cells = zip(blocks[-1], column, strict=True)
         blocks[-1] = [f"{line}  {cell}{' ' * (width - _columns(cell))}" for line, cell in cells]
         used += width + 2
-    gap = [""] * (len(table) > 1)
-    return [line.rstrip() for block in blocks for line in gap + block][len(gap) :]
+    lines: list[str] = []
+    for block in blocks:
+        if lines and len(table) > 1:
+            lines.append("")
+        lines += map(str.rstrip, block)
+    return lines
 
 
 def _columns(cell: str) -> int:
     """How wide a terminal draws it."""
     spacing = (char for char in cell if not unicodedata.combining(char))
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in spacing)
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def _html_cell(text: str, is_hidden: bool) -> str:
+    faded = ";opacity:.4" if is_hidden else ""
+    return f'<td style="padding:1px 5px;white-space:pre{faded}">{html.escape(text)}</td>'
 
 
 def _as_html(table: Table) -> str:
@@ -160,10 +171,6 @@ def _as_html(table: Table) -> str:
     hidden = {at for at, cell in enumerate(mask) if cell == "0"}
     lines = []
     for key, cells in table.items():
-        line = "".join(
-            f'<td style="padding:1px 5px;white-space:pre{";opacity:.4" * (at in hidden)}">'
-            f"{html.escape(cell)}</td>"
-            for at, cell in enumerate(cells)
-        )
+        line = "".join(_html_cell(cell, at in hidden) for at, cell in enumerate(cells))
         lines.append(f'<tr><th style="text-align:left">{key}</th>{line}</tr>')
     return f"<table>{''.join(lines)}</table>"

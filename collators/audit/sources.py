@@ -9,7 +9,12 @@ from typing import Any, NamedTuple
 
 from collators.audit.holdings import fullest, is_processor, processor_in
 from collators.audit.pasted import ANY_COLUMN
-from collators.data.fetching import RowSequence, fetch, has_rows_by_number, is_drawn_again, place_of
+from collators.data.fetching import (
+    RowSequence,
+    SameRows,
+    fetch,
+    has_rows_by_number,
+)
 from collators.diagnostics.errors import refusal
 from collators.protocols import config_of, is_a
 
@@ -55,13 +60,18 @@ class Source(NamedTuple):
 
 def source_of(given: Any, collator: Any, model: Any) -> Source:
     """`collator` and `model` stand in for a Trainer's or a DataLoader's own."""
-    if is_a(given, "Trainer") and hasattr(given, "data_collator"):
+    if is_trainer(given):
         source = _from_trainer(given, collator, given.model if model is None else model)
         has_both = given.train_dataset is not None and given.eval_dataset is not None
         return source._replace(has_other_split=has_both)
     if is_a(given, "DataLoader", "DataLoaderAdapter", "EvaluationLoader"):
         return _from_loader(given, collator, model)
     return Source(given, collator, Setting.of(collator, model), model)
+
+
+def is_trainer(value: Any) -> bool:
+    """Whether it is one of transformers'. Lightning has a class of that name too."""
+    return is_a(value, "Trainer") and hasattr(value, "data_collator")
 
 
 def _from_loader(loader: Any, collator: Any, model: Any) -> Source:
@@ -74,9 +84,8 @@ def _from_loader(loader: Any, collator: Any, model: Any) -> Source:
     collator = own if collator is None else collator
     setting = replace(Setting.of(collator, model), removed=removed_by(remover, loader.dataset))
     rows = _without_columns(loader.dataset, remover)
-    return Source(
-        rows, collator, setting, model, getattr(loader.batch_sampler, "batch_size", 0) == 1
-    )
+    is_unbatched = getattr(loader.batch_sampler, "batch_size", 0) == 1
+    return Source(rows, collator, setting, model, is_unbatched)
 
 
 def _from_trainer(trainer: Any, collator: Any, model: Any) -> Source:
@@ -152,15 +161,10 @@ def narrowed(row: Any, columns: Sequence[str]) -> Any:
     return {key: row[key] for key in row if key in columns} if isinstance(row, dict) else row
 
 
-class _Narrowed:
+class _Narrowed(SameRows):
     def __init__(self, rows: Any, columns: Sequence[str]) -> None:
-        self._rows, self._columns = rows, columns
-
-    def locate(self, index: int) -> str | None:
-        return place_of(self._rows, index)
-
-    def _is_drawn_again(self, index: int) -> bool:
-        return is_drawn_again(self._rows, index)
+        super().__init__(rows)
+        self._columns = columns
 
 
 class _NarrowedRows(_Narrowed, RowSequence):

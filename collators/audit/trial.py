@@ -135,10 +135,8 @@ def _explain_rows(
             findings.add("missing-key", key, index, f"the row has {listing(row)}")
         elif not _explain_row(collator, row, index, findings):
             unexplained[index] = error
-    fails_always = (
-        len(unexplained) == len(rows) > 1 and len(set(map(where_raised, unexplained.values()))) == 1
-    )
-    if fails_always:
+    lines = {where_raised(error) for error in unexplained.values()}
+    if len(unexplained) == len(rows) > 1 and len(lines) == 1:
         fix = f"every row fails there, so mend that line, or use collators.{ours}"
         _blame_collator(unexplained[0], None, findings, fix)
         return
@@ -158,10 +156,12 @@ def _explain_row(collator: Any, row: Any, index: int, findings: Findings) -> boo
     needed = next(filter(passes, [*([path] for path in repairs), list(repairs)]), [])
     needed = [path for path in needed if not passes([other for other in needed if other != path])]
     for path in needed:
-        code, fix = ("not-a-number", _STRAY) if _is_text(leaves[path]) else ("wrong-rank", _WRAPPED)
         if leaves[path] is None:
-            code, fix = "missing-value", "fill in the value, or remove the column"
-        entry = _TEXT_IN_A_TENSOR if code == "not-a-number" else CATALOGUE[code]
+            entry, fix = CATALOGUE["missing-value"], "fill in the value, or remove the column"
+        elif _is_text(leaves[path]):
+            entry, fix = _TEXT_IN_A_TENSOR, _STRAY
+        else:
+            entry, fix = CATALOGUE["wrong-rank"], _WRAPPED
         findings.add(entry, name_of(path), index, f"found {brief(leaves[path])}", fix)
     return bool(needed)
 

@@ -78,8 +78,9 @@ class Unpadding:
             self._unpad_audio(audio.key, audio.mask_key, audio)
         if readers and readers[0].key in self._arrays:
             self._unpad_frames(readers[0])
-        for key in () if readers else AUDIO_KEYS:
-            self._unpad_audio(key, audio_mask_key(self._arrays), None)
+        if not readers:
+            for key in AUDIO_KEYS:
+                self._unpad_audio(key, audio_mask_key(self._arrays), None)
         if "input_ids" in self._arrays and self._arrays["input_ids"].ndim == 2:
             self._unpad_tokens()
         elif "input_ids" in self._arrays:
@@ -141,14 +142,11 @@ class Unpadding:
         real = padded_tokens.real_positions(arrays, self._vocabulary, findings)
         self._columns.pop("attention_mask", None)
         has_target = self._held(TextTarget) or self._held(SpeechTarget) or self._held(CTCTarget)
-        apart: tuple[str, ...] = (
-            _DECODER_KEYS if has_target or self._task in ("seq2seq", "classification") else ()
-        )
         # What belongs to the audio or its speaker may be as wide as the text by chance.
-        apart += (
-            *(each.key for each in self._processors if isinstance(each, AudioInput)),
-            *_BY_CLIP,
-        )
+        apart = [each.key for each in self._processors if isinstance(each, AudioInput)]
+        apart += _BY_CLIP
+        if has_target or self._task in ("seq2seq", "classification"):
+            apart += _DECODER_KEYS
         for key in self._columns:
             if key not in apart and getattr(arrays[key], "shape", ())[:2] == real.shape:
                 self._aligned.append(key)

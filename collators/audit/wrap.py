@@ -33,14 +33,16 @@ def explained(
     config: Any = None,
     check_first: int = 0,
 ) -> Callable[[Any], Any]:
-    """Wrap a collator. Its batches are unchanged; its errors become a chained `CollationError`.
+    """Wrap anyone's collator, so that it names the row and the cause when it fails.
+
+    Its batches are unchanged. An error becomes a `CollationError`, chained to the original.
 
     Args:
         collator: A stock collator, a pasted one, or `default_collate`.
         processor: The tokenizer or processor, if it cannot be found in the collator.
         config: The model's config, for the rules that need it.
-        check_first: Compare this many batches with their rows, and run `check_batch` on them.
-            Errors raise, and warnings warn.
+        check_first: Look for silent faults in this many batches too. Each is compared with its
+            rows and goes through `check_batch`. An error is raised, and a warning is shown.
     """
     if not callable(collator):
         raise refusal("bad-option", f"collator is {brief(collator)}, which cannot be called")

@@ -82,6 +82,8 @@ def _size_of(dataset: Any) -> int | None:
 
 
 class Pass:
+    """Follows one iterator of a DataLoader, whose `collate_fn` it replaces."""
+
     def __init__(self, iterator: Any, loaders: Loaders) -> None:
         self._loaders, self._dataset = loaders, iterator._dataset
         self._collate_fn = iterator._collate_fn

@@ -76,7 +76,8 @@ class Case:
 def _start_of(row: Any) -> str:
     """Its first text, or else its first value."""
     values = list(row.values()) if isinstance(row, Mapping) else [row]
-    return brief(next((each for each in values if isinstance(each, str)), values[:1] and values[0]))
+    texts = [each for each in values if isinstance(each, str)]
+    return brief(next(iter(texts or values), []))
 
 
 def why_it_failed(
@@ -144,11 +145,9 @@ def review(case: Case, use: Use, check: BatchCheck) -> list[Diagnostic]:
 def _check_has_labels(case: Case, trainer: Any, setting: Setting, findings: Findings) -> None:
     """Trainer silently removes a column of labels that has a name of its own."""
     is_stock = type(trainer).compute_loss.__module__.startswith("transformers.")
-    if (
-        setting.has_own_loss
-        or not is_stock
-        or not (trainer.model.training and trainer.label_names and setting.removed)
-    ):
+    if setting.has_own_loss or not is_stock:
+        return
+    if not (trainer.model.training and trainer.label_names and setting.removed):
         return
     if hasattr(case.batch, "keys") and not any(name in case.batch for name in trainer.label_names):
         removed = "any others" if ANY_COLUMN in setting.removed else listing(setting.removed)

@@ -9,8 +9,8 @@ from types import FrameType
 from typing import Any
 
 from collators.audit.holdings import fullest, is_processor, processor_in
+from collators.audit.sources import is_trainer
 from collators.diagnostics.wording import is_users_code
-from collators.protocols import is_a
 
 
 def _frames() -> Iterator[FrameType]:
@@ -25,7 +25,7 @@ def running_trainer() -> Any:
     for frame in _frames():
         if "self" in frame.f_code.co_varnames[:1]:
             owner = frame.f_locals.get("self")
-            if is_a(owner, "Trainer") and hasattr(owner, "data_collator"):
+            if is_trainer(owner):
                 return owner
     return None
 

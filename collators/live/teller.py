@@ -15,7 +15,8 @@ from collators.diagnostics.wording import count, describe_error
 
 
 class Teller:
-    """
+    """Remembers which faults have been told, and in which rows each was seen.
+
     Args:
         holds_failures: Keep the cause of an exception back, so that it stands below the traceback.
     """
