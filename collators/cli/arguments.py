@@ -126,9 +126,8 @@ def _option(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    as_json = {"True": "true", "False": "false", "None": "null"}.get(value, value)
     try:
-        return name, json.loads(
-            {"True": "true", "False": "false", "None": "null"}.get(value, value)
-        )
+        return name, json.loads(as_json)
     except ValueError:
         return name, value

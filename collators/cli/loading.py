@@ -48,8 +48,9 @@ def read_data(call: Namespace) -> tuple[Any, Account]:
 def rows_for(call: Namespace, skips_bad_lines: bool = False) -> tuple[Any, Account]:
     """As `read_data`, with the warnings shown and the malformed lines refused or named."""
     rows, account = read_data(call)
-    for warning in account.warnings if not rank() else ():
-        say(f"{warning}\n", sys.stderr)
+    if not rank():
+        for warning in account.warnings:
+            say(f"{warning}\n", sys.stderr)
     if account.flaws and not skips_bad_lines:
         raise account.refusal()
     if account.flaws and not rank():
@@ -110,6 +111,5 @@ def quieten() -> None:
 
 
 def show_warning(message: Any, *others: Any, **options: Any) -> None:
-    say(
-        str(message) if isinstance(message, CollationWarning) else f"warning: {message}", sys.stderr
-    )
+    text = str(message) if isinstance(message, CollationWarning) else f"warning: {message}"
+    say(text, sys.stderr)

@@ -94,15 +94,8 @@ def load_and_cache_examples(
     if name == "mnli" and evaluate:
         split += "_mismatched" if task.lower() == "mnli-mm" else "_matched"
     path = Path(data_dir, f"{split}.tsv")
-    swaps = name == "mnli" and "roberta" in model_type.lower()  # It exchanges ids 1 and 2.
-    key = digest(
-        [
-            hashlib.sha256(contents(path)).hexdigest(),
-            _behaviour(tokenizer),
-            max_seq_length,
-            name,
-        ]
-    )
+    of_the_file = hashlib.sha256(contents(path)).hexdigest()
+    key = digest([of_the_file, _behaviour(tokenizer), max_seq_length, name])
     cache = Path(_CACHE, f"{name}-{split}-{key}.arrow")
     try:
         store = FeatureStore(cache)
@@ -120,8 +113,10 @@ def load_and_cache_examples(
     labels: Any = np.array(
         [row["label"] for row in rows], np.float32 if name == "sts-b" else np.int64
     )
+    if name == "mnli" and "roberta" in model_type.lower():
+        labels = np.array([0, 2, 1], np.int64)[labels]  # RoBERTa has two classes exchanged.
     columns = _padded(rows, max_seq_length, tokenizer.pad_token_id or 0, 0)
-    return TensorDataset(*map(to_tensor, (*columns, -labels % 3 if swaps else labels)))
+    return TensorDataset(*map(to_tensor, (*columns, labels)))
 
 
 def glue_task(task: Any) -> str:
@@ -152,11 +147,12 @@ def _encode(
     check_count("max_length", limit or 0)
     texts: list[Any] = []
     for index, row in enumerate(rows):
-        for name in ("text_a", "text_b")[: 1 + bool(row.get("text_b"))]:
+        # An empty second text is no pair: in a batch it would gain a separator of its own.
+        is_pair = bool(row.get("text_b"))
+        for name in ("text_a", "text_b") if is_pair else ("text_a",):
             with findings.blaming(name, index):
                 check_text(row.get(name))
-        # An empty second text is no pair: in a batch it would gain a separator of its own.
-        texts.append((row.get("text_a"), row["text_b"]) if row.get("text_b") else row.get("text_a"))
+        texts.append((row.get("text_a"), row["text_b"]) if is_pair else row.get("text_a"))
     findings.raise_errors("the examples")
     encoder, encoded = Encoder(tokenizer), []
     for chunk in chunks_of(texts, 1024):

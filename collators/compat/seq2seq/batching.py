@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
 from collators.padding import trim
 from collators.padding.arrays import Array, on_host, to_tensor
@@ -42,9 +43,10 @@ def without_padding(row: Any) -> Any:
     if not (isinstance(row, Mapping) and {"input_ids", "attention_mask", "labels"} <= set(row)):
         return row
     ids, mask, labels = (on_host(row[key]) for key in ("input_ids", "attention_mask", "labels"))
-    if ids.shape != mask.shape:
+    if ids.shape != mask.shape or labels.ndim != 1:
         return row
-    return {"input_ids": ids[mask != 0], "labels": np.trim_zeros(labels + 100, "b") - 100}
+    up_to_the_padding = len(np.trim_zeros(labels != IGNORE, "b"))
+    return {"input_ids": ids[mask != 0], "labels": labels[:up_to_the_padding]}
 
 
 class Seq2SeqDataCollator:
@@ -144,7 +146,8 @@ class DistributedSortishSampler(SortishSampler):
         self.rank = distributed.get_rank() if rank is None else rank
         check_ranks(self.num_replicas, self.rank)
         rows = len(self._lengths)
-        self.total_size = rows + -rows % self.num_replicas * add_extra_examples
+        extra = -rows % self.num_replicas if add_extra_examples else 0
+        self.total_size = rows + extra
         self.num_samples = len(range(self.rank, self.total_size, self.num_replicas))
 
     def __len__(self) -> int:

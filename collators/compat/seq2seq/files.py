@@ -24,20 +24,26 @@ PathLike = str | os.PathLike[str]
 def save_json(
     content: Any, path: PathLike, indent: int | None = 4, **json_dump_kwargs: Any
 ) -> None:
+    """Write a value as JSON, with sorted keys. `json_dump_kwargs` go to `json.dumps`."""
     options = {"indent": indent, "sort_keys": True, **json_dump_kwargs}
     _write(path, json.dumps(content, **options).encode())
 
 
 def load_json(path: PathLike) -> Any:
+    """The value in a JSON file."""
     return jsons.load_json(Path(path))
 
 
 def pickle_save(obj: Any, path: PathLike) -> None:
+    """Write a value as a pickle. `pickle_load` reads it back only if it is plain data."""
     _write(path, pickle.dumps(obj, protocol=4))
 
 
 def pickle_load(path: PathLike) -> Any:
-    """Plain data only: numbers, strings, and lists, tuples, dicts and sets of them."""
+    """Read a pickle of numbers, strings, and lists, tuples, dicts and sets of them.
+
+    Any other object is refused, since loading it could run code.
+    """
     return load_plain(Path(path))
 
 
@@ -48,7 +54,7 @@ def write_txt_file(ordered_tgt: Iterable[str], path: PathLike) -> None:
 
 
 def get_git_info() -> dict[str, str | None]:
-    """What git cannot tell, as outside a repository, is None."""
+    """The repository, commit, branch and host name. What git cannot tell is None."""
     return {
         "repo_id": _git("rev-parse", "--show-toplevel"),
         "repo_sha": _git("rev-parse", "--verify", "HEAD"),
@@ -58,11 +64,12 @@ def get_git_info() -> dict[str, str | None]:
 
 
 def save_git_info(folder_path: PathLike) -> None:
+    """Write `get_git_info()` to git_log.json in a folder."""
     save_json(get_git_info(), Path(folder_path, "git_log.json"))
 
 
 def check_output_dir(args: Any, expected_items: int = 0) -> None:
-    """Refuse to train into a folder that holds more than this many entries."""
+    """Refuse to train if `args.output_dir` holds more than `expected_items` entries."""
     folder = Path(args.output_dir)
     entries = len(list(folder.iterdir())) if folder.is_dir() else 0
     if (

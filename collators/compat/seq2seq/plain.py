@@ -12,10 +12,12 @@ from collators.diagnostics.wording import brief
 
 
 def lmap(f: Callable[[Any], Any], x: Iterable[Any]) -> list[Any]:
+    """`map`, as a list."""
     return list(map(f, x))
 
 
 def flatten_list(summary_ids: Iterable[Iterable[Any]]) -> list[Any]:
+    """The items of several lists, as one list."""
     return list(chain.from_iterable(summary_ids))
 
 
@@ -26,7 +28,8 @@ def chunks(lst: Sequence[Any], n: int) -> Iterator[Sequence[Any]]:
 
 
 def parse_numeric_n_bool_cl_kwargs(unparsed_args: Sequence[str]) -> dict[str, float | bool]:
-    """
+    """Read pairs of `--name value` from a command line. Each value is a number or a boolean.
+
     >>> parse_numeric_n_bool_cl_kwargs(["--num_beams", "4", "--early_stopping", "True"])
     {'num_beams': 4, 'early_stopping': True}
     """

@@ -53,41 +53,52 @@ def extract_rouge_mid_statistics(dct: Mapping[str, Any]) -> dict[str, dict[str, 
 def calculate_bleu(
     output_lns: Sequence[str], refs_lns: Sequence[str], **kwargs: Any
 ) -> dict[str, float]:
+    """The corpus BLEU from 0 to 100, under the key `bleu`. `kwargs` go to sacrebleu."""
     return {"bleu": metrics.bleu(output_lns, refs_lns, **kwargs)}
 
 
 def build_compute_metrics_fn(task_name: str, tokenizer: Any) -> metrics.TextMetrics:
+    """A `compute_metrics`: ROUGE if `task_name` contains "summarization", and else BLEU."""
     return metrics.TextMetrics(tokenizer, ["rouge" if "summarization" in task_name else "bleu"])
 
 
 def freeze_params(model: Any) -> None:
+    """The same as `collators.training.freeze`."""
     freeze(model)
 
 
 def freeze_embeds(model: Any) -> None:
+    """The same as `collators.training.freeze_embeddings`."""
     freeze_embeddings(model)
 
 
 def grad_status(model: Any) -> Iterator[bool]:
+    """For each parameter, whether it is trained."""
     return (weight.requires_grad for weight in model.parameters())
 
 
 def any_requires_grad(model: Any) -> bool:
+    """Whether any parameter is trained."""
     return any(grad_status(model))
 
 
 def assert_all_frozen(model: Any) -> None:
+    """Raise an `AssertionError` if any parameter is trained."""
     if names := [name for name, weight in model.named_parameters() if weight.requires_grad]:
         raise AssertionError(f"{len(names)} parameters are trainable, first {names[0]}")
 
 
 def assert_not_all_frozen(model: Any) -> None:
+    """Raise an `AssertionError` if no parameter is trained."""
     if not any_requires_grad(model):
         raise AssertionError("no parameter is trainable")
 
 
 def use_task_specific_params(model: Any, task: str) -> None:
-    """Generation settings go to `generation_config`; the rest, such as `prefix`, to `config`."""
+    """Apply the settings that `config.task_specific_params` has for a task.
+
+    Generation settings go to `generation_config`, and the rest, such as `prefix`, to `config`.
+    """
     settings = (getattr(model.config, "task_specific_params", None) or {}).get(task) or {}
     generation = getattr(model, "generation_config", None)
     for name, value in settings.items():
