@@ -10,18 +10,8 @@ from collators.diagnostics.catalogue import TOPICS
 from collators.extend import Task
 
 DOCS = Path(__file__).parent
-MODULES = (
-    "",
-    ".audio",
-    ".text",
-    ".sampling",
-    ".speech",
-    ".data",
-    ".training",
-    ".extend",
-    ".compat.seq2seq",
-    ".compat.bert",
-)
+MODULES = ("", ".audio", ".text", ".sampling", ".speech", ".data", ".training", ".extend")
+LEGACY_MODULES = (".compat.seq2seq", ".compat.bert")
 ONLY_RETURNED = (
     *("Diagnostic", "Manifest", "Padded", "Report"),
     *("Clips", "Draft", "Flag", "Tokens", "Values"),
@@ -44,12 +34,28 @@ PROMISED = {
 NOTE = "<!-- Written by `make docs`. Change the source, not this page. -->\n"
 
 
+def link(heading):
+    anchor = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+    return f"[{heading}](#{anchor})"
+
+
+def contents(titles, sections):
+    """A table with a row for each section, which links to the section and to each entry in it."""
+    lines = [f"| {' | '.join(titles)} |", "|---|---|"]
+    for section, names in sections.items():
+        lines.append(f"| {link(section)} | {', '.join(map(link, names))} |")
+    return "\n".join(lines)
+
+
 def diagnostics():
+    codes = {topic: [entry.code for entry in entries] for topic, entries in TOPICS.items()}
     lines = [
         NOTE,
         "# Diagnostics\n",
         "An error refuses the batch. A warning does not, and `ignore=[code]` silences it. To find",
         "another library's error here, search this page for its words, or run `collators explain`.",
+        "",
+        contents(("Topic", "Codes"), codes),
     ]
     for topic, entries in TOPICS.items():
         lines.append(f"\n## {topic}")
@@ -117,15 +123,31 @@ def entry(name, value, listed):
     return parts
 
 
-def api():
-    modules = [importlib.import_module(f"collators{name}") for name in MODULES]
+def reference(title, introduction, suffixes):
+    modules = [importlib.import_module(f"collators{suffix}") for suffix in suffixes]
+    names = {module.__name__: module.__all__ for module in modules}
     listed = [getattr(module, name) for module in modules for name in module.__all__]
-    parts = [NOTE + "\n# API", "Every public name. Anything else may change."]
+    parts = [f"{NOTE}\n# {title}", introduction, contents(("Module", "Names"), names)]
     for module in modules:
         parts.append(f"## {module.__name__}")
         for name in module.__all__:
             parts += entry(name, getattr(module, name), listed)
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def api():
+    introduction = (
+        "Every public name, apart from [the legacy ones](legacy-api.md). Anything else may change."
+    )
+    return reference("API", introduction, MODULES)
+
+
+def legacy_api():
+    introduction = (
+        "The names in `collators.compat`, which keep older scripts running.\n"
+        "[Legacy names](legacy.md) says how they differ from the originals."
+    )
+    return reference("Legacy API", introduction, LEGACY_MODULES)
 
 
 def extractors():
@@ -147,6 +169,13 @@ def extractors():
     return "\n".join(lines) + "\n"
 
 
+PAGES = {
+    "diagnostics.md": diagnostics,
+    "api.md": api,
+    "legacy-api.md": legacy_api,
+    "extractors.md": extractors,
+}
+
 if __name__ == "__main__":
-    for page in (diagnostics, api, extractors):
-        (DOCS / f"{page.__name__}.md").write_text(page(), "utf-8")
+    for name, write in PAGES.items():
+        (DOCS / name).write_text(write(), "utf-8")

@@ -13,6 +13,7 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|bash|text)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 CUT = "[...]"
+GENERATED = ["api.md", "diagnostics.md", "legacy-api.md"]
 
 
 def is_shown_as(printed, shown):
@@ -61,15 +62,25 @@ def test_code_blocks(page, tmp_path, monkeypatch, capsys):
         printed = capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["api", "diagnostics"])
+@pytest.mark.parametrize("page", GENERATED)
 def test_generated_pages_are_current(page):
-    generate = runpy.run_path(str(ROOT / "docs" / "generate.py"))[page]
-    assert (ROOT / "docs" / f"{page}.md").read_text() == generate(), "run make docs"
+    generate = runpy.run_path(str(ROOT / "docs" / "generate.py"))["PAGES"][page]
+    assert (ROOT / "docs" / page).read_text() == generate(), "run make docs"
 
 
 def anchors_in(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+    return [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", GENERATED)
+def test_the_contents_lead_to_each_entry(page):
+    """Where two headings share an anchor, both links lead to the first."""
+    path = ROOT / "docs" / page
+    _, *entries = anchors_in(path)
+    contents = path.read_text().partition("\n## ")[0]
+    assert re.findall(r"\]\(#(.*?)\)", contents) == entries
+    assert len(set(entries)) == len(entries)
 
 
 def test_links_lead_somewhere():

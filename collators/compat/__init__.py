@@ -1,1 +1,1 @@
-"""Familiar names over the rest of the package. See docs/migrating.md for what differs."""
+"""Names from older scripts, built on the rest of the package. docs/legacy.md says what differs."""
