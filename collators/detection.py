@@ -82,6 +82,9 @@ def likely_task(
 
     Clues are taken from the surest to the weakest. Each narrows the choice, unless it
     contradicts those before it.
+
+    The answer is a key of `TASK_TABLES`, and names the labels and the loss. So a model for audio
+    chat is "causal-lm" here. Whoever chooses a collator asks `is_audio_chat` too.
     """
     possible: Clue = tuple(TASK_TABLES)
     for clue in _clues(model, config, processor, collator, rows):

@@ -121,8 +121,8 @@ def hears_prompts(config: Config | None) -> bool:
     return is_type_in(config, *_WRITERS) and not setting(config, "is_encoder_decoder")
 
 
-def mapping_name(table: str) -> str:
-    """What transformers calls one of its tables of models."""
+def _mapping_name(table: str) -> str:
+    """What transformers calls one of its tables of models. "" is that of those without a head."""
     return f"MODEL_FOR_{table}_MAPPING" if table else "MODEL_MAPPING"
 
 
@@ -132,7 +132,7 @@ def classes_in(table: str) -> Mapping[str, Any]:
 
     # The table of codecs is the one without "MAPPING" in its name.
     other = getattr(modeling_auto, f"MODEL_FOR_{table}_NAMES", {})
-    return getattr(modeling_auto, f"{mapping_name(table)}_NAMES", other)
+    return getattr(modeling_auto, f"{_mapping_name(table)}_NAMES", other)
 
 
 def is_type_in(config: Config | None, *tables: str) -> bool:
@@ -149,7 +149,7 @@ def architectures_of(model: Any, config: Config | None) -> list[str]:
 
 def takes_plain_text(config: Config | None) -> bool:
     """Whether transformers offers the model for plain text too, as it does Gemma and Phi-4."""
-    return model_class(None, config, "MODEL_FOR_CAUSAL_LM_MAPPING") is not None
+    return model_class(None, config, "CAUSAL_LM") is not None
 
 
 def writes_audio_prompts(processor: Any) -> bool:
@@ -187,6 +187,13 @@ def base_model(model: Any) -> Any:
     return base_model(model.get_base_model()) if hasattr(model, "get_base_model") else model
 
 
+def stock_class(model: Any) -> type | None:
+    """The model's class, if it is one of transformers' own. A subclass may have any loss."""
+    kind = type(base_model(model))
+    is_stock = hasattr(model, "forward") and kind.__module__.startswith("transformers.")
+    return kind if is_stock else None
+
+
 def without_plain_wrappers(model: Any) -> Any:
     """These change no output, and data parallelism would wait for the other ranks."""
     if hasattr(model, "_orig_mod"):
@@ -201,21 +208,21 @@ def is_a(value: Any, *names: str) -> bool:
     return any(kind.__name__ in names for kind in type(value).__mro__)
 
 
-def model_class(model: Any, config: Config | None, mapping: str = "MODEL_MAPPING") -> Any:
-    """The class of the model, or the one that transformers maps the config to, or None."""
+def model_class(model: Any, config: Config | None, table: str = "") -> Any:
+    """The class of the model, or the one that this table has for the config, or None."""
     if model is not None:
         return type(base_model(model))
     if config is None:
         return None
     import transformers
 
-    found = getattr(transformers, mapping, {}).get(type(config), None)
+    found = getattr(transformers, _mapping_name(table), {}).get(type(config), None)
     return found[0] if isinstance(found, tuple) else found
 
 
 def class_for_task(model: Any, config: Config | None, tables: Iterable[str]) -> Any:
     """The class of the model, or the first that these tables have for the config, or None."""
-    found = (model_class(model, config, mapping_name(table)) for table in tables)
+    found = (model_class(model, config, table) for table in tables)
     return next(filter(None, found), None)
 
 

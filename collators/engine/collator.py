@@ -16,7 +16,7 @@ from collators.diagnostics.diagnostic import Diagnostic
 from collators.diagnostics.errors import CollationError, check_choice, refusal, warn
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief, count
-from collators.engine.draft import Call, Draft, Purpose
+from collators.engine.draft import FOR_A_MODEL, Call, Draft, Purpose
 from collators.engine.examining import Accepted, accept, examine
 from collators.engine.fields import Field
 from collators.engine.options import (
@@ -50,7 +50,6 @@ if TYPE_CHECKING:
 
 _NOT_PLAIN = ("augment", "fields", "axes", "rules")
 _THOROUGH_BATCHES = 8
-_FOR_A_MODEL = ("train", "evaluate")
 
 
 class Collator:
@@ -156,7 +155,7 @@ class Collator:
         rows = rows_of(batch)
         watch = WATCH.get()
         purpose = (watch and watch.purpose) or self._purpose
-        result = self._plans.batch_of(rows) if purpose in _FOR_A_MODEL else None
+        result = self._plans.batch_of(rows) if purpose in FOR_A_MODEL else None
         if result is None:
             result = self._collate(
                 rows, self.new_call(purpose, watch.placed(rows) if watch else batch)
@@ -264,7 +263,7 @@ class Collator:
             result = self._tuple_form.rebuild(result, rows[0])
         if call.purpose != "inspect":
             self._issue_warnings(accepted, watch.mended if watch else ())
-        is_routine = call.purpose in _FOR_A_MODEL and not call.is_thorough
+        is_routine = call.purpose in FOR_A_MODEL and not call.is_thorough
         if is_routine and not (accepted.skipped or draft.findings):
             self._plans.learn(rows, result, partial(self._plan_unless_extended, draft))
         return result

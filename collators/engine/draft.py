@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 # "review" is for rows that were taken out of a finished batch.
 Purpose = Literal["train", "evaluate", "prepare", "inspect", "review"]
+FOR_A_MODEL = ("train", "evaluate")
 # Called with the function that pads one column's `Values` into the form that was asked for.
 Build = Callable[[Callable[[Any], Any]], Any]
 

@@ -27,8 +27,9 @@ def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
     if key not in draft.keys:
         return False
     if key in _ALWAYS_ALIGNED:
-        column = read_ids(key, draft.values(key), draft.findings)
-    elif key == "word_ids":
+        add_integers(draft, key, tokens)
+        return True
+    if key == "word_ids":
         column = read_word_ids(draft)
     else:
         sizes = [_numbers_in(row.get(key)) for row in draft.rows]
@@ -44,6 +45,11 @@ def add_aligned(draft: Draft, key: str, tokens: Tokens) -> bool:
         column = fix_sizes(column, dict.fromkeys(range(1, column.rank)), draft.findings)
     tokens.add(key, column, draft.findings)
     return True
+
+
+def add_integers(draft: Draft, key: str, tokens: Tokens) -> Ragged:
+    """Add a column that must have an integer for each token, such as a mask or labels."""
+    return tokens.add(key, read_ids(key, draft.values(key), draft.findings), draft.findings)
 
 
 def _numbers_in(value: Any) -> int:
@@ -90,19 +96,3 @@ def apply_mask(draft: Draft, key: str, tokens: Tokens, strip_leading: bool = Tru
         if not real.all():
             return
     del tokens.columns[key]
-
-
-def as_named_rows(rows: list[Any]) -> list[Any]:
-    """For language modelling a row may be a bare string, or a bare sequence of ids."""
-    if set(map(type, rows)) == {dict}:
-        return rows
-    # Among rows of raw text, a list is the odd one, and must not make all the others so.
-    are_raw = majority(isinstance(row, dict) and "input_ids" not in row for row in rows)
-
-    def named(row: Any) -> Any:
-        if isinstance(row, str):
-            return {"text": row}
-        is_list = isinstance(row, list) and not (row and isinstance(row[0], dict))
-        return {"input_ids": row} if (is_list or has_axes(row)) and not are_raw else row
-
-    return list(map(named, rows))

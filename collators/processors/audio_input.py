@@ -29,7 +29,7 @@ from collators.conventions import (
 from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.findings import Findings
 from collators.diagnostics.wording import brief
-from collators.engine.draft import Draft, NothingToRead
+from collators.engine.draft import FOR_A_MODEL, Draft, NothingToRead
 from collators.engine.options import Options, WidthOptions, axis_from, check_known
 from collators.engine.parts import Processor
 from collators.engine.steps import Step, bind, steps_of
@@ -41,8 +41,9 @@ from collators.padding.widths import Axis
 from collators.processors.audio_limits import NOTICEABLE_CUT, Limits
 from collators.processors.audio_shaping import Changes, Shaper
 from collators.processors.clips import Clips
-from collators.processors.models import check_makes_no_sound, geometry_of
+from collators.processors.models import geometry_of
 from collators.processors.setup import extractor_misfit, head_misfit, needs_mask
+from collators.processors.unserved import check_makes_no_sound
 from collators.protocols import Config, config_of, extractor_of, hears_prompts, masks_padding
 
 if TYPE_CHECKING:
@@ -337,7 +338,7 @@ class AudioInput(Processor):
             for row in [row for row, each in left.items() if each.source.samples is None]:
                 findings.excuse(None, row)
                 del left[row]
-        elif left and self.limits.takes_samples and draft.call.purpose in ("train", "evaluate"):
+        elif left and self.limits.takes_samples and draft.call.purpose in FOR_A_MODEL:
             longest = max(each.seconds for each in left.values()) * self.frontend.rate
             try:
                 check_size((len(left), int(min(longest, self._shaper.longest_kept))), 4)

@@ -17,6 +17,7 @@ from collators.padding.ragged import Ragged
 from collators.probes.causal import shifts_labels
 from collators.probes.subject import Subject
 from collators.processors import chats
+from collators.processors.aligned import add_integers
 from collators.processors.text_concerns import ANSWER_BESIDE_TEXT, BESIDE_WHAT_IS_LEARNT
 from collators.processors.text_input import TextInput, texts_in
 from collators.processors.tokens import Tokens
@@ -42,7 +43,7 @@ def add_labels(draft: Draft, tokens: Tokens, vocabulary: Vocabulary) -> None:
         _add_given_labels(draft, name, tokens, vocabulary)
     for key in LOSS_MASKS:
         if key in draft.keys:
-            mask = tokens.add(key, read_ids(key, draft.values(key), findings), findings)
+            mask = add_integers(draft, key, tokens)
             del tokens.columns[key]
             if key == "assistant_masks":
                 is_empty = mask.count(mask.flat != 0) == 0

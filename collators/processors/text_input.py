@@ -22,7 +22,7 @@ from collators.probes.positions import Positions, positions_of
 from collators.probes.subject import Subject
 from collators.processors import left_padding
 from collators.processors.aligned import add_aligned, apply_mask
-from collators.processors.models import check_makes_no_sound, inputs_of
+from collators.processors.models import inputs_of
 from collators.processors.setup import check_tokenizer
 from collators.processors.text_columns import Usual, rows_by_layout
 from collators.processors.text_concerns import (
@@ -33,6 +33,7 @@ from collators.processors.text_concerns import (
     beside_named,
 )
 from collators.processors.tokens import Padding, Tokens, interleave, special_run
+from collators.processors.unserved import check_makes_no_sound
 from collators.protocols import (
     Config,
     Tokenizer,

@@ -17,7 +17,7 @@ from collators.engine.parts import Processor
 from collators.padding.arrays import Array
 from collators.padding.columns import majority, read_ids
 from collators.probes.positions import positions_of
-from collators.processors.aligned import add_aligned, apply_mask
+from collators.processors.aligned import add_aligned, add_integers, apply_mask
 from collators.processors.label_widths import LabelWidths, label_axis
 from collators.processors.models import shift_of
 from collators.processors.setup import check_tokenizer
@@ -163,7 +163,7 @@ def read_decoder_inputs(draft: Draft, labels: Tokens, vocabulary: Vocabulary) ->
     """Add the decoder inputs that the rows came with, if any, to their labels."""
     if _INPUTS in draft.keys:
         findings = draft.findings
-        inputs = labels.add(_INPUTS, read_ids(_INPUTS, draft.values(_INPUTS), findings), findings)
+        inputs = add_integers(draft, _INPUTS, labels)
         rules.check_range(inputs, vocabulary.size, findings)
         rules.check_decoder_inputs(inputs, labels.ids, findings)
 

@@ -10,12 +10,12 @@ import numpy as np
 from collators.audio.loading import MAX_SECONDS, Loader
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
-from collators.engine.draft import Draft
+from collators.engine.draft import FOR_A_MODEL, Draft
 from collators.engine.options import split
 from collators.engine.parts import merge
 from collators.engine.steps import Step, steps_of
 from collators.processors import next_tokens, prompts
-from collators.processors.aligned import add_aligned, as_named_rows
+from collators.processors.aligned import add_aligned
 from collators.processors.audio_chat import placeholders
 from collators.processors.audio_chat.features import Heard
 from collators.processors.audio_chat.input import AudioChatInput
@@ -26,6 +26,7 @@ from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens, interleave
 from collators.protocols import Config, extractor_of, model_and_config, takes_plain_text
+from collators.tasks.bare_rows import TakesBareRows
 from collators.tasks.generating import Generative
 from collators.text.decoding import ids_in
 
@@ -38,7 +39,7 @@ class AudioChatParts(NamedTuple):
     audio: Heard
 
 
-class AudioChatCollator(Generative[AudioChatParts]):
+class AudioChatCollator(TakesBareRows[AudioChatParts], Generative[AudioChatParts]):
     """Batches chats with audio in them, or audio with its text, for an audio-language model.
 
     The loss falls only on answers and the tokens that close them. A row may have several clips,
@@ -83,7 +84,7 @@ class AudioChatCollator(Generative[AudioChatParts]):
             processor, text, loader, steps_of(augment), audio_column, prompt, language
         )
         self._text = text
-        self._takes_text = takes_plain_text(model_config)
+        self._takes_bare_rows = takes_plain_text(model_config)
         self._is_sharded = is_sharded(model)
 
     def for_generation(self) -> Self:
@@ -111,7 +112,7 @@ class AudioChatCollator(Generative[AudioChatParts]):
         text.settle(draft, tokens, wrapped=False, keeps_end=not is_learnt)
         if is_learnt:
             next_tokens.check_targets(draft, tokens, text.vocabulary)
-        is_for_model = draft.call.purpose in ("train", "evaluate") and not draft.findings.has_errors
+        is_for_model = draft.call.purpose in FOR_A_MODEL and not draft.findings.has_errors
         if is_for_model and not any(features) and (self._is_sharded or is_sharded()):
             draft.findings.add("batch-without-audio", None, None, "no row of it has audio")
         return AudioChatParts(tokens, Heard("audio", chats.gauge.sample, features))
@@ -121,15 +122,10 @@ class AudioChatCollator(Generative[AudioChatParts]):
         padded = tokens.pad() if self.with_answers else next_tokens.pad_with_labels(tokens)
         return merge([padded, parts.audio.pad()])
 
-    def _read(self, draft: Draft) -> AudioChatParts:
-        if self._takes_text:
-            draft.rows = as_named_rows(draft.rows)
-        return super()._read(draft)
-
     def _read_raw(self, draft: Draft, is_learnt: bool) -> tuple[Tokens, list[Features]]:
         """A model that is offered for text alone too takes the rows of `CausalLMCollator`."""
         is_plain = [
-            self._takes_text and self._chats.reader.is_plain_text(row) for row in draft.rows
+            self._takes_bare_rows and self._chats.reader.is_plain_text(row) for row in draft.rows
         ]
         if not any(is_plain):
             return self._chats.read(draft, is_learnt)

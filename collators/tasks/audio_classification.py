@@ -13,12 +13,12 @@ from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.parts import Values
 from collators.engine.task import Task
+from collators.probes.losses import only_classifies
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.classes import Classes
 from collators.processors.clips import Clips
-from collators.processors.losses import only_classifies, stock_class
 from collators.processors.models import is_for_speakers
-from collators.protocols import Config
+from collators.protocols import Config, stock_class
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

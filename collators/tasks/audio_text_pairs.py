@@ -13,8 +13,8 @@ from collators.engine.task import Task
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clip_text import ClipText
 from collators.processors.clips import Clips
-from collators.processors.models import check_takes
 from collators.processors.tokens import Tokens
+from collators.processors.unserved import check_takes
 from collators.protocols import Config, audio_config_of, setting
 
 if TYPE_CHECKING:

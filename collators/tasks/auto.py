@@ -11,11 +11,11 @@ from collators.detection import AUDIO_TASKS, is_for_audio_chat, stated_task
 from collators.diagnostics.errors import CollationError, check_choice, refusal
 from collators.diagnostics.wording import describe_error, listing
 from collators.engine.collator import Collator
-from collators.processors.models import (
+from collators.processors.models import is_for_speakers
+from collators.processors.unserved import (
     check_is_served,
     check_makes_no_sound,
     check_takes_no_prompt,
-    is_for_speakers,
 )
 from collators.protocols import (
     base_model,

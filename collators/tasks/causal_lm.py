@@ -12,7 +12,6 @@ from collators.engine.options import split
 from collators.engine.plans import Plan
 from collators.probes.subject import Subject
 from collators.processors import next_tokens
-from collators.processors.aligned import as_named_rows
 from collators.processors.padding_free import Seams, flatten, read_boundaries, verify
 from collators.processors.prompts import read_prompts
 from collators.processors.text_concerns import BESIDE_PROMPTS
@@ -20,6 +19,7 @@ from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.token_plan import TokenPlan
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer, model_and_config, setting
+from collators.tasks.bare_rows import TakesBareRows
 from collators.tasks.generating import Generative
 from collators.tasks.heads import Head
 from collators.text.messages import holds_messages
@@ -37,7 +37,7 @@ class CausalLMParts(NamedTuple):
     text: Tokens
 
 
-class CausalLMCollator(Generative[CausalLMParts]):
+class CausalLMCollator(TakesBareRows[CausalLMParts], Generative[CausalLMParts]):
     """Batches text, prompts with completions, chat messages or token ids for a causal model.
 
     Labels are the ids unless the rows bring their own. The loss falls only on completions and on
@@ -144,10 +144,6 @@ class CausalLMCollator(Generative[CausalLMParts]):
             return next_tokens.pad_with_labels(text)
         text.columns["labels"] = next_tokens.final_labels(text)
         return flatten(text, self._seams)
-
-    def _read(self, draft: Draft) -> CausalLMParts:
-        draft.rows = as_named_rows(draft.rows)
-        return super()._read(draft)
 
     def _plan(self, draft: Draft) -> Plan | None:
         is_usual = self._text.padding.model_shifts and not (self.with_answers or self._padding_free)

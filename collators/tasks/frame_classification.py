@@ -18,7 +18,8 @@ from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.classes import SINGLE, Classes
 from collators.processors.clips import Clips
 from collators.processors.frame_labels import FrameLabels
-from collators.processors.models import check_takes, required_config
+from collators.processors.models import required_config
+from collators.processors.unserved import check_takes
 from collators.protocols import Config, setting
 
 if TYPE_CHECKING:

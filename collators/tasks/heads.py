@@ -6,8 +6,7 @@ from typing import Any
 
 from collators.detection import stated_task
 from collators.engine.draft import Draft
-from collators.processors.losses import stock_class
-from collators.protocols import base_model
+from collators.protocols import base_model, stock_class
 
 
 class Head:

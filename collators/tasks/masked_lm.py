@@ -10,14 +10,13 @@ from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.engine.task import Task
 from collators.padding.arrays import Array
-from collators.padding.columns import read_ids
-from collators.processors.aligned import add_aligned, as_named_rows
+from collators.processors.aligned import add_aligned, add_integers
 from collators.processors.hiding import Hideable, checked_share, generator_for, read_corpus
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
+from collators.tasks.bare_rows import TakesBareRows
 from collators.text import masking, rules
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ class MaskedLMParts(NamedTuple):
     eligible: Array  # Whether each token may be hidden, with the rows end to end.
 
 
-class MaskedLMCollator(Task[MaskedLMParts]):
+class MaskedLMCollator(TakesBareRows[MaskedLMParts]):
     """Batches text or token ids, and hides tokens for the model to predict.
 
     Special tokens and padding are never hidden. A row whose labels differ from its ids is taken
@@ -112,13 +111,9 @@ class MaskedLMCollator(Task[MaskedLMParts]):
             text.columns.pop(key, None)
         return text.pad()
 
-    def _read(self, draft: Draft) -> MaskedLMParts:
-        draft.rows = as_named_rows(draft.rows)
-        return super()._read(draft)
-
     def _add_labels(self, draft: Draft, text: Tokens) -> None:
         findings = draft.findings
-        labels = text.add("labels", read_ids("labels", draft.values("labels"), findings), findings)
+        labels = add_integers(draft, "labels", text)
         rules.check_range(labels, self._text.vocabulary.size, findings, IGNORE)
         # In a finished batch, the draw may have passed over a short row.
         if not draft.is_finished or (labels.flat == IGNORE).all():

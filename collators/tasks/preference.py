@@ -19,6 +19,7 @@ from collators.padding.columns import read_column, read_ids
 from collators.padding.ragged import Ragged
 from collators.probes.subject import Subject
 from collators.processors import chats
+from collators.processors.aligned import add_integers
 from collators.processors.next_tokens import encode_dialogues
 from collators.processors.text_concerns import BESIDE_PROMPTS
 from collators.processors.text_input import TextColumns, TextInput
@@ -250,7 +251,7 @@ def _unmasked(draft: Draft, name: str, suffix: str) -> Ragged:
     """A column of ids, without what a mask of its own hides."""
     tokens = Tokens(name, read_ids(name, draft.values(name), draft.findings))
     if (key := f"{name.removesuffix(suffix)}_attention_mask") in draft.keys:
-        mask = tokens.add(key, read_ids(key, draft.values(key), draft.findings), draft.findings)
+        mask = add_integers(draft, key, tokens)
         tokens.compress(rules.binary(mask, draft.findings))
     return tokens.ids
 

@@ -10,16 +10,15 @@ from collators.diagnostics.errors import refusal
 from collators.diagnostics.wording import brief, count
 from collators.engine.draft import Draft
 from collators.engine.options import split
-from collators.engine.task import Task
 from collators.padding.arrays import Array
 from collators.padding.ragged import Ragged
-from collators.processors.aligned import as_named_rows
 from collators.processors.hiding import Hideable, checked_share, generator_for, read_corpus
 from collators.processors.label_widths import label_widths
 from collators.processors.text_input import TextInput, TextOptions, model_in
 from collators.processors.text_target import TextTarget
 from collators.processors.tokens import Tokens
 from collators.protocols import Config, Tokenizer
+from collators.tasks.bare_rows import TakesBareRows
 from collators.text import masking
 from collators.text.readback import ControlTokens
 
@@ -36,7 +35,7 @@ class SpanCorruptionParts(NamedTuple):
     eligible: Array  # Whether each token may be hidden, with the rows end to end.
 
 
-class SpanCorruptionCollator(Task[SpanCorruptionParts]):
+class SpanCorruptionCollator(TakesBareRows[SpanCorruptionParts]):
     """Batches text or token ids for T5's pretraining: spans give way to sentinels.
 
     Args:
@@ -102,10 +101,6 @@ class SpanCorruptionCollator(Task[SpanCorruptionParts]):
         text = self._text.tokens(Ragged.of(ids.name, inputs))
         labels = Tokens("labels", Ragged.of(ids.name, targets), self._target.padding)
         return text.pad() | labels.pad()
-
-    def _read(self, draft: Draft) -> SpanCorruptionParts:
-        draft.rows = as_named_rows(draft.rows)
-        return super()._read(draft)
 
     def _check_spans(self, ids: Ragged, eligible: Array, draft: Draft) -> None:
         found, sentinels = ids.count(eligible), len(self._sentinels)

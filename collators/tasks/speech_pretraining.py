@@ -16,7 +16,8 @@ from collators.engine.task import Task
 from collators.padding.limits import check_size
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clips import Clips
-from collators.processors.models import check_takes, required_config
+from collators.processors.models import required_config
+from collators.processors.unserved import check_takes
 from collators.protocols import Config, setting
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from collators.engine.watching import WATCH
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clips import Clips
 from collators.processors.label_widths import label_widths
-from collators.processors.models import check_takes_no_prompt
 from collators.processors.speech_target import SpeechTarget
 from collators.processors.tokens import Tokens
+from collators.processors.unserved import check_takes_no_prompt
 from collators.protocols import Config, setting
 from collators.tasks.generating import Generative
 from collators.text.decoding import ids_in

@@ -15,9 +15,9 @@ from collators.engine.task import Task
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clip_text import ClipText
 from collators.processors.clips import Clips
-from collators.processors.models import check_takes
 from collators.processors.speakers import Speakers
 from collators.processors.tokens import Tokens
+from collators.processors.unserved import check_takes
 from collators.protocols import Config, setting
 from collators.text.normalising import Normalise
 

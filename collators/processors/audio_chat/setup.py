@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from collators.diagnostics.errors import refusal
-from collators.processors.models import check_is_served
+from collators.processors.unserved import check_is_served
 from collators.protocols import Config, hears_prompts, is_a, placeholder_in, writes_audio_prompts
 
 
