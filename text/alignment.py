@@ -20,8 +20,12 @@ def spread_tags(
     """
     labels, previous = [], None
     for word in words:
-        source = None if word is None else later if word == previous else tags
-        labels.append(IGNORE if word is None or source is None else source[word])
+        if word is None:
+            labels.append(IGNORE)
+        elif word != previous:
+            labels.append(tags[word])
+        else:
+            labels.append(IGNORE if later is None else later[word])
         previous = word
     return labels
 
@@ -38,7 +42,10 @@ def windows(tokens: int, room: int, overlap: int) -> Iterator[Window]:
     >>> [tuple(window) for window in windows(10, room=6, overlap=2)]
     [(0, 6), (4, 10)]
     """
-    for start in range(0, max(tokens - overlap, 1), room - overlap) if tokens > room else (0,):
+    if tokens <= room:
+        yield Window(0, tokens)
+        return
+    for start in range(0, max(tokens - overlap, 1), room - overlap):
         yield Window(start, min(start + room, tokens))
 
 

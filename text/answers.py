@@ -64,7 +64,9 @@ def by_marks(template: Template, turns: Sequence[Turn], text: str) -> Rendering:
             )
             is_last_run = at + 1 == len(runs)
             rest = text[stop:] if is_last_run else text[stop : runs[at + 1][0].start]
-            endings = [habits.ending, habits.call_ending][: 1 + ("tool_calls" in turns[index])]
+            endings = [habits.ending]
+            if "tool_calls" in turns[index]:
+                endings.append(habits.call_ending)
             if is_last_run and index + 1 == len(turns) and not habits.always_opens:
                 text += _missing_ending(rest, endings[-1], habits)
                 stop = len(text)

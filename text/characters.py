@@ -37,9 +37,7 @@ class TranscriptEncoder:
         # Other tokens of several characters are tags, such as "<unk>" and "[noise]".
         self._has_phonemes = any(token[0] not in "<[({" for token in self._longer)
         letters = [token for token in self._characters if token.upper() != token.lower()]
-        # Capitals such as the German sharp s are rare, so a one-case vocabulary may hold the other.
-        upper = sum(letter.isupper() for letter in letters) / max(len(letters), 1)
-        self._fold = "upper" if upper > 0.9 else "lower" if letters and upper < 0.1 else None
+        self._fold = _letter_case_of(letters)
         # A lookup is fifty times faster than the tokenizer, where the two agree.
         sample = " ".join(letters[:3])
         self._delimiter = getattr(tokenizer, "word_delimiter_token", None) or ""
@@ -143,3 +141,14 @@ class TranscriptEncoder:
         else:
             doubtful = _DOTLESS if self._fold == "upper" and "I" in self._characters else ""
         return self._missing("".join(letter for letter in doubtful if letter in text))
+
+
+def _letter_case_of(letters: Sequence[str]) -> str | None:
+    """The one case that a vocabulary is written in, if it has only one."""
+    if not letters:
+        return None
+    # Capitals such as the German sharp s are rare, so a one-case vocabulary may hold the other.
+    upper = sum(letter.isupper() for letter in letters) / len(letters)
+    if upper > 0.9:
+        return "upper"
+    return "lower" if upper < 0.1 else None

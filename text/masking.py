@@ -9,6 +9,9 @@ import numpy as np
 from collators.padding.arrays import Array
 from collators.protocols import Tokenizer
 
+# How byte-level BPE writes a space and a line break, and how SentencePiece writes a space.
+_AFTER_A_SPACE = ("\u0120", "\u010a", "\u2581")
+
 
 def word_tables(tokenizer: Tokenizer, size: int) -> tuple[Array, Array]:
     """For each id: whether it can continue a word, and whether a word can go on after it."""
@@ -21,9 +24,7 @@ def word_tables(tokenizer: Tokenizer, size: int) -> tuple[Array, Array]:
         if marks_inside:
             continues[id_], goes_on[id_] = token.startswith("##"), True
         else:
-            continues[id_] = not (
-                token.startswith(("\u0120", "\u010a", "\u2581")) or is_punctuation
-            )
+            continues[id_] = not (token.startswith(_AFTER_A_SPACE) or is_punctuation)
             goes_on[id_] = not (token[-1:].isascii() and not token[-1:].isalnum())
     return continues, goes_on
 

@@ -117,10 +117,7 @@ def is_empty(turn: Turn) -> bool:
 
 def _turn_from(message: Any) -> Turn:
     turn = without_gaps(message)
-    speaker = turn.get("role") or turn.pop("from", None) if isinstance(turn, dict) else None
-    if not isinstance(speaker, str):
-        detail = f'found {brief(message)}; a message is a dict with "role" and "content"'
-        raise refusal("not-text", detail, fix='write each as {"role": ..., "content": ...}')
+    speaker = _take_speaker(turn, message)
     turn["role"] = _ROLES.get(speaker.lower(), speaker)
     if "content" not in turn and "value" in turn:
         turn["content"] = turn.pop("value")
@@ -142,10 +139,22 @@ def _turn_from(message: Any) -> Turn:
     return dict(turn)
 
 
+def _take_speaker(turn: Any, message: Any) -> str:
+    """ShareGPT has "from" where others have "role"."""
+    if isinstance(turn, dict):
+        speaker = turn.get("role") or turn.pop("from", None)
+        if isinstance(speaker, str):
+            return speaker
+    detail = f'found {brief(message)}; a message is a dict with "role" and "content"'
+    raise refusal("not-text", detail, fix='write each as {"role": ..., "content": ...}')
+
+
 def _listed(calls: Any) -> list[Any]:
     if isinstance(calls, str):
         calls = from_json(calls.strip() or "[]", "a tool call")
-    return calls if isinstance(calls, list) else [calls] if calls else []
+    if isinstance(calls, list):
+        return calls
+    return [calls] if calls else []
 
 
 def _take_parts(turn: Turn) -> list[Any]:

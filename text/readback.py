@@ -64,11 +64,7 @@ class ControlTokens:
     def _users_part(self, text: str) -> str:
         """A text may be a rendered chat, and may be closed by hand."""
         tag = _OPENING_TAG.match(text)
-        if (
-            tag
-            and self._template
-            and (tag[1] in self._template or tag[1] in self._openers + self._of_turns)
-        ):
+        if tag and self._opens_a_chat(tag[1]):
             return ""
         text = text.strip()
         for token in self._openers:
@@ -76,6 +72,11 @@ class ControlTokens:
         for token in self._closers:
             text = text.removesuffix(token)
         return text
+
+    def _opens_a_chat(self, tag: str) -> bool:
+        if not self._template:
+            return False
+        return tag in self._template or tag in self._openers + self._of_turns
 
 
 def _tokens_named(tokenizer: Tokenizer, *names: str) -> tuple[str, ...]:

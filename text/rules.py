@@ -44,7 +44,9 @@ def check_range(
         ("negative-id", negative, ""),
         ("id-out-of-range", flat >= size, f"; ids run from 0 to {size - 1:,}"),
     ):
-        for index in np.flatnonzero(ids.count(cells)).tolist() if cells.any() else ():
+        if not cells.any():
+            continue
+        for index in np.flatnonzero(ids.count(cells)).tolist():
             seen = ids.rows[index][cells[ids.offsets[index] : ids.offsets[index + 1]]]
             detail = f"found {listing(np.unique(seen).tolist(), 5)}{limit}"
             findings.add(code, ids.name, index, detail, fix)
@@ -68,7 +70,9 @@ def outer_padding(ids: Array, vocabulary: Vocabulary) -> tuple[int, int]:
     is_block = before + len(text) + after < len(ids)
     # Otherwise one end token closes a row, and two at its start are a doubled start token.
     most_before, most_after = (_EMPTY_DOCUMENTS, _EMPTY_DOCUMENTS) if is_block else (2, 1)
-    return before - 1 if before > most_before else 0, after - 1 if after > most_after else 0
+    leading = before - 1 if before > most_before else 0
+    trailing = after - 1 if after > most_after else 0
+    return leading, trailing
 
 
 def check_unpadded(

@@ -27,10 +27,10 @@ _SHORTAGES_IN_WORDS = (
 
 
 class CollationError(ValueError):
-    """No correct batch can be made. `.diagnostics` lists every problem.
+    """Raised when no correct batch can be made. `.diagnostics` lists every problem.
 
-    A DataLoader rebuilds a worker's exception from its text, so there `.diagnostics` is empty
-    and the text says it all.
+    If it comes from a DataLoader's worker, `.diagnostics` is empty, because torch passes on only
+    the text. That text names every problem too.
     """
 
     # torch rebuilds it as cls(text): keep that constructor, and add no `message` attribute.
@@ -120,10 +120,9 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
 
 def check_shard(shard: Any) -> None:
     """Accept `(index, count)`."""
-    pair = isinstance(shard, (tuple, list)) and len(shard) == 2
-    if not (
-        pair and all(isinstance(n, Integral) for n in shard) and 0 <= shard[0] < shard[1] < 1e5
-    ):
+    is_pair = isinstance(shard, (tuple, list)) and len(shard) == 2
+    are_whole = is_pair and all(isinstance(number, Integral) for number in shard)
+    if not (are_whole and 0 <= shard[0] < shard[1] < 1e5):
         raise refusal("bad-option", f"shard is {brief(shard)}; it takes (index, count), from 0")
 
 
@@ -131,11 +130,8 @@ def require(module: str, extra: str, purpose: str) -> Any:
     """Import an optional package, or say how to get it."""
     try:
         return importlib.import_module(module)
-    except (
-        ImportError,
-        OSError,
-        RuntimeError,
-    ) as error:  # The last two: a wheel for another torch.
+    # The last two come from a wheel that was built for another torch.
+    except (ImportError, OSError, RuntimeError) as error:
         raise refusal(
             "missing-extra",
             f"{purpose} needs {module} ({describe_error(error)})",

@@ -58,7 +58,9 @@ class Ledger:
 
     def report_naming(self, rows: Sequence[Row], keys: Iterable[Any], findings: Findings) -> None:
         """A column that names its row is usually no more than that, but may be an input too."""
-        for name in keys if self.concerns else ():
+        if not self.concerns:
+            return
+        for name in keys:
             if name in NAMING_COLUMNS and name not in self.used:
                 self._report_column(name, rows, findings)
 
@@ -72,9 +74,10 @@ class Ledger:
         return [each for each in (*self.concerns, *_ANY_TASK) if each.is_named(name)]
 
     def _report_column(self, name: Any, rows: Sequence[Row], findings: Findings) -> bool:
-        concerns = self._concerns_about(name)
+        if not (concerns := self._concerns_about(name)):
+            return False
         is_reported = False
-        for index, row in enumerate(rows if concerns else ()):
+        for index, row in enumerate(rows):
             if (value := row.get(name)) is None:
                 continue
             read = {key: row[key] for key in self.used if key in row}

@@ -67,20 +67,20 @@ class Collator:
         axes: How to pad the axes that the fields name. Others follow the options below.
         axis: Without `fields`, which axis of a value is time: 0 for (time, features), or -1
             for (channels, time). By default, the one on which the rows differ.
-        return_lengths: Give every value that has an axis as a `Padded`.
-        padding: True or `"longest"`, or `"max_length"` for one fixed width.
+        return_lengths: Return each sequence as a `Padded`, which has its mask and lengths.
+        padding: True and `"longest"` pad to the longest row, and `"max_length"` to `max_length`.
         max_length: The longest row that is accepted.
         truncation: Cut longer rows instead of refusing them; `"left"` removes their start.
         pad_to_multiple_of: Round widths up to a multiple of this.
         buckets: Pad to the narrowest of these widths that holds the longest row.
         padding_side: `"right"` or `"left"`.
         return_tensors: `"pt"` or `"np"`.
-        keep: Further columns to pass on.
+        keep: Columns to put into the batch that the collator would otherwise leave out.
         rules: Checks of your own, each made with `collators.extend.rule`.
         ignore: Codes of warnings to silence.
         id_column: The column that identifies a row in messages.
         on_error: `"skip"` leaves bad rows out, with a warning that names them.
-        seed: For whatever is random, such as masking. By default, torch's seed.
+        seed: The seed for whatever is random, such as masking. By default, torch's.
     """
 
     #: What Trainer saves with a checkpoint. For speech it is the whole processor.
@@ -157,9 +157,8 @@ class Collator:
         purpose = (watch and watch.purpose) or self._purpose
         result = self._plans.batch_of(rows) if purpose in FOR_A_MODEL else None
         if result is None:
-            result = self._collate(
-                rows, self.new_call(purpose, watch.placed(rows) if watch else batch)
-            )
+            call = self.new_call(purpose, watch.placed(rows) if watch else batch)
+            result = self._collate(rows, call)
         elif watch:
             draft = Draft(rows, self.new_call(purpose, watch.placed(rows)))
             watch.sightings.append(Sighting(self, rows, draft, kept=range(len(rows))))
@@ -168,24 +167,26 @@ class Collator:
         return result
 
     def for_evaluation(self) -> Self:
-        """A copy that does no augmentation, and crops at the centre instead of at random."""
+        """A copy of this collator that does no augmentation, and crops clips at their centre."""
         other = copy.copy(self)
         other._purpose = "evaluate"
         return other
 
     def prepare(self, batch: Any) -> list[dict[str, Any]]:
-        """Do the per-row work once, such as decoding and tokenising, but no padding.
+        """Decode, tokenise and check the rows, and return them as dicts without padding.
 
-        Collating the result gives the batch that the raw rows give, without augmentation.
+        Store the result to do that work only once. Collating it gives the batch that the raw rows
+        give, apart from augmentation.
         """
         accepted = accept(self, rows_of(batch), self.new_call("prepare", batch))
         self._issue_warnings(accepted)
         return self._prepared_rows(accepted.draft) if accepted.numbers else []
 
     def measure(self, batch: Any) -> Array:
-        """Each row's length for a sampler: seconds of audio, or else positions.
+        """Each row's length, for a sampler: in seconds for audio, and else in positions.
 
-        Audio is measured by its headers. A row that cannot be read counts as 0.
+        Audio files are not decoded, since their headers tell the length. A row that cannot be read
+        has the length 0.
         """
         rows = rows_of(batch)
         call = Call("inspect", self._randomness, field_columns=self._field_columns)

@@ -79,7 +79,7 @@ class NothingToRead(Exception):
 
 
 class Draft:
-    """The rows of one call, and what was found in them. A task hands it to its processors.
+    """The rows of one call, with the problems found so far. A task passes it to its processors.
 
     Attributes:
         rows: The rows, each a mapping.

@@ -19,12 +19,15 @@ from collators.padding.ragged import Ragged
 
 @dataclass(frozen=True)
 class Field:
-    """One column of a batch.
+    """Describes one column to `Collator`: its shape, and how it is read and padded.
+
+    For example, `Field(("frames", 80), mask="mask")` is for 80 features a frame. It pads the
+    frames, and adds a mask over them.
 
     Args:
         shape: A row's axes. A name is a ragged axis, which is padded, and axes of one name must
             agree within a row. A number is a fixed size. `()` is a single number.
-        dtype: What to cast to, if nothing is lost. By default, what the rows have.
+        dtype: What to cast to, if not the rows' own dtype. A value that does not fit is refused.
         pad_value: What the padding holds.
         mask: The key under which to add a mask, with 1 at real cells.
         lengths: The key under which to add each row's length.
@@ -33,7 +36,7 @@ class Field:
             One with an `rng` parameter is an augmentation: it is given a seeded NumPy generator,
             and is left out in evaluation.
         finite: Whether to refuse NaN and infinity.
-        mask_dtype: That of the mask, such as `bool`.
+        mask_dtype: The mask's dtype, such as `bool`.
     """
 
     shape: Sequence[str | int]

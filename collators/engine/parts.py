@@ -89,7 +89,7 @@ class Part:
         return self.lengths
 
     def pad(self) -> dict[str, Any]:
-        """Its keys of the batch, as padded NumPy arrays."""
+        """This part's entries of the batch, as a dict of padded NumPy arrays."""
         raise NotImplementedError
 
     def unpadded(self) -> Mapping[str, Sequence[Any]]:
@@ -106,7 +106,7 @@ class Part:
 
 
 class Values(Part):
-    """Numbers: a class or a score for each row, or an array."""
+    """A column of numbers that has been read: a class, a score or an array for each row."""
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ Check = TypeVar("Check", bound=Callable[..., Any])
 
 
 class Flag:
-    """What a rule calls to report rows."""
+    """The second argument of a rule, which the rule calls to report rows."""
 
     def __init__(self, entry: Entry, findings: Findings) -> None:
         self._entry = entry
@@ -62,9 +62,10 @@ class Rule(NamedTuple):
 def rule(
     code: str, severity: Severity, headline: str, *, cause: str, fix: str
 ) -> Callable[[Check], Check]:
-    """Make a function of `(parts, flag)` a rule, for any collator's `rules=`.
+    """A decorator that turns a function of `(parts, flag)` into a rule for `rules=`.
 
-    It sees only rows that have no error so far. An exception in it is raised as it is.
+    The function is given what the collator has read, and reports rows by calling `flag`. It sees
+    only the rows that have no error so far. An exception in it is raised, and no row is blamed.
 
     Args:
         code: Its name in messages and in `ignore=`. A prefix of your own, as in

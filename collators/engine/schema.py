@@ -20,7 +20,7 @@ from collators.protocols import Cell
 
 
 class Schema(Processor):
-    """Reads any columns of numbers, as `Collator` does with the same arguments.
+    """Reads the columns of numbers that `Field`s describe, as `Collator(fields, axes)` does.
 
     Args:
         fields: What each key of the batch holds.

@@ -26,6 +26,7 @@ from collators.padding.widths import Axis, fit
 
 FOLLOW_INPUT_IDS = ("attention_mask", "token_type_ids", "special_tokens_mask", "position_ids")
 _TEXT = (str, bytes, os.PathLike)
+_PASSED_ON = (*_TEXT, Mapping)  # A list of these goes into the batch as it is.
 _MOST_LEAVES = 10_000
 
 
@@ -221,10 +222,8 @@ def _sequence_kind(items: Sequence[Any], top: bool) -> str | None:
     if top and not is_record and not isinstance(items[0], Mapping):
         nested = [isinstance(item, (list, tuple)) or has_axes(item) for item in items[:8]]
         is_record = any(nested) and (not all(nested) or has_axes(items[0]))
-    if isinstance(items[0], (*_TEXT, Mapping)) and all(
-        isinstance(i, (*_TEXT, Mapping)) for i in items
-    ):
-        return "text" if not (top and is_record) else f"{len(items)} items"
+    if isinstance(items[0], _PASSED_ON) and all(isinstance(item, _PASSED_ON) for item in items):
+        return f"{len(items)} items" if top and is_record else "text"
     return f"{len(items)} items" if is_record else "numbers"
 
 

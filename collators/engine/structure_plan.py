@@ -32,9 +32,10 @@ def pad_flat_rows(axis: Axis, columns: Columns) -> dict[Any, Any] | None:
             batch[key] = _padded(flat, lengths[key], axis, pad_value)
         if batch.get(key) is None:
             return None
-    for key in FOLLOW_INPUT_IDS:
-        if key in lengths and lengths[key] != lengths.get("input_ids", lengths[key]):
-            return None
+    if "input_ids" in lengths:
+        for key in FOLLOW_INPUT_IDS:
+            if key in lengths and lengths[key] != lengths["input_ids"]:
+                return None
     return batch
 
 

@@ -31,9 +31,11 @@ class _RateOfFirstProcessor:
 
 
 class Task(Collator, Generic[Parts]):
-    """A collator for one kind of model. Keep its processors as attributes, and write `read`.
+    """The base class of a collator for one kind of model.
 
-    The first processor that it keeps says what a length is: seconds of audio, or tokens.
+    A subclass keeps its processors, such as `AudioInput` and `TextInput`, as attributes, and
+    defines `read`. The first processor decides how a row is measured: in seconds of audio, or in
+    tokens.
 
     Args:
         processor: The model's processor or tokenizer, which Trainer saves with a checkpoint.
@@ -57,13 +59,16 @@ class Task(Collator, Generic[Parts]):
     def read(self, draft: Draft) -> Parts:
         """Have each processor read the draft, and return their parts, usually in a named tuple.
 
-        A row that a processor refuses has an empty entry in its part, so that rows keep their
-        places. An exception here is raised as it is, and no row is blamed.
+        A part has an empty entry for a row that was refused, so the other rows keep their places.
+        An exception in this method is taken for a bug: it is raised, and no row is blamed.
         """
         raise NotImplementedError(f"{type(self).__name__} must define read")
 
     def finish(self, parts: Parts, draft: Draft) -> dict[str, Any]:
-        """The batch, in NumPy arrays. By default each part is padded. No row has an error now."""
+        """Make the batch from the parts, as a dict of NumPy arrays.
+
+        It is called only when no row has an error. By default it pads each part.
+        """
         return merge(part.pad() for part in parts_in(parts))
 
     def row_lengths(self, parts: Parts, draft: Draft) -> Array:
@@ -76,7 +81,10 @@ class Task(Collator, Generic[Parts]):
         return merge(part.unpadded() for part in parts_in(parts))
 
     def rows_from_batch(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """For `check_batch`: undo what `finish` rearranged, in a batch's unpadded rows."""
+        """Turn the unpadded rows of a finished batch back into rows that `read` takes.
+
+        `check_batch` calls this. Override it only if `finish` renames or rearranges columns.
+        """
         return rows
 
     @property

@@ -50,8 +50,9 @@ def mask_to_lengths(mask: Any) -> Any:
 def sdpa_mask(mask: Any, *, causal: bool = False) -> Any:
     """The `attn_mask` for torch's `scaled_dot_product_attention`, from a (batch, time) mask.
 
-    A query that may attend to nothing gives NaN in some kernels. So an empty row attends to its
-    padding, and under `causal` each position attends to itself. Real positions see no padding.
+    No real position attends to padding. Some kernels give NaN for a position that may attend to
+    nothing, so there is none: an empty row attends to its padding, and with `causal=True` every
+    position attends at least to itself.
 
     >>> sdpa_mask([[0, 1, 1]], causal=True).int().tolist()
     [[[[1, 0, 0], [0, 1, 0], [0, 1, 1]]]]

@@ -33,7 +33,7 @@ class Padded:
         return iter((self.values, self.mask, self.lengths))
 
     def to(self, *arguments: Any, **options: Any) -> Padded:
-        """As `Tensor.to`. All three go to the device, and a dtype is for the values alone."""
+        """Move all three to a device, as `Tensor.to` does. A dtype applies only to the values."""
         values = to_tensor(self.values).to(*arguments, **options)
         moving = {"device": values.device, "non_blocking": options.get("non_blocking", False)}
         mask, lengths = to_tensor(self.mask).to(**moving), to_tensor(self.lengths).to(**moving)

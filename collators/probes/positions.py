@@ -14,6 +14,8 @@ from collators.probes.witness import NoAnswer, Witness
 from collators.protocols import Config, model_class, setting, text_config_of
 
 _NAMES = ("max_position_embeddings", "max_seq_len", "max_text_positions")
+_INPUT_NAMES = ("max_encoder_position_embeddings", *_NAMES, "max_target_positions")
+_TARGET_NAMES = ("max_target_positions", "max_decoder_position_embeddings", *_NAMES)
 _TABLE = 32  # The positions of the miniature that is asked.
 _MOST_RESERVED = 8
 _TOKEN = 9
@@ -41,9 +43,8 @@ def positions_of(config: Config | None, usual: int | None, target: bool = False)
 
 
 def _positions_in(config: Config | None, usual: int | None, target: bool) -> Positions:
-    side = "decoder" if target else "encoder"
-    names = (*["max_target_positions"] * target, f"max_{side}_position_embeddings", *_NAMES)
-    name = next((name for name in (*names, "max_target_positions") if setting(config, name)), "")
+    names = _TARGET_NAMES if target else _INPUT_NAMES
+    name = next((name for name in names if setting(config, name)), "")
     if (stated := int(setting(config, name, 0))) <= 0:
         return Positions()
     if rotary := setting(config, "rope_parameters") or setting(config, "rope_scaling"):

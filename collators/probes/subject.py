@@ -161,9 +161,8 @@ class Subject:
 
 
 def _miniature_of(kind: Any, config: Any) -> Any:
-    if kind.config_class is not type(config) and kind.config_class is type(
-        config.get_text_config()
-    ):
+    wanted = kind.config_class
+    if wanted is not type(config) and wanted is type(config.get_text_config()):
         config = config.get_text_config()
     small = miniature.narrowed(config)
     key = kind, small.to_json_string(use_diff=False)

@@ -135,8 +135,9 @@ def unnoticed(model: Any = None) -> Iterator[None]:
         logging.disable(logging.ERROR)
         stack.enter_context(_no_message_used_up())
         stack.enter_context(torch.inference_mode(False))
-        for device in ("cpu", "cuda")[: 1 + bool(gpus)]:
-            stack.enter_context(torch.autocast(device, enabled=False))
+        stack.enter_context(torch.autocast("cpu", enabled=False))
+        if gpus:
+            stack.enter_context(torch.autocast("cuda", enabled=False))
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         yield

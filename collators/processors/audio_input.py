@@ -66,7 +66,10 @@ class AudioOptions(Options, total=False):
 
 
 class AudioInput(Processor):
-    """Reads audio, raw or prepared, as the model's feature extractor makes it.
+    """Reads each row's audio, and makes of it what the model's feature extractor would.
+
+    A row may hold raw audio, such as a path or samples, or the model's input, such as
+    `input_values`.
 
     Args:
         processor: A processor, or a feature extractor alone.
@@ -80,7 +83,8 @@ class AudioInput(Processor):
             parameter is given a seeded generator. A `SpecAugment` is applied to the features.
         crop_seconds: Crop longer clips to this: at random in training, at the centre otherwise.
         key, mask_key: The keys of the audio and of its mask, if the usual ones are taken.
-        pad_value: In place of the extractor's. Audio as a target has `key="labels"` and -100.
+        pad_value: What to pad with, in place of the extractor's own value. For audio that is a
+            target, pass `key="labels"` and `pad_value=-100`.
         widths: `padding`, `max_length`, `truncation`, `pad_to_multiple_of`, `buckets` and
             `padding_side`. They count samples, or frames if the extractor gives a varying number.
     """
@@ -117,9 +121,8 @@ class AudioInput(Processor):
         self._misfit = extractor_misfit(frontend.main, frontend.rate, config_of(config))
         self._misfit = head_misfit(task, config) or self._misfit
         self._lacks_prompt = task is not None and hears_prompts(config_of(config))
-        if frontend.main.time is not None and needs_mask(config_of(config)):
-            frontend.add_mask()
-        if self.is_for_masked_model or task == "transducer":
+        was_trained_with_mask = frontend.main.time is not None and needs_mask(config_of(config))
+        if was_trained_with_mask or self.is_for_masked_model or task == "transducer":
             frontend.add_mask()
         counts_from_the_start = self.is_for_masked_model or task in _TASKS_BY_FRAME
         if counts_from_the_start and widths.get("padding_side") == "left":
@@ -138,7 +141,11 @@ class AudioInput(Processor):
             detail = "SpecAugment masks features, and this model takes the samples themselves"
             raise refusal("bad-option", detail, fix="set mask_time_prob in the model's config")
         self._loader = Loader(
-            *(frontend.rate, source_rate, pcm_bits, channel, max_seconds),
+            frontend.rate,
+            source_rate,
+            pcm_bits,
+            channel,
+            max_seconds,
             any_scale=frontend.normalises,
             keeps_pcm=frontend.normalises and not on_samples,
         )

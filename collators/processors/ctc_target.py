@@ -36,7 +36,10 @@ class CTCTarget(TranscriptTarget):
             findings.add("setup-mismatch", None, None, detail, fix)
 
     def read(self, draft: Draft, audio: Clips | None = None) -> Tokens | None:
-        """The labels, or None if the rows have none. Given `audio`, each must fit its frames."""
+        """The labels, or None if the rows have none.
+
+        Pass the rows' `audio` to refuse a transcript that is too long for its clip.
+        """
         labels = super().read(draft, audio)
         if labels is not None and audio is not None and audio.frames is not None:
             check_feasible(labels.ids, audio.frames, audio.describe, draft.findings)

@@ -96,7 +96,9 @@ class FrameLabels(Processor):
         are_by_frame = (
             value is not None and not _are_spans(value, self.classes.size) for value in values
         )
-        for row in empty if empty and any(are_by_frame) else ():
+        if not (empty and any(are_by_frame)):
+            return
+        for row in empty:
             detail = "it is empty, and other rows have a label for each frame"
             findings.add("misaligned", name, row, detail, "label the whole clip")
 

@@ -71,9 +71,9 @@ def extractor_misfit(features: Output, rate: int, config: Config | None) -> str 
     frames = _fixed_frames(config)
     if features.time is None and frames and frames not in features.shape:
         return f"the model takes {frames:,} frames, and the extractor gives shape {features.shape}"
-    for name in _FEATURE_SIZES if len(features.shape) == 2 else ():
+    for name in _FEATURE_SIZES:
         size = setting(audio_config_of(config), name, setting(config, name))
-        if size and size not in features.shape:
+        if size and len(features.shape) == 2 and size not in features.shape:
             return f"config.{name} is {size}, and the extractor gives shape {features.shape}"
     if setting(config, "sampling_rate", rate) != rate:
         return f"the model takes {setting(config, 'sampling_rate'):,} Hz; the extractor, {rate:,}"

@@ -227,9 +227,8 @@ class SpeechTarget(Processor):
 
     def _previous_texts(self, whisper: WhisperLabels, draft: Draft) -> Prompts:
         """The ids of what was said before each clip. None or "" is for a clip with nothing."""
-        is_worked_in = "labels" in draft.keys and not draft.first(
-            self._prompt_column, *PREVIOUS_TEXT
-        )
+        has_column = draft.first(self._prompt_column, *PREVIOUS_TEXT)
+        is_worked_in = "labels" in draft.keys and not has_column
         if draft.is_finished or is_worked_in:
             return {}
         if (name := draft.find("prompt_column", self._prompt_column, PREVIOUS_TEXT)) is None:
@@ -244,7 +243,8 @@ class SpeechTarget(Processor):
     def _read_ids(self, transcripts: Transcripts, draft: Draft) -> tuple[Ragged, Prompts]:
         name, findings, vocabulary = transcripts.name, draft.findings, self.vocabulary
         given = read_ids(name, transcripts.values, findings)
-        if prompts := take_prompts(name, given, self._prefix, draft) if self._prefix else {}:
+        prompts = take_prompts(name, given, self._prefix, draft) if self._prefix else {}
+        if prompts:  # They have been taken out of the rows.
             given = read_ids(name, draft.values(name), findings)
         tokens = Tokens("labels", given)
         if draft.is_finished:

@@ -149,7 +149,9 @@ class TextInput(Processor):
         """The longest row that is not cut, refused or warned about."""
         if self.axis.limit is not None:
             return self.axis.limit
-        return (self._config is None and self.vocabulary.usual_length) or UNLIMITED
+        if self._config is None:
+            return self.vocabulary.usual_length or UNLIMITED
+        return UNLIMITED
 
     def check_setup(self, findings: Findings) -> None:
         check_tokenizer(self.encoder, self.vocabulary, self._config, findings, target=False)
@@ -276,12 +278,12 @@ class TextInput(Processor):
     def stop_tokens(self) -> list[str]:
         """The tokens that may end generation, as far as the tokenizer and the model tell."""
         ids: list[int] = []
-        for each in (
-            self.tokenizer.eos_token_id,
-            setting(self._config, "eos_token_id"),
-            self._stops,
-        ):
-            ids += each if isinstance(each, (list, tuple)) else [] if each is None else [each]
+        of_config = setting(self._config, "eos_token_id")
+        for each in (self.tokenizer.eos_token_id, of_config, self._stops):
+            if isinstance(each, (list, tuple)):
+                ids += each
+            elif each is not None:
+                ids.append(each)
         return list(filter(None, self.tokenizer.convert_ids_to_tokens(list(dict.fromkeys(ids)))))
 
     def settle(

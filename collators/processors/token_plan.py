@@ -63,9 +63,8 @@ class TokenPlan:
         """None if the rows have a column that could matter, other than its own and `labels`."""
         tokens = draft.parts.text
         is_usual = tokens.name == "input_ids" and text.axis.side == "right"
-        if not is_usual or any(
-            map(draft.ledger.could_matter, draft.keys.keys() - {*_READ, *labels})
-        ):
+        others = draft.keys.keys() - {*_READ, *labels}
+        if not is_usual or any(map(draft.ledger.could_matter, others)):
             return None
         return cls(text, tokens, wrapped)
 

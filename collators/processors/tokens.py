@@ -51,7 +51,7 @@ class Padding:
 
 
 class Tokens(Part):
-    """One sequence of token ids for each row, with whatever has a value for each token."""
+    """The token ids of each row, with the columns that have a value for each token."""
 
     def __init__(self, key: str, ids: Ragged, padding: Padding | None = None) -> None:
         self.key = key

@@ -119,12 +119,8 @@ class TranscriptTarget(Processor):
             labels = self._read_ids(transcripts, alphabet, draft)
         check_range(labels, alphabet.size, findings)
         self._check_labels(labels, alphabet, findings)
-        if (
-            self.normalise
-            and self._tokenizer
-            and not transcripts.are_text
-            and draft.checks_preparation
-        ):
+        checks_ids = draft.checks_preparation and not transcripts.are_text
+        if checks_ids and self.normalise and self._tokenizer:
             check_normalised(labels, self.decoder(), self.normalise, findings)
         labels.flag(findings, "empty-text", labels.lengths == 0, "it has no tokens")
         check_uncut(labels, self.axis, findings, CUT_TRANSCRIPT)

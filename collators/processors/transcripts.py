@@ -29,18 +29,7 @@ class Transcripts(NamedTuple):
 
 def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Transcripts | None:
     """The named column, or else prepared labels, or else the text. None for unlabelled rows."""
-    if draft.is_finished:
-        name = draft.first("labels")
-    else:
-        name = draft.first(label, text)
-        # Raw rows have None there once they are joined with prepared ones.
-        if name is None and (draft.has_values("labels") or not draft.first(*TRANSCRIPT_COLUMNS)):
-            name = draft.first("labels")
-        name = (
-            name
-            or draft.find("text_column", text or label, TRANSCRIPT_COLUMNS)
-            or draft.first("label")
-        )
+    name = _column_of(draft, text, label)
     if name is None or draft.is_blank(name):
         draft.expect_labels(("labels", *TRANSCRIPT_COLUMNS))
         return None
@@ -56,6 +45,19 @@ def find_transcripts(draft: Draft, text: str | None, label: str | None) -> Trans
         else:
             _check_not_classes(name, values, draft.findings)
     return Transcripts(name, values, are_text)
+
+
+def _column_of(draft: Draft, text: str | None, label: str | None) -> str | None:
+    if draft.is_finished:
+        return draft.first("labels")
+    if named := draft.first(label, text):
+        return named
+    # Raw rows have None there once they are joined with prepared ones.
+    if draft.has_values("labels"):
+        return "labels"
+    if "labels" in draft.keys and not draft.first(*TRANSCRIPT_COLUMNS):
+        return "labels"
+    return draft.find("text_column", text or label, TRANSCRIPT_COLUMNS) or draft.first("label")
 
 
 def _check_not_classes(name: str, values: list[Any], findings: Findings) -> None:
@@ -84,10 +86,9 @@ def check_normalised(
     for row in labels.sound(findings, labels.lengths):
         with findings.blaming(labels.name, row):
             text = decoder.labels(labels.rows[row])
-            if (
-                "<" not in text
-                and normalised(text, normalise).lower().split() != text.lower().split()
-            ):
+            if "<" in text:  # It has a special token, which was never raw text.
+                continue
+            if normalised(text, normalise).lower().split() != text.lower().split():
                 detail = f"normalise acts on raw text, and these ids spell {brief(text)}"
                 findings.add("option-unused", labels.name, row, detail)
 

@@ -21,6 +21,7 @@ from collators.processors.models import required_config
 from collators.processors.tokens import Padding, Tokens
 from collators.processors.transcript_target import Alphabet, TranscriptTarget
 from collators.processors.transcripts import Transcripts
+from collators.processors.unserved import check_is_transducer
 from collators.protocols import averages_rows, setting
 from collators.text.decoding import Decoder, TransducerDecoder
 
@@ -40,9 +41,7 @@ class TransducerTarget(TranscriptTarget):
         config = required_config(given, "padding a transducer's labels")
         super().__init__(processor, given, **options)
         subject = Subject.of(None, given, "transducer")
-        if setting(config, "blank_token_id") is None:
-            detail = f"{subject.name} has no blank_token_id, so it is no transducer"
-            raise refusal("unsupported-model", detail, fix="load an RNNT or TDT model")
+        check_is_transducer(config, subject.name)
         self._averages_rows = averages_rows(config)
         name = subject.ask(label_padding, features)
         if name == "":

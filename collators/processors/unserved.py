@@ -69,6 +69,20 @@ def check_takes(given: Any, task: str, argument: str) -> None:
         raise refusal("unsupported-model", detail, fix="load a model with a head for this task")
 
 
+def check_is_transducer(config: Config, name: str) -> None:
+    """transformers 4.57 has no transducer at all, so there it is no use to ask for another."""
+    import transformers
+
+    if setting(config, "blank_token_id") is not None:
+        return
+    detail = f"{name} has no blank_token_id, so it is no transducer"
+    fix = "load an RNNT or TDT model"
+    if not any(map(classes_in, TASK_TABLES["transducer"])):
+        detail += f"; transformers {transformers.__version__} has no RNNT or TDT model"
+        fix = f"run pip install --upgrade transformers, and then {fix}"
+    raise refusal("unsupported-model", detail, fix=fix)
+
+
 def check_makes_no_sound(given: Any) -> None:
     """Refuse a codec, or a model that generates waveforms. None of our batches is for those."""
     model, config = model_and_config(None, given)

@@ -60,22 +60,30 @@ def check_prompts(labels: Ragged, prefix: WhisperPrefix, given: Prompt, draft: D
     findings = draft.findings
     rows = {row: labels.rows[row].tolist() for row in labels.sound(findings, labels.lengths)}
     rows = {row: ids for row, ids in rows.items() if prefix.is_complete(ids)}
-    for name, option in (("language", given.language), ("task", given.task)):
-        lacking = []
-        for row, ids in rows.items() if prefix.multilingual else ():
-            if own := own_setting(draft.rows[row], name, None):
-                if _lacks(ids, own, prefix):
-                    detail = f"found {brief(own)}, and the labels have another"
-                    findings.add("column-unused", name, row, detail, _TOKENISE_AGAIN)
-            else:
-                lacking.append(_lacks(ids, option, prefix))
-        # Some rows may have been prepared with a language of their own.
-        if lacking and all(lacking):
-            detail = f"{name} is {brief(option)}, and the prepared labels have another"
-            findings.add("option-unused", None, None, detail, _TOKENISE_AGAIN)
+    if prefix.multilingual:
+        _check_setting("language", given.language, rows, prefix, draft)
+        _check_setting("task", given.task, rows, prefix, draft)
     if given.timestamps and any(prefix.id_of("notimestamps") in ids for ids in rows.values()):
         detail = "timestamps is True, and the prepared labels have none"
         findings.add("option-unused", None, None, detail, _TOKENISE_AGAIN)
+
+
+def _check_setting(
+    name: str, option: str | None, rows: dict[int, list[int]], prefix: WhisperPrefix, draft: Draft
+) -> None:
+    """A row's labels have the token for its own setting, or else for the option."""
+    lacking = []
+    for row, ids in rows.items():
+        own = own_setting(draft.rows[row], name, None)
+        if not own:
+            lacking.append(_lacks(ids, option, prefix))
+        elif _lacks(ids, own, prefix):
+            detail = f"found {brief(own)}, and the labels have another"
+            draft.findings.add("column-unused", name, row, detail, _TOKENISE_AGAIN)
+    # Some rows may have been prepared with a language of their own.
+    if lacking and all(lacking):
+        detail = f"{name} is {brief(option)}, and the prepared labels have another"
+        draft.findings.add("option-unused", None, None, detail, _TOKENISE_AGAIN)
 
 
 def _lacks(ids: list[int], setting: Any, prefix: WhisperPrefix) -> bool:

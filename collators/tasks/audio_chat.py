@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from collators.audio.loading import MAX_SECONDS, Loader
 from collators.conventions import IGNORE
 from collators.diagnostics.errors import refusal
@@ -42,8 +40,9 @@ class AudioChatParts(NamedTuple):
 class AudioChatCollator(TakesBareRows[AudioChatParts], Generative[AudioChatParts]):
     """Batches chats with audio in them, or audio with its text, for an audio-language model.
 
-    The loss falls only on answers and the tokens that close them. A row may have several clips,
-    or none. Widths count tokens, and no placeholder is ever cut.
+    Only the answers, and the tokens that end them, count in the loss. A row may have several clips,
+    or none. `max_length` and the other widths count tokens. Truncation never cuts the placeholder
+    tokens that stand for a clip.
 
     Args:
         processor: The model's processor, which writes its placeholders and features.
@@ -94,7 +93,10 @@ class AudioChatCollator(TakesBareRows[AudioChatParts], Generative[AudioChatParts
         return other
 
     def decode(self, ids: Any, prompts: Mapping[str, Any] | None = None) -> list[str]:
-        """The text of each row of labels, or of what `generate` gave for a batch of `prompts`."""
+        """One text for each row, from labels or from the ids that `generate` returned.
+
+        Those ids start with the prompt. Pass the batch as `prompts` to get only the answers.
+        """
         start = 0 if prompts is None else prompts["input_ids"].shape[1]
         answers = [row[start:][row[start:] != IGNORE].tolist() for row in ids_in(ids)]
         decode = self._text.tokenizer.decode
@@ -132,10 +134,8 @@ class AudioChatCollator(TakesBareRows[AudioChatParts], Generative[AudioChatParts
         features: list[Features] = [{} for _ in draft.rows]
         if all(is_plain):
             return self._read_plain(draft, is_learnt), features
-        plain, others = (
-            np.flatnonzero(is_plain).tolist(),
-            np.flatnonzero(np.logical_not(is_plain)).tolist(),
-        )
+        plain = [at for at, each in enumerate(is_plain) if each]
+        others = [at for at, each in enumerate(is_plain) if not each]
         with draft.split([draft.rows[at] for at in others], others) as inner:
             chats, heard = self._chats.read(inner, is_learnt)
         with draft.split([draft.rows[at] for at in plain], plain) as inner:

@@ -32,9 +32,10 @@ class AudioClassificationParts(NamedTuple):
 
 
 class AudioClassificationCollator(Task[AudioClassificationParts]):
-    """Batches audio, raw or prepared, with class ids, class names or sets of them.
+    """Batches clips with a label each: a class id, a class name, or a set of classes.
 
-    It serves an x-vector head too, for speaker verification, and knows its shortest clip.
+    It also serves an x-vector head for speaker verification, and refuses a clip that is too short
+    for that head.
 
     Args:
         processor: The model's processor or feature extractor.
@@ -93,10 +94,8 @@ class AudioClassificationCollator(Task[AudioClassificationParts]):
         self._audio.require_frames(audio, self._pooled_frames, "an x-vector", findings)
         if labels is not None and not labels.column.rank:
             is_ignored = np.array([np.array_equal(label, IGNORE) for label in labels.rows])
-            detail, fix = (
-                "found -100, which this head cannot pass over",
-                "label or remove these rows",
-            )
+            detail = "found -100, which this head cannot pass over"
+            fix = "label or remove these rows"
             labels.column.flag(findings, "label-out-of-range", is_ignored, detail, fix)
 
     def _only_classifies(self) -> bool:

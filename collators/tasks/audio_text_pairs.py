@@ -29,13 +29,15 @@ class AudioTextPairParts(NamedTuple):
 class AudioTextPairCollator(Task[AudioTextPairParts]):
     """Batches clips with their captions, raw or prepared, for CLAP's contrastive loss.
 
-    Each clip's features are its own, whatever its batch mates. The batch has `return_loss=True`.
+    A clip's features do not depend on the other clips in the batch. The batch has
+    `return_loss=True`, without which the model computes no loss.
 
     Args:
         processor: The model's processor.
         config: The model or its config.
         text_column: The column of captions, if it is not `caption` and has no usual name.
-        options: Those of `Collator`, whose widths are the text's, and those of `AudioInput`.
+        options: Those of `Collator` and of `AudioInput`. `max_length` and the other widths apply
+            to the text.
     """
 
     def __init__(

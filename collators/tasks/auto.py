@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -63,10 +64,15 @@ TASKS: dict[str, type[Collator]] = {
     "preference": PreferenceCollator,
 }
 _HUB_OPTIONS = ("revision", "cache_dir", "token", "local_files_only", "subfolder")
+_UNKNOWN_TYPE = re.compile("model type `(.+?)` but Transformers does not recognize")
+_UNNAMED_CLASSES = {0: "LABEL_0", 1: "LABEL_1"}  # As a checkpoint without a head has them.
 
 
 class AutoCollator:
-    """Chooses and builds a collator. `options` go to that collator."""
+    """Builds the collator that suits a checkpoint or a model.
+
+    Any further `options` are passed to the collator that it chooses.
+    """
 
     @staticmethod
     def from_pretrained(
@@ -74,8 +80,9 @@ class AutoCollator:
     ) -> Collator:
         """The collator for a checkpoint on the Hub or on disk. No weights are loaded.
 
-        `task` may be left out where the checkpoint's architecture settles it. `revision`,
-        `cache_dir`, `token`, `local_files_only` and `subfolder` go to transformers.
+        Name the `task`, such as `"ctc"`, if the checkpoint has no head or is to get a new one.
+        `revision`, `cache_dir`, `token`, `local_files_only` and `subfolder` are passed to
+        transformers.
         """
         hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
         config = _load("AutoConfig", name, hub)
@@ -88,19 +95,20 @@ class AutoCollator:
         _check_served(task or trained_for, config)
         if task is not None and is_for_speakers(config):
             # Whoever names the task may bring speakers or classes of their own.
-            config.id2label = {0: "LABEL_0", 1: "LABEL_1"}
+            config.id2label = dict(_UNNAMED_CLASSES)
         task = _settled(task, trained_for, str(name), options)
         if task not in (trained_for, "audio-chat"):
             # The head will be a new one, so the old one's classes say nothing.
-            config.id2label = {0: "LABEL_0", 1: "LABEL_1"}
+            config.id2label = dict(_UNNAMED_CLASSES)
             config.architectures = config.problem_type = None
         return _build(task, _load(_loader_for(task), name, hub), config, options)
 
     @staticmethod
     def from_model(model: Any, processor: Any, task: str | None = None, **options: Any) -> Collator:
-        """The collator for a model, with its processor, tokenizer or feature extractor.
+        """The collator for a loaded model, with its processor, tokenizer or feature extractor.
 
-        After `mask_padding`, it gives that model its attention mask.
+        If you use `mask_padding`, call it first. The batches then have the attention mask that it
+        needs.
         """
         inner = base_model(model)
         trained_for = stated_task(*model_and_config(inner, None))
@@ -157,6 +165,11 @@ def _load(loader: str, name: str | os.PathLike[str], hub: dict[str, Any]) -> Any
     try:
         return getattr(transformers, loader).from_pretrained(name, trust_remote_code=False, **hub)
     except (OSError, ValueError, TypeError) as error:
+        if unknown := _UNKNOWN_TYPE.search(str(error)):
+            release = f"transformers {transformers.__version__}"
+            detail = f'{name} is a model of type "{unknown[1]}", which {release} does not have'
+            fix = "get a release that has it, with pip install --upgrade transformers"
+            raise refusal("bad-option", detail, fix=fix) from error
         detail = f"{loader} cannot load {name} ({describe_error(error)})"
         fix = (
             "check the name and the task, or load the processor yourself and pass it to a collator"

@@ -40,9 +40,12 @@ class CausalLMParts(NamedTuple):
 class CausalLMCollator(TakesBareRows[CausalLMParts], Generative[CausalLMParts]):
     """Batches text, prompts with completions, chat messages or token ids for a causal model.
 
-    Labels are the ids unless the rows bring their own. The loss falls only on completions and on
-    the assistant's turns. No pad token is needed, and a real end token is always a target.
-    For a model that does not shift its labels, such as `BartForCausalLM`, they come shifted.
+    In plain text, every token is learnt. Of a prompt and its completion, only the completion is,
+    and of a chat only the assistant's turns. Rows of ids may bring their own `labels`. The
+    tokenizer needs no pad token, and a real end token is never mistaken for padding.
+
+    Most models shift the labels themselves. For one that does not, such as `BartForCausalLM`, the
+    collator shifts them.
 
     Args:
         tokenizer: The model's tokenizer.
@@ -54,7 +57,7 @@ class CausalLMCollator(TakesBareRows[CausalLMParts], Generative[CausalLMParts]):
         return_position_ids, position_ids_start: With `padding_free`, whether the batch has
             positions, and the first of each row. By default, that is the model's own first.
         separator_id: With `padding_free`, the label of each row's first token.
-        mlm: Only False, as `DataCollatorForLanguageModeling` is given for this task.
+        mlm: Must be False. It is there for code written for `DataCollatorForLanguageModeling`.
         options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
     """
 

@@ -73,14 +73,14 @@ class CTCCollator(Task[CTCParts]):
         return CTCParts(audio, self._target.read(draft, audio))
 
     def frame_lengths(self, batch: Mapping[str, Any]) -> Any:
-        """How many of the model's output frames are each row's own."""
+        """For each row of a batch, how many of the model's output frames are not padding."""
         return self._audio.frames_in(batch)
 
     def decode(self, logits_or_ids: Any, batch: Mapping[str, Any] | None = None) -> list[str]:
         """One text for each row, from the model's output or from Trainer's predictions.
 
-        Given the `batch` that the model heard, its frames of padding are left out. A model under
-        `mask_padding`, and our Trainer, leave them out by themselves.
+        Pass the `batch` that the model was given, so that what it wrote for the padding is left
+        out. That is not needed after `mask_padding`, or for the predictions of our Trainer.
         """
         decoder, rows = self._target.decoder(), ids_in(logits_or_ids)
         if batch is None:

@@ -109,5 +109,5 @@ class FrameClassificationCollator(Task[FrameClassificationParts]):
         return batch | {"labels": labels}
 
     def frame_lengths(self, batch: Mapping[str, Any]) -> Any:
-        """How many of the model's output frames are each row's own."""
+        """For each row of a batch, how many of the model's output frames are not padding."""
         return self._audio.frames_in(batch)

@@ -15,9 +15,10 @@ class Generative(Task[Parts]):
     with_answers: Task[Parts] | None = None
 
     def for_generation(self) -> Self:
-        """A copy whose batches go straight into `model.generate`: they have no answer in them.
+        """A copy of this collator whose batches go straight into `model.generate`.
 
-        A causal model's prompts are padded on the left, and a long one is cut there.
+        Its batches hold each row's input without the answer. For a causal model they are padded on
+        the left, and truncation removes the start of a prompt.
         """
         other = self.for_evaluation()
         other.with_answers = self.with_answers or self

@@ -41,7 +41,7 @@ class MaskedLMCollator(TakesBareRows[MaskedLMParts]):
         whole_word_mask: Choose whole words, by a `word_ids` column or else by the vocabulary.
         mask_replace_prob: The share of the chosen tokens that become the mask token.
         random_replace_prob: The share that become another token. The rest stay.
-        mlm: Only True, as `DataCollatorForLanguageModeling` is given for this task.
+        mlm: Must be True. It is there for code written for `DataCollatorForLanguageModeling`.
         options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
     """
 

@@ -37,13 +37,15 @@ class MultipleChoiceParts(NamedTuple):
 
 
 class MultipleChoiceCollator(Task[MultipleChoiceParts]):
-    """Batches questions with their choices, raw or as `input_ids`, to (rows, choices, tokens).
+    """Batches questions with their choices, as text or as `input_ids`.
+
+    The batch's `input_ids` have the shape (rows, choices, tokens).
 
     Args:
         tokenizer: The model's tokenizer.
         config: The model's config.
         label_column: The column with the number of the right choice, counted from 0.
-        label_names: What the choices are called, if the labels are such as `"A"` and `"B"`.
+        label_names: The choices' names in order, if the labels are names such as `"A"` and `"B"`.
         options: Those of `Collator`, with `model` and `text_column` as for `TextInput`.
             `text_column` names the question and the choices.
     """
@@ -115,7 +117,9 @@ class MultipleChoiceCollator(Task[MultipleChoiceParts]):
             key: value.reshape(len(draft), -1, *value.shape[1:])
             for key, value in parts.text.pad().items()
         }
-        return batch | parts.labels.pad() if parts.labels else batch
+        if parts.labels:
+            batch |= parts.labels.pad()
+        return batch
 
     def prepared_columns(
         self, parts: MultipleChoiceParts, draft: Draft

@@ -55,11 +55,15 @@ class PreferenceParts(NamedTuple):
 
 
 class PreferenceCollator(Task[PreferenceParts]):
-    """Batches `prompt`, `chosen` and `rejected`, as text, messages or ids (`prompt_ids` and so on).
+    """Batches a prompt with a chosen and a rejected answer, for DPO and its kin.
+
+    A row has `prompt`, `chosen` and `rejected`, as text or messages, or their ids as `prompt_ids`,
+    `chosen_ids` and `rejected_ids`. If it has no prompt, the start that both answers share is taken
+    for it.
 
     The batch has all the chosen rows and then all the rejected ones, with a `completion_mask` over
-    the answers. Without a prompt, it is what the two start with in common. It takes the options
-    of `Collator`, with `model` and `text_column` as for `TextInput`.
+    the answers. The options are those of `Collator`, with `model` and `text_column` as for
+    `TextInput`.
     """
 
     def __init__(
@@ -162,7 +166,8 @@ class PreferenceCollator(Task[PreferenceParts]):
                 prompt = values[0] if has_prompts else ""
                 is_usable = isinstance(prompt, str) or holds_messages(prompt)
                 with draft.findings.blaming(name if is_usable else names[0], index):
-                    answer, other = values[side - 2], values[-1 - side]
+                    answers = values[-2:]
+                    answer, other = answers[side], answers[1 - side]
                     dialogues[index] = self._dialogue(draft, index, name, prompt, answer, other)
             end = self._text.vocabulary.end
             sides.append(encode_dialogues(draft, self._text, name, dialogues, end))
@@ -182,17 +187,15 @@ class PreferenceCollator(Task[PreferenceParts]):
             return conversations.from_completion(prompt, answer)
         turns = read_turns(answer, "assistant")
         if turns[0]["role"] == "assistant":
-            before = read_turns(prompt, "user")
-            return chats.RowChat(draft, self._text, index, name).answered(
-                before + turns, len(before)
-            )
-        # Many datasets repeat the prompt at the start of each conversation.
-        before = read_turns(prompt) if holds_messages(prompt) else []
-        before = [] if turns[: len(before)] == before else before
-        shared = conversations.shared_length(turns[:-1], _turns_if_any(other))
-        return chats.RowChat(draft, self._text, index, name).answered(
-            before + turns, len(before) + shared
-        )
+            before, shared = read_turns(prompt, "user"), 0
+        else:
+            before = read_turns(prompt) if holds_messages(prompt) else []
+            # Many datasets repeat the prompt at the start of each conversation.
+            if turns[: len(before)] == before:
+                before = []
+            shared = conversations.shared_length(turns[:-1], _turns_if_any(other))
+        chat = chats.RowChat(draft, self._text, index, name)
+        return chat.answered(before + turns, len(before) + shared)
 
     def _join(self, draft: Draft, prompt: Ragged, answer: Ragged, mask: Ragged) -> Tokens:
         findings = draft.findings

@@ -40,9 +40,10 @@ class Seq2SeqParts(NamedTuple):
 
 
 class Seq2SeqCollator(Generative[Seq2SeqParts]):
-    """Batches sources and targets, raw or tokenised. The two are padded apart.
+    """Batches sources and targets, as text or as ids. Each of the two gets its own width.
 
-    Given the model or its config, the batch has `decoder_input_ids`, shifted as that model does.
+    Given the model or its config, it adds `decoder_input_ids`, made from the labels as that model
+    makes them.
 
     Args:
         tokenizer: The model's tokenizer.

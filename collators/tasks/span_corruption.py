@@ -36,7 +36,9 @@ class SpanCorruptionParts(NamedTuple):
 
 
 class SpanCorruptionCollator(TakesBareRows[SpanCorruptionParts]):
-    """Batches text or token ids for T5's pretraining: spans give way to sentinels.
+    """Batches text or token ids for T5's pretraining.
+
+    Random spans of the input are replaced by sentinel tokens, and the labels hold those spans.
 
     Args:
         tokenizer: A tokenizer with `<extra_id_0>` and so on.

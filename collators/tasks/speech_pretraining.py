@@ -32,9 +32,11 @@ class SpeechPretrainingParts(NamedTuple):
 
 
 class SpeechPretrainingCollator(Task[SpeechPretrainingParts]):
-    """Batches audio, raw or prepared, with the spans to hide and their negatives.
+    """Batches audio, raw or prepared, for Wav2Vec2's self-supervised pretraining.
 
-    Both lie on the real frames of their own clip. In evaluation, a clip always gets the same.
+    It draws the spans of frames to hide, and the negative examples for each hidden frame. Both are
+    drawn from the clip itself, and never from padding. In evaluation, a clip gets the same draw
+    every time.
 
     Args:
         processor: The model's feature extractor or processor.

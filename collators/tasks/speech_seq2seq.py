@@ -37,9 +37,10 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
     Args:
         processor: The model's processor.
         config: The model's config.
-        language: Such as `"en"` or `"english"`. A row's own `language` comes first, and the
-            tokenizer's setting last. For SeamlessM4T it is the language of the text.
-        task: `"transcribe"` or `"translate"`, with the same order.
+        language: Such as `"en"` or `"english"`, for rows without a `language` column. By
+            default, the tokenizer's setting. For SeamlessM4T it is the language of the text.
+        task: `"transcribe"` or `"translate"`, for rows without a `task` column. By default, the
+            tokenizer's setting.
         timestamps: Train with timestamps: those written in the text, as in `<|1.20|>`, or else
             one pair around the whole clip.
         prompt_column: The column of what was said before each clip, if it is not `previous_text`.
@@ -70,9 +71,8 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
         check_takes_no_prompt(self.model_config, processor)
         self._audio = AudioInput(processor, config, task="speech-seq2seq", **for_audio)
         frontend = self._audio.frontend
-        if isinstance(frontend, LogMelFrontend) and setting(
-            self.model_config, "apply_spec_augment"
-        ):
+        masks_features = setting(self.model_config, "apply_spec_augment")
+        if masks_features and isinstance(frontend, LogMelFrontend):
             frontend.add_mask()
         self._target = SpeechTarget(
             processor,
@@ -96,7 +96,9 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
 
     def finish(self, parts: SpeechSeq2SeqParts, draft: Draft) -> dict[str, Any]:
         batch = super().finish(parts, draft)
-        return batch | self._generation_inputs(draft) if parts.labels is None else batch
+        if parts.labels is None:
+            batch |= self._generation_inputs(draft)
+        return batch
 
     def _generation_inputs(self, draft: Draft) -> dict[str, Any]:
         """Without labels, nothing else tells `generate` or our Trainer a row's language."""

@@ -51,7 +51,8 @@ class TextToSpeechCollator(Task[TextToSpeechParts]):
         speaker_column: The column of x-vectors, if it is not `speaker_embeddings`.
         normalise: Applied to each text, such as one that spells out numbers.
         max_length_labels: The longest clip that is accepted, in frames.
-        options: Those of `Collator`, whose widths are the text's, and those of `AudioInput`.
+        options: Those of `Collator` and of `AudioInput`. `max_length` and the other widths apply
+            to the text.
     """
 
     def __init__(

@@ -33,8 +33,9 @@ class TransducerParts(NamedTuple):
 class TransducerCollator(Task[TransducerParts]):
     """Batches audio and transcripts, raw or prepared, for an RNNT or TDT model.
 
-    Labels are padded with the id that the model's own head passes over, and never beyond the
-    longest. `decoder_input_ids` are the blank and then the labels.
+    Labels are padded to the longest, with the id that the model's loss ignores. `decoder_input_ids`
+    are the blank and then the labels. transformers 4.57 has no such model, so this needs a later
+    release.
 
     Args:
         processor: The model's processor.
@@ -81,7 +82,8 @@ class TransducerCollator(Task[TransducerParts]):
     def decode(self, logits_or_ids: Any, batch: Mapping[str, Any] | None = None) -> list[str]:
         """One text for each row, from what `generate` or our Trainer gives, or from labels.
 
-        Given the `batch` that the model heard, what it wrote for the padding is left out.
+        Pass the `batch` that the model was given, so that what it wrote for the padding is left
+        out.
         """
         rows = ids_in(logits_or_ids)
         if batch is not None:

@@ -64,11 +64,11 @@ class AudioChatInput(Processor):
         self._rate = int(extractor_of(processor).sampling_rate)
         token = str(processor.audio_token)
         self.placeholder = int(text.tokenizer.convert_tokens_to_ids(token))
-        has_no_template = is_a(text.tokenizer, "MistralCommonBackend")
-        self._writer: Writer = (MistralWriter if has_no_template else TemplatedWriter)(
-            processor, text
-        )
-        if not has_no_template:
+        self._writer: Writer
+        if is_a(text.tokenizer, "MistralCommonBackend"):  # It has no template.
+            self._writer = MistralWriter(processor, text)
+        else:
+            self._writer = TemplatedWriter(processor, text)
             template = template_of(processor) or ""
             text.control_tokens = ControlTokens(text.tokenizer, [token], template)
         self.gauge = Gauge(self._writer, self._rate, self.placeholder)

@@ -100,7 +100,8 @@ class MistralWriter:
         mode = self._text.tokenizer.mode
         last = "assistant" if getattr(mode, "value", mode) == "finetuning" else "user"
         is_extended = turns[-1]["role"] != last
-        messages += [{"role": last, "content": "."}] * is_extended
+        if is_extended:
+            messages.append({"role": last, "content": "."})
         return apply(messages, tokenize=True, return_dict=True, **options), is_extended
 
     def _transcription(self, answer: list[Turn], language: str | None) -> Array:
