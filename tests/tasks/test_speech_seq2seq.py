@@ -23,7 +23,7 @@ def collator(**options):
     return SpeechSeq2SeqCollator(processor(WHISPER), config(WHISPER), **options)
 
 
-def spelled(labels):
+def spelt(labels):
     tokens = processor(WHISPER).tokenizer
     return [tokens.decode(row[row != -100], decode_with_timestamps=True) for row in labels]
 
@@ -34,7 +34,7 @@ def test_each_row_gets_its_own_prefix():
         {"audio": clip(), "text": " Hallo. ", "language": "german", "task": "translate"},
     ]
     batch = collator(language="en")(rows)
-    assert spelled(batch["labels"]) == [
+    assert spelt(batch["labels"]) == [
         "<|en|><|transcribe|><|notimestamps|> Hello.<|endoftext|>",
         "<|de|><|translate|><|notimestamps|> Hallo.<|endoftext|>",
     ]
@@ -44,7 +44,7 @@ def test_each_row_gets_its_own_prefix():
 
 def test_timestamps():
     batch = collator(language="en", timestamps=True)([{"audio": clip(1.5), "text": "Hi"}])
-    assert spelled(batch["labels"]) == ["<|en|><|transcribe|><|0.00|> Hi<|1.50|><|endoftext|>"]
+    assert spelt(batch["labels"]) == ["<|en|><|transcribe|><|0.00|> Hi<|1.50|><|endoftext|>"]
 
 
 @pytest.mark.parametrize("source", ["synthetic", "real"])
