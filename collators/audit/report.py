@@ -18,7 +18,7 @@ from collators.diagnostics.diagnostic import Diagnostic, row_numbers
 from collators.diagnostics.errors import check_count, error_from, refusal
 from collators.diagnostics.wording import brief, count, printable
 from collators.padding.arrays import Array
-from collators.sampling.waste import Waste, budget_like, strategies
+from collators.sampling.waste import Waste, budget_like, strategies, telling_batch_size
 
 USUAL_BATCH = 16
 
@@ -149,6 +149,11 @@ class Report:
         }
 
     @property
+    def _batch_size(self) -> int:
+        """The size of the batches that a summary compares."""
+        return telling_batch_size(len(self._valid), USUAL_BATCH)
+
+    @property
     def _window(self) -> float:
         """The samples that the model pads every clip to, or 0."""
         return (self._tally.window or 0) * (self.sampling_rate or 0)
@@ -163,7 +168,8 @@ class Report:
             "diagnostics": [asdict(each) for each in self.diagnostics],
             "sampling_rate": self.sampling_rate,
             "percentiles": self.percentiles(),
-            "padding": self.padding(),
+            "padding": self.padding(self._batch_size),
+            "batch_size": self._batch_size,
             "unknown_characters": dict(self.unknown_characters.most_common()),
             **self._tally.remarks,
         }
@@ -182,19 +188,24 @@ class Report:
         verb = "Checked" if self.complete else "Stopped after"
         return f"{verb} {count(self.checked, 'row')}: {found}"
 
+    def _describe_padding(self, padding: Mapping[str, float]) -> str:
+        if self._window:
+            seconds = self._tally.window
+            return (
+                f"{padding['random']:.0%} in any batch, since the model always hears {seconds:g} s"
+            )
+        return (
+            f"{padding['random']:.0%} in random batches of {self._batch_size}, "
+            f"{padding['budget']:.0%} with BudgetBatchSampler"
+        )
+
     def _figures(self) -> list[tuple[str, str]]:
         figures = []
-        if padding := self.padding():
+        if padding := self.padding(self._batch_size):
             names = ("shortest", "median", "90%", "99%", "longest")
             points = zip(names, self.percentiles().values(), strict=True)
             figures.append(("lengths", ", ".join(f"{n} {self._length(at)}" for n, at in points)))
-            batches = (
-                f"in any batch, since the model always hears {self._tally.window:g} s"
-                if self._window
-                else f"in random batches of {USUAL_BATCH}, "
-                f"{padding['budget']:.0%} with BudgetBatchSampler"
-            )
-            figures.append(("padding", f"{padding['random']:.0%} {batches}"))
+            figures.append(("padding", self._describe_padding(padding)))
         if unknown := self.unknown_characters:
             seen = ", ".join(f"{char!r} x{times:,}" for char, times in unknown.most_common(20))
             figures.append(("unknown", printable(seen) + (", ..." if len(unknown) > 20 else "")))

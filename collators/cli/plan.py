@@ -13,7 +13,13 @@ from collators.diagnostics.terminal import say
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array
 from collators.sampling.lengths import lengths_of
-from collators.sampling.waste import Waste, budget_like, packing_waste, strategies
+from collators.sampling.waste import (
+    Waste,
+    budget_like,
+    packing_waste,
+    strategies,
+    telling_batch_size,
+)
 from collators.sampling.windows import window_count
 from collators.tasks.causal_lm import CausalLMCollator
 from collators.tasks.speech_seq2seq import SpeechSeq2SeqCollator
@@ -58,6 +64,10 @@ def run(call: Namespace) -> int:
             f"{waste.largest:,.0f} {unit}"
         )
     random, _, chosen = wastes
+    smaller = telling_batch_size(len(lengths), size)
+    if random.batches == chosen.batches == 1 and smaller < len(lengths):
+        say(f"\nOne batch holds all the rows, so no sampler can help. Try --batch-size {smaller}.")
+        return 0
     say(f"\nSuggestion: collators.training.Trainer(..., max_batch_{unit}={budget:.10g})")
     if random.padding > chosen.padding:
         saved = 1 - (1 - random.padding) / (1 - chosen.padding)

@@ -27,6 +27,15 @@ class Waste(NamedTuple):
         return cls(share, len(costs), float(costs.max(initial=0)))
 
 
+def telling_batch_size(rows: int, wanted: int) -> int:
+    """`wanted`, or less for few rows. One batch of all rows is the same under every sampler.
+
+    >>> [telling_batch_size(rows, 16) for rows in (1000, 8, 3, 1)]
+    [16, 4, 2, 1]
+    """
+    return min(wanted, rows, max(rows // 2, 2))
+
+
 def budget_like(lengths: Array, batch_size: int) -> float:
     """A round budget that holds about `batch_size` average rows, and any one row."""
     wanted = max(batch_size * float(lengths.mean()), float(lengths.max()), 1e-6)

@@ -73,3 +73,12 @@ def test_clean_takes_only_the_dataset_that_was_checked_whole(collate):
         assert refused(report.clean, other)[0][0] == "bad-option"
     for shard in ((0, 2), (1, 2)):
         assert refused(diagnose(ROWS, collate, shard=shard).clean, ROWS)[0][0] == "bad-option"
+
+
+@pytest.mark.parametrize(("rows", "size"), [(8, 4), (31, 15), (32, 16), (200, 16)])
+def test_the_summary_compares_batches_that_are_smaller_than_the_dataset(rows, size):
+    report = diagnose([{"x": [1] * (9 if row % 2 else 1)} for row in range(rows)])
+    padding = report.padding(size)
+    assert padding["budget"] < padding["random"]
+    assert f"{padding['random']:.0%} in random batches of {size}, " in str(report)
+    assert (report.to_dict()["batch_size"], report.to_dict()["padding"]) == (size, padding)
