@@ -16,8 +16,11 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	touch $@
 
 demo: $(VENV)/.has-train
+	@printf '\n== Check eight clips of synthetic speech against a model ==\n\n'
 	$(BIN)/collators check examples/clips --model facebook/wav2vec2-base-960h
+	@printf '\n== Batch them, and fine-tune Wav2Vec2 ==\n\n'
 	$(BIN)/python examples/finetune_ctc.py
+	@printf '\n== Break a batch on purpose: one clip is stereo, and one is cut short ==\n\n'
 	$(BIN)/python examples/broken_batch.py
 
 lint: $(VENV)/.has-dev

@@ -26,7 +26,6 @@ def run(monkeypatch, capsys, tmp_path):
 @pytest.mark.parametrize(
     ("example", "name", "head", "result"),
     [
-        ("finetune_ctc.py", WAV2VEC2, "CTC", "after: loss"),
         ("classify_audio.py", WAV2VEC2, "CTC", "Held-out accuracy"),
         ("finetune_whisper.py", WHISPER, "SpeechSeq2Seq", "WER"),
         ("finetune_seq2seq.py", T5, "Seq2SeqLM", "after:  {'bleu'"),
@@ -39,6 +38,21 @@ def test_a_training_example_on_a_tiny_model(run, tmp_path, example, name, head, 
     model.save_pretrained(tmp_path / "model")
     processor(name).save_pretrained(tmp_path / "model")
     assert result in run(example, "--model", tmp_path / "model", "--steps", 2)
+
+
+def test_the_demo_shows_batch_mates_and_padding(run, tmp_path):
+    tiny(WAV2VEC2, "CTC", initializer_range=0.5).save_pretrained(tmp_path / "model")
+    processor(WAV2VEC2).save_pretrained(tmp_path / "model")
+    printed = run("finetune_ctc.py", "--model", tmp_path / "model", "--steps", 2)
+    alone, stock, masked = re.findall(r"(?:alone|stock model|mask_padding): +(.+)", printed)
+    assert alone == masked != stock
+    at_random, by_budget = map(int, re.findall(r": (\d+)% padding", printed))
+    assert 0 < by_budget < at_random - 10
+    drawn = printed.partition("max_batch_seconds")[2]
+    assert (drawn.count("batch 1"), drawn.count("batch 2")) == (2, 4)
+    in_steps = re.findall(r"step \d: loss [\d.]+, (\d+)% padding", printed)
+    assert [int(share) > 0 for share in in_steps] == [True, True]
+    assert "after: loss" in printed
 
 
 @pytest.mark.parametrize("speech", ["synthetic", "real"])
