@@ -3,6 +3,7 @@
 python examples/new_language.py FOLDER OUT
 
 FOLDER has train.tsv, test.tsv and clips/, as Common Voice ships them.
+examples/spanish is such a folder, though too small to learn from.
 """
 
 import argparse
