@@ -104,14 +104,17 @@ def test_the_limit_on_length(wav):
 
 
 @pytest.mark.filterwarnings("ignore::collators.CollationWarning")
-def test_real_files_decode_whole_or_are_refused(real_data):
-    decoded = 0
-    for path in sorted(real_data.glob("formats/*/*")):
+def test_real_files_decode_whole_but_for_three_odd_sample_widths(real_data):
+    paths, refusals = sorted(real_data.glob("formats/*/*")), {}
+    for path in paths:
         try:
             samples = load(path)
         except CollationError as error:
             assert path.name in str(error)  # noqa: PT017
+            refusals[path.name] = error.diagnostics[0].code
         else:
-            decoded += 1
             assert len(samples) / RATE == pytest.approx(duration(path), abs=0.06), path
-    assert decoded >= 24
+    assert len(paths) >= 29
+    # Neither libsndfile nor FFmpeg reads integers of these widths.
+    odd = [f"test-8000Hz-le-3ch-5S-{bits}bit.wav" for bits in (36, 45, 53)]
+    assert refusals == dict.fromkeys(odd, "audio-undecodable")

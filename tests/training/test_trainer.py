@@ -8,19 +8,25 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from torch.nn.functional import cross_entropy
 
 from collators import AutoCollator, CausalLMCollator, CollationWarning, explained
 from collators.audio import Noise
+from collators.data import read
 from collators.sampling import PackedClips, PackedRows
+from collators.text import normalise_transcript
 from collators.training import BatchingMixin, Seq2SeqTrainer, Trainer, WordErrorRate
 from tests.chats import assistant, learnt, user
 from tests.support import (
     BERT,
     CHAT,
+    CLIPS,
     GPT2,
     WAV2VEC2,
+    WHISPER,
     arguments,
     clip,
+    pretrained,
     processor,
     python,
     refused,
@@ -75,6 +81,12 @@ def test_uneven_accumulated_batches_train_as_one_large_batch(task, changes, tmp_
     torch.testing.assert_close(weights(trainer.model), weights(model), atol=1e-4, rtol=1e-4)
 
 
+def assert_fill_the_budget(batches, budget):
+    cells = [batch["input_ids"].numel() for batch in batches]
+    assert max(cells) <= budget
+    assert np.mean(cells) > 0.7 * budget  # Single rows would keep within it too.
+
+
 @pytest.mark.parametrize("form", ["list", "arrow", "stream"])
 def test_a_budget_bounds_each_batch_and_every_row_is_seen(form, tmp_path):
     table = datasets.Dataset.from_list([row | {"id": n} for n, row in enumerate(TEXT)])
@@ -89,7 +101,7 @@ def test_a_budget_bounds_each_batch_and_every_row_is_seen(form, tmp_path):
         max_steps=3,
     )
     batches = list(trainer.get_train_dataloader())
-    assert max(batch["input_ids"].numel() for batch in batches) <= 100
+    assert_fill_the_budget(batches, 100)
     assert sorted(chain(*(batch["id"].tolist() for batch in batches))) == list(range(40))
 
 
@@ -111,8 +123,13 @@ def test_a_stock_collator_takes_a_budget_too(tmp_path):
         transformers.DataCollatorWithPadding(processor(BERT)),
         tiny(BERT, "SequenceClassification"),
     )
-    trainer = Trainer(model, arguments(tmp_path, max_steps=2), stock, rows, max_batch_tokens=64)
-    assert trainer.train().global_step == 2
+    batches = []
+    model.register_forward_pre_hook(lambda _, __, batch: batches.append(batch), with_kwargs=True)
+    args = arguments(tmp_path, num_train_epochs=1)
+    Trainer(model, args, stock, rows, max_batch_tokens=64).train()
+    assert_fill_the_budget(batches, 64)
+    lengths = chain(*(batch["attention_mask"].sum(1).tolist() for batch in batches))
+    assert sorted(lengths) == sorted(len(row["input_ids"]) for row in rows)
 
 
 def test_predictions_come_in_dataset_order(tmp_path):
@@ -139,16 +156,28 @@ def test_a_run_with_augmentation_resumes_exactly(budget, tmp_path):
     assert whole.evaluate(rows)["eval_loss"] == whole.evaluate(rows)["eval_loss"]
 
 
-def test_whisper_trains_with_smoothing_and_evaluates_by_generating(tmp_path):
-    settings = {
-        "predict_with_generate": True,
-        "generation_max_length": 6,
-        "label_smoothing_factor": 0.1,
-    }
-    trainer = build("speech-seq2seq", tmp_path, kind=Seq2SeqTrainer, max_steps=1, **settings)
-    trainer.compute_metrics = WordErrorRate(trainer.data_collator.tokenizer)
-    trainer.train()
-    assert trainer.evaluate(trainer.train_dataset)["eval_wer"] >= 1
+def test_whisper_trains_with_smoothing(tmp_path):
+    # Large weights, since smoothing changes nothing where all tokens are equally likely.
+    settings = {"changes": {"init_std": 1.0}, "label_smoothing_factor": 0.1, "max_steps": 1}
+    trainer = build("speech-seq2seq", tmp_path, kind=Seq2SeqTrainer, **settings)
+    batch = trainer.data_collator(trainer.train_dataset)
+    with torch.no_grad():
+        plain = trainer.model(batch["input_features"], labels=batch["labels"])
+    smoothed = cross_entropy(plain.logits.mT, batch["labels"], label_smoothing=0.1).item()
+    assert smoothed != pytest.approx(plain.loss.item(), rel=1e-3)
+    assert trainer.train().training_loss == pytest.approx(smoothed, rel=1e-5)
+
+
+def test_whisper_is_evaluated_by_generating(tmp_path):
+    model = copy.deepcopy(pretrained(WHISPER, "SpeechSeq2Seq"))
+    collate = AutoCollator.from_model(model, processor(WHISPER), language="en")
+    settings = {"predict_with_generate": True, "label_smoothing_factor": 0.1}
+    args = arguments(tmp_path, transformers.Seq2SeqTrainingArguments, **settings)
+    metric = WordErrorRate(collate.tokenizer, normalise_transcript)
+    trainer = Seq2SeqTrainer(model, args, collate, compute_metrics=metric)
+    # The clip says four more words, which a decoder that is fed the labels has no room for.
+    row = read(CLIPS)[6] | {"text": "the river"}
+    assert trainer.evaluate([row])["eval_wer"] == 4 / 2
 
 
 @pytest.mark.parametrize(("seconds", "sizes"), [(90, [3, 3]), (10, [1] * 6)])
@@ -179,10 +208,23 @@ def test_clips_are_packed_anew_each_epoch(tmp_path, workers):
     assert epochs[0] != epochs[1]
 
 
-def test_packed_rows_train(tmp_path):
-    rows = PackedRows(AutoCollator.from_pretrained(GPT2).prepare(TEXT), 64)
-    trainer = build("causal-lm", tmp_path, rows, collating={"padding_free": True}, max_steps=2)
-    assert trainer.train().training_loss == pytest.approx(np.log(50257), rel=0.01)
+def test_packed_rows_train_as_the_same_rows_padded(tmp_path):
+    texts, padding = TEXT[:10], AutoCollator.from_pretrained(GPT2)
+    bins = PackedRows(padding.prepare(texts), 64)
+    assert len(bins) == 3
+    trainer = build(
+        "causal-lm",
+        tmp_path,
+        bins,
+        changes={"initializer_range": 1.0},  # So that the loss depends on what a token sees.
+        collating={"padding_free": True},
+        per_device_train_batch_size=2,
+        gradient_accumulation_steps=2,
+        max_steps=1,
+    )
+    with torch.no_grad():
+        loss = trainer.model(**padding(texts)).loss
+    assert trainer.train().training_loss == pytest.approx(loss.item(), rel=1e-5)
 
 
 def test_a_budget_in_the_wrong_unit_is_refused(tmp_path):
