@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -114,7 +114,7 @@ def _named_parts(span: Mapping[Any, Any]) -> tuple[Any, Any, Any] | None:
     return times["start"], times.get("end", times["start"] + times.get("duration", math.nan)), label
 
 
-def _is_a_span(parts: Any) -> bool:
+def _is_a_span(parts: Any) -> TypeGuard[Sequence[Any]]:
     """Whether it is a start, an end and a class."""
     return isinstance(parts, (list, tuple)) and len(parts) == 3 and all(map(_is_time, parts[:2]))
 
