@@ -22,6 +22,7 @@ def run(call: Namespace) -> int:
     check_target(call.out, call.overwrite)
     rows, account = rows_for(call)
     check_is_not_input(call.out, call.data, account)
+    rows = list(rows)  # A stream of shards has no length.
     quieten()
     collator = AutoCollator.from_pretrained(call.model, "ctc")
     model = ctc_model(call.model)
