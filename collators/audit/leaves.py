@@ -54,4 +54,6 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
 
 
 def _is_a_whole_column(value: Any) -> bool:
-    return isinstance(value, Mapping) or (has_axes(value) and not isinstance(value, (list, tuple)))
+    if isinstance(value, (Mapping, Padded)):
+        return True
+    return has_axes(value) and not isinstance(value, (list, tuple))

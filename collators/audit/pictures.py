@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collators.audit.report import USUAL_BATCH, Report
+from collators.audit.report import Report
 from collators.diagnostics.wording import count
 from collators.padding.arrays import Array
 from collators.sampling.epochs import Batches
@@ -110,7 +110,7 @@ def paddings(report: Report) -> list[Padding]:
     lengths = report.lengths[report._valid]
     if not lengths.any() or report._window:  # With a window, every batching looks the same.
         return []
-    plans = strategies(lengths, USUAL_BATCH, budget_like(lengths, USUAL_BATCH))
+    plans = strategies(lengths, report._batch_size, budget_like(lengths, report._batch_size))
     return [_padding(_TITLES[name], plan, lengths) for name, plan in plans.items()]
 
 

@@ -28,7 +28,8 @@ class Report:
 
     Attributes:
         diagnostics: Every problem, errors first. Their `rows` are indices of the dataset.
-        lengths: Each row's length by index, in tokens or in samples; 0 where it is not known.
+        lengths: Each row's length by index, in tokens or in samples. For a row with an error it
+            is what could be read of it, which may be 0.
         sampling_rate: The samples in a second, for audio.
         unknown_characters: How often each character outside the vocabulary occurs.
         checked: How many rows were checked.

@@ -225,6 +225,8 @@ def _explain_column(name: str | None, values: list[Any], findings: Findings) -> 
         shapes = [(len(value),) for value in values]
     else:
         column = read_column(name, values, findings, finite=False, holes=True)
+        if any(each.field == name and each.entry.code == "wrong-rank" for each in findings.items()):
+            return  # That is cause enough. The collator may well pad the other rows.
         shapes = [tuple(row.shape) for row in column.rows]
     usual = commonest(shapes)
     # Without a clear majority no row is the odd one.

@@ -52,7 +52,7 @@ def run(call: Namespace) -> int:
 
     say(
         f"{count(len(lengths), 'row')}, {lengths.sum():,.0f} {unit}, "
-        f"the longest {lengths.max():,.6g} {unit}"
+        f"the longest {round(float(lengths.max()), 1):,.10g} {unit}"
     )
     if left_out := total - len(lengths):
         say(f"{count(left_out, 'row')} could not be used. `collators check` says why.")

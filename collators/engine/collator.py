@@ -350,7 +350,8 @@ def is_plain(collator: Any) -> bool:
     if not isinstance(collator, Collator):
         return False
     methods = (getattr(type(collator), name, Collator) for name in ("__call__", "read", "finish"))
-    return all(each.__module__.startswith("collators.") for each in methods)
+    # Code that `exec` defined may belong to no module.
+    return all((each.__module__ or "").startswith("collators.") for each in methods)
 
 
 def is_bug_in_task(error: Exception) -> bool:

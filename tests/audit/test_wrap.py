@@ -170,3 +170,10 @@ def test_a_processor_of_the_users_own_making_is_found():
 def test_someone_elses_audio_is_measured_in_samples():
     report = diagnose([{"input_values": noise(8000), "labels": [5]}], Pasted())
     assert lengths_of(report).tolist() == [8000]
+
+
+def test_one_wrapped_row_is_not_taken_for_a_collator_that_does_not_pad():
+    tokenizer = processor(BERT)
+    rows = [tokenizer("Fine."), tokenizer("Far too long."), tokenizer(["Dull."])]
+    found = refused(explained(transformers.DataCollatorWithPadding(tokenizer)), rows)
+    assert {(code, tuple(at)) for code, _, at in found} == {("wrong-rank", (2,))}

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 
-from collators import AutoCollator, CTCCollator, check_batch, diagnose
+from collators import AutoCollator, Collator, CTCCollator, check_batch, diagnose
 from collators.audio import Noise
 from collators.data import FeatureStore
 from collators.extend import AudioInput, Classes, Task, TextInput
@@ -169,3 +169,9 @@ def test_threads_share_a_collator_and_each_batch_keeps_its_own_draws():
         sys.setswitchinterval(usual)
     assert all(map(torch.equal, given, expected))
     assert not torch.equal(*expected[:2])
+
+
+def test_a_task_that_belongs_to_no_module_is_diagnosed():
+    names = {"Collator": Collator}
+    exec("class Own(Collator):\n def __call__(self, rows): return super().__call__(rows)", names)
+    assert diagnose([{"x": [1]}, {"x": None}], names["Own"]()).diagnostics[0].rows == (1,)

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
 from torch.utils.data import DataLoader
 
-from collators import watch
+from collators import Collator, watch
 
 
 def loader(odd):
@@ -44,3 +44,14 @@ def test_the_row_is_named(capsys, odd, said):
             nn.CTCLoss()(logits.log_softmax(-1).transpose(0, 1), targets, frames, lengths)
     printed = capsys.readouterr().err
     assert (said in printed, printed.count("cause:")) == (True, bool(said))
+
+
+def test_the_row_is_named_in_a_batch_that_holds_nothing_but_padded_values(capsys):
+    rows = [([1] * (5 + n % 4), [1 + n % 3, 2]) for n in range(24)]
+    rows[17] = ([1, 2, 3], [1, 1, 2])
+    model = nn.Embedding(9, 4)
+    with watch():
+        for ids, targets in DataLoader(rows, 4, collate_fn=Collator(return_lengths=True)):
+            scores = model(ids.values).log_softmax(-1).transpose(0, 1)
+            nn.CTCLoss()(scores, targets.values, ids.lengths, targets.lengths)
+    assert "row 17: 3 tokens and 1 repeat need 4 frames" in capsys.readouterr().err

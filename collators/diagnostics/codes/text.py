@@ -123,9 +123,8 @@ ENTRIES = (
     warning(
         "nothing-to-learn",
         "{field} has no target",
-        "every label is ignored, often because truncation removed the answer; a batch of such "
-        "rows has a NaN loss",
-        "raise max_length, or filter these rows out",
+        "it has no answer, or truncation removed it; a batch of such rows has a NaN loss",
+        "filter these rows out, or raise max_length if they were cut",
         "loss is nan",
         "nan loss",
     ),
