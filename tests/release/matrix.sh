@@ -8,7 +8,8 @@ run() {
   shift 2
   "$python" -m venv "$venv"
   "$venv/bin/python" -m pip install --quiet --editable ".[dev]" "$@"
-  OMP_NUM_THREADS=1 "$venv/bin/python" -m pytest --numprocesses 2 --dist loadfile
+  "$venv/bin/python" -m tests.checkpoints
+  OMP_NUM_THREADS=1 "$venv/bin/python" -m pytest --numprocesses 2 --dist worksteal
 }
 
 # Each "name>=version" that the project asks for, as "name==version".
