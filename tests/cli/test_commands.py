@@ -158,12 +158,10 @@ def test_prepare_under_torchrun_writes_shards(tmp_path):
 
 
 def test_listening_finds_swapped_transcripts(run, real_data, tmp_path):
-    rows = sorted(read(real_data / "librispeech"), key=lambda row: len(row["text"]))[:16]
-    for at in (4, 12):
-        rows[at]["text"], rows[at + 1]["text"] = rows[at + 1]["text"], rows[at]["text"]
+    rows = sorted(read(real_data / "librispeech"), key=lambda row: len(row["text"]))[:10]
+    rows[4]["text"], rows[5]["text"] = rows[5]["text"], rows[4]["text"]
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("path", "text"), *((r["file_name"], r["text"]) for r in rows)])
     out = run("check", tmp_path / "a.csv", "--model", WAV2VEC2, "--listen", "--json")[1]
     (found,) = json.loads(out)["diagnostics"]
-    assert {4, 5, 12, 13} <= set(found["rows"])
-    assert (found["code"], len(found["rows"]) <= 5) == ("transcript-mismatch", True)
+    assert (found["code"], found["rows"]) == ("transcript-mismatch", [4, 5])

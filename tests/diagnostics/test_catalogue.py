@@ -187,7 +187,7 @@ def unsupported_extractor(fixed):
 
 def transcript_mismatch(fixed):
     rows, collate = list(read(CLIPS)), AutoCollator.from_pretrained(WAV2VEC2)
-    rows = [rows[0]] * 7 + [rows[2] | when(not fixed, text="a dog ran quickly over the hill")]
+    rows = [rows[0]] * 7 + [rows[4] | when(not fixed, text="a dog ran quickly")]  # The shortest.
     model = pretrained(WAV2VEC2, "CTC")
     return diagnose(rows, collate, model=model, listen=True).diagnostics
 
