@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 60
 # glibc keeps freed memory, which steadies the times of large batches. `ALLOCATOR=` leaves it alone.
 ALLOCATOR ?= MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000
 
-.PHONY: demo test lint docs bench architectures listeners fuzz mutants matrix installs
+.PHONY: demo test checkpoints lint docs bench architectures listeners fuzz mutants matrix installs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -34,9 +34,13 @@ $(VENV)/.tried-torchcodec: $(VENV)/.has-dev
 	if command -v ffmpeg > /dev/null; then $(BIN)/python -m pip install --quiet torchcodec; fi
 	touch $@
 
-# Three workers keep two cores busy while a test waits for the model hub or a subprocess.
-test: $(VENV)/.tried-torchcodec lint
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
+# A worker that runs out of tests takes some of the other's, so that both cores work to the end.
+test: $(VENV)/.tried-torchcodec
+	$(MAKE) --jobs 2 lint checkpoints
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+checkpoints: $(VENV)/.has-dev
+	HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -m tests.checkpoints
 
 docs: $(VENV)/.has-dev
 	$(BIN)/python docs/generate.py
