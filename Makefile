@@ -44,6 +44,7 @@ checkpoints: $(VENV)/.has-dev
 
 docs: $(VENV)/.has-dev
 	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/draw.py
 
 bench: $(VENV)/.tried-torchcodec
 	$(BIN)/python -m pip install --quiet lhotse

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import tarfile
 
 import pytest
 
@@ -140,6 +141,18 @@ def test_segment_writes_rows_that_pass_the_check(run, tmp_path):
     assert [row["text"] for row in read(out)] == talk.texts
     assert run("check", out, "--model", WAV2VEC2, "--strict")[0] == 0
     assert run(*call)[0] == 2
+
+
+def test_segment_reads_a_stream_of_shards(run, tmp_path):
+    row = read(CLIPS)[4]
+    (tmp_path / "said.txt").write_text(row["text"])
+    with tarfile.open(tmp_path / "shard.tar", "w") as shard:
+        shard.add(row["file_name"], "talk.flac")
+        shard.add(tmp_path / "said.txt", "talk.txt")
+    status, said, _ = run(
+        "segment", tmp_path / "shard.tar", tmp_path / "out.jsonl", "--model", WAV2VEC2
+    )
+    assert (status, "of 1 recording" in said) == (0, True)
 
 
 def test_prepare(run, corpus):
