@@ -187,7 +187,7 @@ def _chosen(streams: Any, cast: Cast | None, name: str) -> Any:
             detail = f"{name} has no audio track with stream_index={cast.track}"
             raise refusal("audio-undecodable", detail, fix="cast the column with another")
     if not tracks:
-        lack = "audio that FFmpeg has a decoder for" if streams.audio else "audio track"
+        lack = "track that FFmpeg can decode" if streams.audio else "audio track"
         raise refusal("audio-undecodable", f"{name} has no {lack}")
     if len(tracks) == 1:
         return tracks[0]

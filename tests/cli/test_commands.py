@@ -150,7 +150,7 @@ def test_segment_reads_a_stream_of_shards(run, tmp_path):
         shard.add(row["file_name"], "talk.flac")
         shard.add(tmp_path / "said.txt", "talk.txt")
     status, said, _ = run(
-        "segment", tmp_path / "shard.tar", tmp_path / "out.jsonl", "--model", WAV2VEC2
+        "segment", tmp_path / "shard.tar", tmp_path / "out.parquet", "--model", WAV2VEC2
     )
     assert (status, "of 1 recording" in said) == (0, True)
 
