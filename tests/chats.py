@@ -4,6 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
@@ -26,6 +27,8 @@ def tokenizer_with(source, eos="<end>"):
 
 @cache
 def shipped(name, eos="<end>"):
+    if not TEMPLATES:
+        pytest.skip("this release of trl ships no templates")
     return tokenizer_with((FOLDER / f"{name}.jinja").read_text("utf-8"), eos)
 
 

@@ -23,6 +23,9 @@ CASED, ROBERTA, BART = "bert-base-cased", "roberta-base", "facebook/bart-large-c
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXTS = ["A short one.", "The river is cold in winter, and it freezes in January.", "Tokenisation!"]
 
+IS_VERSION_4 = transformers.__version__.startswith("4.")
+builds_a_new_tokenizer = pytest.mark.skipif(IS_VERSION_4, reason="builds one as version 5 does")
+
 _SMALL = {
     WAV2VEC2: {
         "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2,

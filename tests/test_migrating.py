@@ -31,6 +31,7 @@ def test_every_stock_option_is_taken(stock):
     kind, name, options = COUNTERPARTS[stock]
     parameters = inspect.signature(getattr(transformers, stock)).parameters.values()
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    defaults = {key: value for key, value in defaults.items() if not key.startswith("tf_")}
     collate = getattr(collators, f"{kind}Collator")(processor(name), **defaults | options)
     typed = [key for key, value in defaults.items() if value is not None]
     assert [key for key in typed if key not in repr(collate)] == []

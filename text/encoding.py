@@ -142,7 +142,9 @@ class Encoder:
 
     def _state(self) -> tuple[Any, ...]:
         """What a user may still change in the original, and a copy must follow."""
-        names = ("src_lang", "tgt_lang") if self._has_languages else ()
+        names = ["split_special_tokens"]
+        if self._has_languages:
+            names += ["src_lang", "tgt_lang"]
         return len(self.tokenizer), *(getattr(self.tokenizer, name, None) for name in names)
 
     def _take_copy(self, state: tuple[Any, ...]) -> Tokenizer:

@@ -1,4 +1,4 @@
-"""Which loss an audio classifier takes."""
+"""Which loss an audio model takes."""
 
 from __future__ import annotations
 
@@ -39,3 +39,16 @@ def _calls_cross_entropy(witness: Witness, features: Output) -> bool:
     with suppress(RuntimeError), Recorder():
         witness({features.key: np.zeros((1, *features.shape)), "labels": np.zeros(1)})
     return "cross_entropy" in called
+
+
+def shifts_labels_twice(witness: Witness, features: Output) -> bool:
+    """Whether the loss moves the labels, though the decoder's inputs lag behind them already."""
+    import torch
+    from torch.nn.functional import cross_entropy
+
+    labels = np.array([[5, 9, 7, 8, 6]])
+    output = witness({features.key: np.zeros((1, *features.shape)), "labels": labels})
+    logits, targets = output.logits[0].float().cpu(), torch.from_numpy(labels[0])
+    as_given, moved = cross_entropy(logits, targets), cross_entropy(logits[:-1], targets[1:])
+    loss = float(output.loss)
+    return abs(loss - float(moved)) < 0.01 * abs(loss - float(as_given))

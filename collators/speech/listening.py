@@ -127,7 +127,8 @@ class CTCListener:
         import torch
 
         inputs = self._collate([{"audio": (samples, self.rate)} for samples in clips])
-        with torch.no_grad():
+        # Under transformers 4, Wav2Vec2 draws for layer drop even in evaluation.
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
             logits = self._model(**inputs_for(self._model, inputs)).logits.float().cpu()
         lengths = self._collate.frame_lengths(inputs).tolist()
         return [padded[:length] for padded, length in zip(logits, lengths, strict=True)]

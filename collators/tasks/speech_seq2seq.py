@@ -8,6 +8,8 @@ from collators.audio.frontends import LogMelFrontend
 from collators.engine.draft import Draft
 from collators.engine.options import split
 from collators.engine.watching import WATCH
+from collators.probes.losses import shifts_labels_twice
+from collators.probes.subject import Subject
 from collators.processors.audio_input import AudioInput, AudioOptions
 from collators.processors.clips import Clips
 from collators.processors.label_widths import label_widths
@@ -21,6 +23,8 @@ from collators.text.normalising import Normalise
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_UPGRADE = "upgrade transformers, or take the loss yourself with Trainer's compute_loss_func"
 
 
 class SpeechSeq2SeqParts(NamedTuple):
@@ -74,6 +78,10 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
         masks_features = setting(self.model_config, "apply_spec_augment")
         if masks_features and isinstance(frontend, LogMelFrontend):
             frontend.add_mask()
+        self._shifts_twice = False
+        if not isinstance(frontend, LogMelFrontend):  # Whisper's loss is known to be sound.
+            subject = Subject.of(None, config, "speech-seq2seq")
+            self._shifts_twice = bool(subject.ask(shifts_labels_twice, frontend.main))
         self._target = SpeechTarget(
             processor,
             config,
@@ -92,6 +100,9 @@ class SpeechSeq2SeqCollator(Generative[SpeechSeq2SeqParts]):
         labels = None if self.with_answers else self._target.read(draft, audio)
         if labels is None:
             self._generation_inputs(draft)  # So that an unknown language is its row's fault.
+        elif self._shifts_twice:
+            detail = "the model's loss shifts them a second time, so it learns to skip a token"
+            draft.findings.add("loss-mismatch", labels.name, None, detail, _UPGRADE)
         return SpeechSeq2SeqParts(audio, labels)
 
     def finish(self, parts: SpeechSeq2SeqParts, draft: Draft) -> dict[str, Any]:

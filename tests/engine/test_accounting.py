@@ -25,6 +25,8 @@ OTHER_NAMES = {
 
 
 def collator(task, **options):
+    if TASKS[task][0] is None:
+        pytest.skip("this release of transformers lacks the model")
     return AutoCollator.from_pretrained(
         TASKS[task][0], task, **options_for(task) | options
     ).for_evaluation()

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 
 from collators import AutoCollator, CollationError, Collator, watch
 from collators.training import Trainer
-from tests.support import BERT, arguments, processor, refused, tiny
+from tests.support import BERT, IS_VERSION_4, arguments, processor, refused, tiny
 
 SCRIPTS = Path(__file__).parent / "scripts"
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -99,6 +99,8 @@ def test_a_healthy_script_prints_what_it_did(run, call, monkeypatch):
     ],
 )
 def test_a_broken_script_gets_one_finding(run, capsys, monkeypatch, call, code, words):
+    if IS_VERSION_4 and call == "speech old":
+        pytest.skip("this release of transformers still has as_target_processor")
     told = []
     monkeypatch.setattr("collators.live.teller.tell", told.append)
     with (

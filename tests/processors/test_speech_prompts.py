@@ -3,7 +3,7 @@ import transformers
 
 from collators import CollationError, SpeechSeq2SeqCollator
 from tests import toys
-from tests.support import WHISPER, clip, processor, refused, warned
+from tests.support import WHISPER, builds_a_new_tokenizer, clip, processor, refused, warned
 
 NEMO = ["startofcontext", "startoftranscript", "emo:undefined", "en", "de", "pnc", "noitn"]
 # A stand-in for Canary's template, which transformers does not ship.
@@ -21,11 +21,17 @@ def nemo_tokenizer():
     return tokenizer
 
 
+def skip_without(kind):
+    if kind not in transformers.CONFIG_MAPPING:
+        pytest.skip("this release of transformers lacks the model")
+
+
 def said(**columns):
     return [{"audio": clip(), "text": "5 6", **columns}]
 
 
 def cohere(**options):
+    skip_without("cohere_asr")
     whole = transformers.CohereAsrProcessor(
         transformers.CohereAsrFeatureExtractor(), nemo_tokenizer()
     )
@@ -46,6 +52,7 @@ def test_coheres_decoder_is_trained_on_the_prompt_that_it_generates_from():
 
 
 def test_canarys_prompt_names_both_languages():
+    skip_without("canary")
     tokenizer = nemo_tokenizer()
     whole = transformers.CanaryProcessor(transformers.ParakeetFeatureExtractor(), tokenizer, CANARY)
     start = tokenizer.convert_tokens_to_ids("<|startofcontext|>")
@@ -83,15 +90,18 @@ def seamless_tokens(rows, **options):
         ({"language": "de"}, {"task": "translate"}, "__fra__"),
     ],
 )
+@builds_a_new_tokenizer
 def test_seamless_labels_open_with_the_language_of_the_text(columns, options, code):
     assert seamless_tokens(said(**columns), **options) == [code, "▁", "5", "▁", "6", "</s>"]
 
 
+@builds_a_new_tokenizer
 def test_a_spoken_language_that_may_be_the_texts_is_asked_about():
     assert warned(seamless_tokens, said(language="de")) == [("column-unused", "language", [0])]
 
 
 @pytest.mark.parametrize("kind", ["qwen2_audio", "voxtral", "granite_speech", "qwen3_asr"])
 def test_a_model_that_takes_audio_in_its_prompt_is_refused(kind):
+    skip_without(kind)
     with pytest.raises(CollationError, match="unsupported-model"):
         SpeechSeq2SeqCollator(processor(WHISPER), transformers.AutoConfig.for_model(kind))

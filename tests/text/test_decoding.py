@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from collators import CTCCollator
 from collators.training import WordErrorRate
-from tests.support import WAV2VEC2, config, noise, processor, refused, tiny
+from tests.support import WAV2VEC2, builds_a_new_tokenizer, config, noise, processor, refused, tiny
 
 IDS = {"A": 7, "L": 15, "|": 4, "-": 0}
 
@@ -60,7 +60,7 @@ def test_a_batchs_own_labels_keep_their_double_letters(collate):
     assert refused(collate.decode, frames("A"), batch) == [("misaligned", "logits", [])]
 
 
-@pytest.mark.skipif(transformers.__version__ < "5", reason="builds a tokenizer as version 5 does")
+@builds_a_new_tokenizer
 def test_a_ctc_tokenizer_is_known_by_what_it_does():
     pieces = ["<unk>", "\u2581", *"bdgko", "<pad>"]
     core = Tokenizer(models.BPE({piece: id_ for id_, piece in enumerate(pieces)}, []))

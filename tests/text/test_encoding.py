@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from collators import Seq2SeqCollator
 from collators.diagnostics.findings import Findings
 from collators.text.encoding import Encoder
-from tests.support import CASED, CHAT, GPT2, ROBERTA, T5, processor
+from tests.support import CASED, CHAT, GPT2, ROBERTA, T5, builds_a_new_tokenizer, processor
 
 PIECES = ["<s>", "<pad>", "</s>", "<unk>", "\u2581", "e", "n", "d", "en", "de"]
 LANGUAGES = {"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"}
 
 
-@pytest.mark.skipif(transformers.__version__ < "5", reason="builds a tokenizer as version 5 does")
+@builds_a_new_tokenizer
 @pytest.mark.parametrize("set_on", ["collator", "tokenizer"])
 def test_threads_do_not_swap_the_language_codes(set_on):
     vocabulary = {piece: id_ for id_, piece in enumerate([*PIECES, *LANGUAGES.values()])}
@@ -60,8 +60,8 @@ def test_a_tokenizer_with_a_way_of_its_own_is_not_bypassed():
 
 
 def test_special_tokens_are_split_once_the_tokenizer_is_told_to():
-    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
-    encoder, text = Encoder(tokenizer), ["<|endoftext|>"]
-    assert encoder.rows("text", Findings(), text)["input_ids"] == [[50256]]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(CASED)
+    encoder, text = Encoder(tokenizer), ["[MASK]"]
+    assert encoder.rows("text", Findings(), text)["input_ids"] == [[101, 103, 102]]
     tokenizer.split_special_tokens = True
-    assert len(encoder.rows("text", Findings(), text)["input_ids"][0]) > 1
+    assert encoder.rows("text", Findings(), text)["input_ids"] == tokenizer(text)["input_ids"]

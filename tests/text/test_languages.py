@@ -2,7 +2,9 @@ import pytest
 import transformers
 
 from collators import CollationError, Seq2SeqCollator
+from tests.support import builds_a_new_tokenizer
 
+pytestmark = builds_a_new_tokenizer
 ROWS = [{"translation": {"en": "e", "de": "d"}}]
 
 
