@@ -77,8 +77,11 @@ def test_tags_and_padding_around_mp3_frames_are_no_damage():
 
 def test_vorbis_with_a_page_for_each_packet_needs_no_pyav(monkeypatch):
     data = remuxed(sample("vorbis"), "ogg", page_duration="1000")
+    # Some releases of FFmpeg keep the last packet's padding when they copy it.
+    usual_pages = load(remuxed(sample("vorbis"), "ogg"))
+    np.testing.assert_array_equal(usual_pages[: 14 * RATE], load(sample("vorbis")))
     monkeypatch.setitem(sys.modules, "av", None)
-    np.testing.assert_array_equal(load(data), load(sample("vorbis")))
+    np.testing.assert_array_equal(load(data), usual_pages)
 
 
 @pytest.mark.parametrize("name", ["flac", "m4a", "wma", "AIFF", "AU", "CAF"])

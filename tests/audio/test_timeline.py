@@ -45,7 +45,8 @@ def test_so_is_one_of_joined_files():
 @pytest.mark.parametrize("early", [160, 4000])
 def test_ogg_that_was_cut_without_encoding_it_again_begins_before_time_zero(early):
     vorbis = remuxed(sample("vorbis"), "ogg", earlier=early / RATE)
-    np.testing.assert_allclose(load(vorbis), load(sample("vorbis"))[early:], atol=1e-4)
+    uncut = remuxed(sample("vorbis"), "ogg")
+    np.testing.assert_allclose(load(vorbis), load(uncut)[early:], atol=1e-4)
     for data in (vorbis, remuxed(sample("ogg flac"), "ogg", earlier=early / RATE)):
         assert_segments_match_the_whole(data, (0, 5, 12.5))
 

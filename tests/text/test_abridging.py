@@ -35,13 +35,17 @@ def collator(name, task, **options):
 @pytest.fixture
 def longest_text(monkeypatch):
     """Gives the most characters that the real tokenizer has been handed at once."""
-    sizes, encode = [0], Encoder.__call__
+    sizes = [0]
 
-    def watched(encoder, *texts, **options):
-        sizes.append(len(str((texts, options))))
-        return encode(encoder, *texts, **options)
+    def watched(encode):
+        def call(encoder, *texts, **options):
+            sizes.append(len(str((texts, options))))
+            return encode(encoder, *texts, **options)
 
-    monkeypatch.setattr(Encoder, "__call__", watched)
+        return call
+
+    for way in ("__call__", "_by_backend"):
+        monkeypatch.setattr(Encoder, way, watched(getattr(Encoder, way)))
     return lambda: max(sizes)
 
 
